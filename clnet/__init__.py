@@ -1,0 +1,71 @@
+"""Regulatory networks from expression data, on any GPU, a CPU or plain NumPy.
+
+The names in ``__all__`` are the public API. Each is imported on first use, so that importing clnet is free.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Algorithm",
+    "Buffer",
+    "ClnetError",
+    "ClnetWarning",
+    "Context",
+    "Demo",
+    "DeviceError",
+    "Engine",
+    "GeneList",
+    "InputError",
+    "Matrix",
+    "Option",
+    "Result",
+    "Table",
+    "hookimpl",
+    "ops",
+    "read_matrix",
+    "run",
+]
+
+if TYPE_CHECKING:
+    from clnet import ops
+    from clnet.context import Context
+    from clnet.engine.core import Engine
+    from clnet.engine.memory import Buffer
+    from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
+    from clnet.hookspecs import Algorithm, Demo, hookimpl
+    from clnet.io.delimited import read_matrix
+    from clnet.io.genelist import GeneList
+    from clnet.io.tables import Table
+    from clnet.matrix import Matrix
+    from clnet.params import Option
+    from clnet.result import Result
+    from clnet.runner import run
+else:
+    _HOMES = {
+        "context": ["Context"],
+        "engine.core": ["Engine"],
+        "engine.memory": ["Buffer"],
+        "errors": ["ClnetError", "ClnetWarning", "DeviceError", "InputError"],
+        "hookspecs": ["Algorithm", "Demo", "hookimpl"],
+        "io.delimited": ["read_matrix"],
+        "io.genelist": ["GeneList"],
+        "io.tables": ["Table"],
+        "matrix": ["Matrix"],
+        "params": ["Option"],
+        "result": ["Result"],
+        "runner": ["run"],
+    }
+
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            return import_module("clnet.ops")
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"clnet.{module}"), name)
+        raise AttributeError(f"module 'clnet' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+"""``python -m clnet``."""
+
+from clnet.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""The engine: one opened device, with its programs and its memory."""
+
+import os
+import warnings
+from typing import Any
+
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clnet.engine.cache import cache_folder
+from clnet.engine.devices import Device
+from clnet.engine.drivers import keep_interrupt_handler
+from clnet.engine.launcher import Kernel
+from clnet.engine.memory import Buffer, Memory, driver_errors
+from clnet.engine.sources import load_source
+from clnet.errors import DeviceError, InputError
+
+_USABLE_SHARE = 0.8  # the rest is left to the driver and the display
+_MAX_TILE_BYTES = 1 << 30  # keeps every index within 32 bits
+
+
+class Engine:
+    """An OpenCL device, ready for work. An algorithm gets it as ``Context.engine``."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        with driver_errors(f"open {device.name}"), keep_interrupt_handler():
+            self._context = cl.Context([device.handle])
+            queue = cl.CommandQueue(self._context)
+        budget = int(device.memory * _USABLE_SHARE)
+        if megabytes := _setting("CLNET_DEVICE_MEMORY"):
+            budget = min(budget, int(megabytes * 1e6))
+        self._memory = Memory(queue, budget, device.max_buffer)
+        size = _setting("CLNET_WORK_GROUP_SIZE")
+        self._work_group_size = max(1, int(size)) if size else None
+        self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
+
+    def build(self, package: str, *files: str, **macros: int) -> dict[str, Kernel]:
+        """Compile ``.cl`` files of a package as one program, and return its kernels by name.
+
+        A program is built once per engine. Between runs it is cached by the driver (NVIDIA, PoCL) or else
+        by pyopencl, keyed on the device, the options and the whole source.
+        """
+        options = ["-cl-std=CL1.2", *(f"-D{name}={int(value)}" for name, value in sorted(macros.items()))]
+        key = (package, *files, *options)
+        if key not in self._programs:
+            program = cl.Program(self._context, load_source(package, *files))
+            try:
+                with keep_interrupt_handler(), warnings.catch_warnings():
+                    warnings.simplefilter("ignore", cl.CompilerWarning)
+                    program.build(options, cache_dir=str(cache_folder() / "programs"))
+            except cl.Error as error:
+                raise DeviceError(
+                    f"{self.device.name} cannot compile {', '.join(files)} with {' '.join(options)}. "
+                    f"Choose another device, or use --device numpy. The compiler says:\n{error}"
+                ) from error
+            with driver_errors(f"load the kernels of {', '.join(files)}"):
+                self._programs[key] = {
+                    handle.function_name: Kernel(handle, self.device, self._memory, self._work_group_size)
+                    for handle in program.all_kernels()
+                }
+        return self._programs[key]
+
+    def tile_length(self, *bytes_per_item: int) -> int:
+        """How many items a tile may have, if one launch takes a buffer of each of these sizes per item.
+
+        Such a launch needs at most half the memory budget, which leaves room for its small tables.
+        """
+        by_buffer = min(self._memory.max_buffer, _MAX_TILE_BYTES) // max(bytes_per_item)
+        return max(1, min(by_buffer, self._memory.budget // (2 * sum(bytes_per_item))))
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        """A buffer with undefined contents. It takes no memory until it is first used."""
+        return Buffer(self._memory, shape if isinstance(shape, tuple) else (shape,), dtype)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        buffer = self.empty(shape, dtype)
+        buffer.fill(0)
+        return buffer
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        buffer = self.empty(array.shape, array.dtype)
+        buffer.write(array)
+        return buffer
+
+
+def _setting(name: str) -> float | None:
+    text = os.environ.get(name)
+    if not text:
+        return None
+    try:
+        if 0 < float(text) < 1e12:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"{name} is {text!r}. Set it to a positive number, or unset it.")

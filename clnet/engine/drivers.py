@@ -1,0 +1,183 @@
+"""Loading OpenCL drivers without letting a broken one take the process down.
+
+A driver can crash or hang as it loads, and PoCL aborts when it cannot link. So both steps are first tried
+in a child process. A success is remembered; a failure is tried again on the next run.
+"""
+
+import atexit
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clnet.engine.cache import cache_folder, direct_driver_caches
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+TRIAL_SECONDS = 60
+_NO_PLATFORM = -1001
+
+
+@cache
+def load_platforms() -> "tuple[list[cl.Platform], list[str]]":
+    """The platforms that load, and a line for each thing that did not."""
+    if os.environ.get("CLNET_NO_OPENCL", "0") not in ("", "0"):
+        return [], ["OpenCL is turned off by CLNET_NO_OPENCL."]
+    direct_driver_caches()
+    problems: list[str] = []
+    record = _record("load", *_installed_drivers())
+    failure = None if record.exists() else _trial("load")
+    if failure is not None:
+        problems = _hide_broken_drivers()
+        if not problems or _trial("load") is not None:
+            return [], problems or [f"OpenCL fails to load ({failure}). Reinstall pyopencl or the driver."]
+    # If a driver has broken since the record was made, this run dies, and the next one checks afresh.
+    with suppress(OSError):
+        record.unlink()
+    try:
+        platforms = list_platforms()
+    except Exception as error:
+        return [], [*problems, f"OpenCL fails to load ({error}). Reinstall pyopencl or the driver."]
+    if failure is None:
+        _remember(record)
+    return platforms, problems
+
+
+def list_platforms() -> "list[cl.Platform]":
+    """Load the drivers into this process."""
+    with keep_interrupt_handler():
+        import pyopencl as cl
+
+        try:
+            platforms = list(cl.get_platforms())
+        except cl.Error as error:
+            if error.code == _NO_PLATFORM:
+                return []
+            raise
+        for platform in platforms:
+            with suppress(cl.Error):
+                platform.get_devices()  # many drivers start up only now
+        return platforms
+
+
+def compile_failure(platform_number: int, identity: str) -> str | None:
+    """Why the platform cannot build and run a tiny kernel, or None if it can."""
+    record = _record("compile", identity, shutil.which("ld") or "")
+    if record.exists():
+        return None
+    failure = _trial("compile", str(platform_number))
+    if failure is None:
+        _remember(record)
+    return failure
+
+
+@contextmanager
+def keep_interrupt_handler() -> Iterator[None]:
+    """Put back Python's Ctrl-C handler, which a driver's compiler may replace with its own."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
+
+
+def nvidia_advice(root: Path = Path("/")) -> str | None:
+    """How to get NVIDIA's OpenCL driver, if this machine has an NVIDIA card."""
+    signs = (root / "proc/driver/nvidia", root / "dev/nvidiactl")
+    if not any(sign.exists() for sign in signs) and not _has_nvidia_card(root):
+        return None
+    return (
+        "This machine has an NVIDIA card, but NVIDIA's OpenCL driver offers no device. "
+        "If nvidia-smi works, register the driver: "
+        "mkdir -p ~/.icd && echo libnvidia-opencl.so.1 > ~/.icd/nvidia.icd && export OCL_ICD_VENDORS=~/.icd "
+        "(a container also needs NVIDIA_DRIVER_CAPABILITIES=compute,utility). "
+        "If it does not, install NVIDIA's driver with its OpenCL part (on Debian, nvidia-opencl-icd)."
+    )
+
+
+def _has_nvidia_card(root: Path) -> bool:
+    for slot in (root / "sys/bus/pci/devices").glob("*"):
+        with suppress(OSError):
+            if (slot / "vendor").read_text().strip() == "0x10de" and (slot / "class").read_text()[:4] == "0x03":
+                return True
+    return False
+
+
+def _driver_files() -> list[Path]:
+    place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+    return [place] if place.is_file() else sorted(place.glob("*.icd"))
+
+
+def _installed_drivers() -> list[str]:
+    """Text that changes when a driver is added, removed or chosen differently."""
+    files = _driver_files()
+    if (pyopencl := find_spec("pyopencl")) and pyopencl.origin:
+        files += [Path(pyopencl.origin), *sorted(Path(pyopencl.origin).parent.glob(".libs/*.icd"))]
+    facts = [os.environ.get(name, "") for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "LD_PRELOAD")]
+    for file in files:
+        with suppress(OSError):
+            facts.append(f"{file} {file.stat().st_mtime_ns}")
+    return facts
+
+
+def _hide_broken_drivers() -> list[str]:
+    """Try each registered driver alone, and point the loader at those that survive."""
+    folder = Path(tempfile.mkdtemp(prefix="clnet-drivers-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    problems = []
+    for file in _driver_files():
+        if failure := _trial("load", OCL_ICD_VENDORS=str(file)):
+            problems.append(f"The driver in {file} fails to load ({failure}). Reinstall or remove it.")
+        else:
+            with suppress(OSError):
+                shutil.copy(file, folder)
+    if problems:
+        os.environ["OCL_ICD_VENDORS"] = str(folder)
+    return problems
+
+
+def _trial(*arguments: str, **variables: str) -> str | None:
+    """Run ``clnet.engine.trial`` in a child process, and return what went wrong."""
+    search_path = os.pathsep.join(entry for entry in sys.path if entry)
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", "clnet.engine.trial", *arguments],
+            env={**os.environ, "PYTHONPATH": search_path, **variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=TRIAL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"no answer in {TRIAL_SECONDS} s"
+    except OSError as error:
+        return str(error)
+    if child.returncode == 0:
+        return None
+    lines = child.stderr.strip().splitlines()
+    errors = [line for line in lines if "error" in line.lower()]
+    ending = signal.strsignal(-child.returncode) if child.returncode < 0 else f"exit {child.returncode}"
+    return (errors[:1] or lines[-1:] or [ending or "killed"])[0].strip()[:200]
+
+
+def _record(*facts: str) -> Path:
+    return cache_folder() / "checked" / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def _remember(record: Path) -> None:
+    with suppress(OSError):
+        record.parent.mkdir(exist_ok=True)
+        record.touch()

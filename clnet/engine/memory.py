@@ -1,0 +1,114 @@
+"""Device buffers within a memory budget.
+
+When a launch needs room, the buffers that have rested longest move to the host, and come back when they are
+next used. So an algorithm only has to cut its arrays into tiles of which one launch's worth fits.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clnet.errors import DeviceError
+
+_OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+
+
+@contextmanager
+def driver_errors(action: str) -> Iterator[None]:
+    """Turn a driver's error code into a message with a remedy."""
+    try:
+        yield
+    except cl.Error as error:
+        if error.code in _OUT_OF_MEMORY:
+            remedy = "If other programs use the device, set CLNET_DEVICE_MEMORY to the megabytes that are free."
+        else:
+            remedy = "Choose another device from 'clnet list-devices', or use --device numpy."
+        raise DeviceError(f"The OpenCL driver failed to {action} ({error}). {remedy}") from error
+
+
+class Buffer:
+    """An array on a device. Get one from ``Engine.empty``, ``zeros`` or ``upload``."""
+
+    def __init__(self, memory: "Memory", shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+        self.size = math.prod(shape)
+        self.nbytes = self.size * self.dtype.itemsize
+        self._memory = memory
+
+    def read(self) -> NDArray[Any]:
+        """A copy on the host."""
+        array = np.empty(self.shape, self.dtype)
+        if self.size:
+            with driver_errors("read from the device"):
+                cl.enqueue_copy(self._memory.queue, array, *self._memory.resident([self]))
+        return array
+
+    def write(self, array: NDArray[Any]) -> None:
+        """Replace the contents with an array of the same shape."""
+        if array.shape != self.shape:
+            raise ValueError(f"an array of shape {array.shape} does not fit a buffer of shape {self.shape}")
+        if self.size:
+            with driver_errors("write to the device"):
+                (handle,) = self._memory.resident([self])
+                cl.enqueue_copy(self._memory.queue, handle, np.ascontiguousarray(array, self.dtype))
+
+    def fill(self, value: float) -> None:
+        """Set every element."""
+        if self.size:
+            with driver_errors("fill a buffer"):
+                (handle,) = self._memory.resident([self])
+                pattern = np.array([value], self.dtype)
+                cl.enqueue_fill_buffer(self._memory.queue, handle, pattern, 0, self.nbytes).wait()
+
+
+class Memory:
+    """Decides which buffers are on the device. A buffer's storage goes when the buffer does."""
+
+    def __init__(self, queue: cl.CommandQueue, budget: int, max_buffer: int) -> None:
+        self.queue = queue
+        self.budget = budget
+        self.max_buffer = min(max_buffer, budget)
+        self._on_device: WeakKeyDictionary[Buffer, cl.Buffer] = WeakKeyDictionary()
+        self._on_host: WeakKeyDictionary[Buffer, NDArray[Any]] = WeakKeyDictionary()
+
+    @property
+    def used(self) -> int:
+        return sum(buffer.nbytes for buffer in self._on_device)
+
+    def resident(self, buffers: Sequence[Buffer]) -> list[cl.Buffer]:
+        """Put all these buffers on the device at once, and return their handles."""
+        for buffer in buffers:
+            if buffer in self._on_device:
+                self._on_device[buffer] = self._on_device.pop(buffer)  # most recently used comes last
+            else:
+                self._make_room(buffer, keep=buffers)
+                self._bring(buffer)
+        return [self._on_device[buffer] for buffer in buffers]
+
+    def _make_room(self, buffer: Buffer, keep: Sequence[Buffer]) -> None:
+        needed = sum(each.nbytes for each in set(keep))
+        if needed > self.budget or buffer.nbytes > self.max_buffer:
+            raise DeviceError(
+                f"One step needs {needed / 1e6:,.2f} MB of device memory, {buffer.nbytes / 1e6:,.2f} MB of it in "
+                f"one piece; the limits are {self.budget / 1e6:,.2f} and {self.max_buffer / 1e6:,.2f} MB. "
+                "Raise CLNET_DEVICE_MEMORY if it is set, choose a larger device, or use --device numpy."
+            )
+        excess = self.used + buffer.nbytes - self.budget
+        for resting in [each for each in self._on_device if each not in keep]:
+            if excess <= 0:
+                break
+            self._on_host[resting] = resting.read()
+            self._on_device.pop(resting).release()
+            excess -= resting.nbytes
+
+    def _bring(self, buffer: Buffer) -> None:
+        self._on_device[buffer] = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1))
+        if buffer in self._on_host:
+            buffer.write(self._on_host.pop(buffer))

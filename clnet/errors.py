@@ -1,0 +1,30 @@
+"""The failures that clnet explains to its user, and helpers for their wording."""
+
+from collections.abc import Sequence
+
+
+class ClnetError(Exception):
+    """A failure whose message says what happened and what to do. The command exits with 1."""
+
+
+class InputError(ClnetError, ValueError):
+    """A file, matrix or option that cannot be used. The command exits with 2."""
+
+
+class DeviceError(ClnetError):
+    """An OpenCL device is missing, or cannot do what was asked."""
+
+
+class ClnetWarning(UserWarning):
+    """The run goes on, but something was set aside or deserves a look."""
+
+
+def examples(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(shorten(name) for name in names[:limit]) + more
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    """Text from a file, cut to a length that suits a message."""
+    return text if len(text) <= limit else text[:limit] + "..."

@@ -1,0 +1,7 @@
+"""Building blocks for algorithms. The names in ``__all__`` are public."""
+
+from clnet.ops.planes import DevicePlanes, bit_planes
+from clnet.ops.ranks import centred_ranks, sorted_order
+from clnet.ops.streams import random_keys
+
+__all__ = ["DevicePlanes", "bit_planes", "centred_ranks", "random_keys", "sorted_order"]

@@ -1,0 +1,58 @@
+"""Ranking each gene's samples."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.ops.streams import random_keys
+
+_BLOCK_CELLS = 1 << 17
+
+
+def sorted_order(values: NDArray[np.float64], genes: Sequence[str], seed: int) -> NDArray[np.uint32]:
+    """For each gene, its samples from the lowest value to the highest.
+
+    Ties are broken at random, from the seed and the gene's name. Breaking them by sample order would make
+    any two mostly-zero genes look dependent.
+    """
+    order = np.empty(values.shape, np.uint32)
+
+    def sort(rows: slice) -> None:
+        block = values[rows]
+        order[rows] = np.argsort(block)
+        ascending = np.take_along_axis(block, order[rows], axis=1)
+        tied = rows.start + np.flatnonzero((ascending[:, 1:] == ascending[:, :-1]).any(axis=1))
+        shuffle = np.argsort(random_keys(seed, [f"ties:{genes[row]}" for row in tied], values.shape[1]))
+        within = np.argsort(np.take_along_axis(values[tied], shuffle, axis=1), kind="stable")
+        order[tied] = np.take_along_axis(shuffle, within, axis=1)
+
+    _by_blocks(sort, *values.shape)
+    return order
+
+
+def centred_ranks(values: NDArray[np.float64], order: NDArray[np.uint32]) -> NDArray[np.int32]:
+    """Twice each value's average rank, less n + 1: whole numbers that sum to 0 for every gene."""
+    ranks = np.empty(values.shape, np.int32)
+    samples = values.shape[1]
+    places = np.arange(samples, dtype=np.int32)
+
+    def rank(rows: slice) -> None:
+        ascending = np.take_along_axis(values[rows], order[rows], axis=1)
+        step = np.ones((len(ascending), samples + 1), bool)
+        step[:, 1:-1] = ascending[:, 1:] != ascending[:, :-1]
+        below = np.maximum.accumulate(step[:, :-1] * places, axis=1)
+        above = np.maximum.accumulate(step[:, :0:-1] * places, axis=1)[:, ::-1]
+        np.put_along_axis(ranks[rows], order[rows], below - above, axis=1)
+
+    _by_blocks(rank, *values.shape)
+    return ranks
+
+
+def _by_blocks(work: Callable[[slice], None], rows: int, columns: int) -> None:
+    height = max(1, _BLOCK_CELLS // columns)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(min(cores, 8)) as pool:
+        list(pool.map(work, (slice(start, start + height) for start in range(0, rows, height))))

@@ -1,0 +1,23 @@
+"""Seeded random streams that are found by name, not by the order in which they are asked for."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def random_keys(seed: int, names: Sequence[str], count: int) -> NDArray[np.uint64]:
+    """``count`` distinct uniform 64-bit numbers for each name; ``argsort`` makes a row a permutation.
+
+    The generator is SplitMix64, started from a hash of the seed and the name. NumPy's ``Generator`` does not
+    promise the same numbers in every release, and a seed must give the same result on any installation.
+    """
+    digests = b"".join(blake2b(f"{seed}:{name}".encode(), digest_size=8).digest() for name in names)
+    steps = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    keys: NDArray[np.uint64] = np.frombuffer(digests, "<u8")[:, None] + steps
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    keys ^= keys >> np.uint64(31)
+    return keys

@@ -1,0 +1,1 @@
+"""The OpenCL C 1.2 sources of clnet, read with ``importlib.resources``."""

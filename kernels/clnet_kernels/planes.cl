@@ -1,0 +1,24 @@
+// The layout of bit planes: one bit per gene, level and sample, set where the sample lies in the upper
+// half of its cell at that level. Bits past the last sample are clear.
+//
+// GENE_MINOR = 1: [level][word][gene] in 32-bit words, so that a GPU's neighbouring work-items coalesce.
+// GENE_MINOR = 0: [gene][level][word] in 64-bit words, so that a CPU finds a gene in a few cache lines.
+
+#ifndef GENE_MINOR
+#define GENE_MINOR 1
+#endif
+
+// In a table of `genes` rows with `length` entries each: where a gene starts, and the step between entries.
+#if GENE_MINOR
+typedef uint word;
+#define WORD_BITS 32
+#define GENE_START(gene, length) (gene)
+#define ENTRY_STEP(genes) (genes)
+#else
+typedef ulong word;
+#define WORD_BITS 64
+#define GENE_START(gene, length) ((gene) * (length))
+#define ENTRY_STEP(genes) 1
+#endif
+
+#define WORDS(samples) (((samples) + WORD_BITS - 1) / WORD_BITS)
