@@ -1,13 +1,12 @@
 """Ranking each gene's samples."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet.ops.streams import random_keys
+from clnet.ops.threads import thread_map
 
 _BLOCK_CELLS = 1 << 17
 
@@ -53,6 +52,4 @@ def centred_ranks(values: NDArray[np.float64], order: NDArray[np.uint32]) -> NDA
 
 def _by_blocks(work: Callable[[slice], None], rows: int, columns: int) -> None:
     height = max(1, _BLOCK_CELLS // columns)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(cores, 8)) as pool:
-        list(pool.map(work, (slice(start, start + height) for start in range(0, rows, height))))
+    list(thread_map(work, (slice(start, start + height) for start in range(0, rows, height))))

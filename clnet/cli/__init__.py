@@ -1,0 +1,66 @@
+"""The ``clnet`` command. Each subcommand imports what it needs when it runs, so that help is quick."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from clnet import __version__
+from clnet.cli.demo import demo
+from clnet.cli.list_algorithms import list_algorithms
+from clnet.cli.list_devices import list_devices
+from clnet.cli.options import APP_SETTINGS, Debug
+from clnet.cli.run import run_app
+from clnet.errors import ClnetError, InputError
+
+app = typer.Typer(no_args_is_help=True, **APP_SETTINGS)
+app.add_typer(run_app, name="run")
+app.command()(demo)
+app.command()(list_devices)
+app.command()(list_algorithms)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"clnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+    debug: Debug = False,
+) -> None:
+    """Regulatory networks from expression data, on any GPU, a CPU or plain NumPy.
+
+    Try it with: clnet demo
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 on success, 2 for bad usage or input, 1 for other failures and 130 on Ctrl-C."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app(list(arguments), prog_name="clnet")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        from clnet.terminal import CommandReporter
+
+        if "--debug" in arguments:
+            traceback.print_exc()
+        CommandReporter().error(_explain(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    sys.exit(0)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ClnetError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"This machine ran out of memory ({error}). Use fewer genes, or a machine with more memory."
+    return f"{type(error).__name__}: {error}. This is unexpected; run again with --debug to see where it arose."

@@ -1,0 +1,63 @@
+"""``clnet demo``: run on simulated data with a known answer, and say how much of it was found."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clnet.cli.options import Debug, Device, Force, Quiet, Seed
+from clnet.errors import InputError
+from clnet.registry import OWN_PACKAGE, installed
+
+if TYPE_CHECKING:
+    from clnet.hookspecs import Demo
+
+
+def demo(
+    algorithm: Annotated[
+        str | None, typer.Argument(help="The default is every algorithm that comes with clnet.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Keep the data and results, in DIR/ALGORITHM."),
+    ] = None,
+    device: Device = None,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    force: Force = False,
+    debug: Debug = False,
+) -> None:
+    """Simulate data with a known answer, run on it, and say how much was recovered."""
+    from clnet.io.folder import check_folder
+    from clnet.runner import execute
+    from clnet.terminal import CommandReporter, duration
+
+    reporter = CommandReporter(quiet)
+    registry = installed()
+    own = [entry for entry in registry.algorithms.values() if entry.package == OWN_PACKAGE]
+    entries = [registry.find(algorithm)] if algorithm else own
+    demos = [(entry, entry.algorithm.demo) for entry in entries if entry.algorithm.demo]
+    if not demos:
+        raise InputError(f"There is no demo of {algorithm or 'any algorithm'}. See 'clnet list-algorithms'.")
+    for entry, reference in demos:
+        start, name = perf_counter(), entry.algorithm.name
+        if output:
+            check_folder(output / name, force)
+        job: Demo = entry.load(reference)(seed)
+        result = execute(name, job.data, job.options, device, seed, reporter)
+        if output:
+            result._save(output / name, force, reporter, {"expression.tsv": _matrix_text(job), **job.files})
+        print(f"{name}: {job.judge(result)}", flush=True)
+        ending = f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."
+        reporter.note(f"Done in {duration(perf_counter() - start)}. {ending}")
+    reporter.note(f"For your own data, see: clnet run {name} --help")
+
+
+def _matrix_text(job: "Demo") -> str:
+    import numpy as np
+
+    from clnet.io.tables import table_text
+
+    columns = dict(zip(job.data.samples, job.data.values.T, strict=True))
+    return "".join(table_text({"gene": np.array(job.data.genes), **columns}))

@@ -1,0 +1,79 @@
+"""What the core lends an algorithm for one run, and how the run speaks to its user."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from clnet.errors import ClnetWarning
+
+if TYPE_CHECKING:
+    from clnet.engine.core import Engine
+
+
+class Reporter:
+    """Speaks as a library should: Python warnings, the logger ``clnet``, and no progress display."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, ClnetWarning, stacklevel=2)
+
+    def note(self, message: str) -> None:
+        logging.getLogger("clnet").info(message)
+
+    @contextmanager
+    def track(self, description: str, total: float) -> Iterator[Callable[[float], None]]:
+        yield lambda amount: None
+
+
+class Context:
+    """One run. ``engine`` is the OpenCL device, or None for NumPy; all randomness must come from ``seed``."""
+
+    def __init__(self, seed: int, reporter: Reporter) -> None:
+        self.seed = seed
+        self.engine: Engine | None = None
+        self._reporter = reporter
+        self._warnings: list[str] = []
+        self._summary: list[str] = []
+        self._findings: dict[str, Any] = {}
+        self._seconds: dict[str, float] = {}
+
+    def warn(self, message: str) -> None:
+        """Say that something was set aside or deserves a look. It is kept in ``run.json``."""
+        self._warnings.append(message)
+        self._reporter.warn(message)
+
+    def note(self, message: str) -> None:
+        """Say something in passing. ``--quiet`` hides it."""
+        self._reporter.note(message)
+
+    def summarise(self, line: str, **findings: float | str) -> None:
+        """Add a line to the closing summary, and its figures to ``run.json``."""
+        self._summary.append(line)
+        self._findings.update(findings)
+
+    def track(self, description: str, total: float) -> AbstractContextManager[Callable[[float], None]]:
+        """Show progress: ``with context.track("Resampling", 100) as advance: ... advance(1)``."""
+        return self._reporter.track(description, total)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Add the time spent inside to this stage, less that of any stage nested in it."""
+        start, counted = perf_counter(), sum(self._seconds.values())
+        try:
+            yield
+        finally:
+            nested = sum(self._seconds.values()) - counted
+            self._seconds[name] = self._seconds.get(name, 0.0) + perf_counter() - start - nested
+
+    def _account(self) -> dict[str, Any]:
+        """This run's part of ``run.json``."""
+        return {
+            "seed": self.seed,
+            "device": self.engine.device.facts() if self.engine else {"name": "NumPy", "kind": "numpy"},
+            "warnings": list(self._warnings),
+            "summary": list(self._summary),
+            "findings": dict(self._findings),
+            "seconds": {name: round(seconds, 4) for name, seconds in self._seconds.items()},
+        }

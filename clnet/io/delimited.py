@@ -1,0 +1,193 @@
+"""Reading a TSV or CSV matrix: a header of sample names, then a gene's name and values on each line.
+
+What is not plainly such a matrix is refused, with its place and a remedy. Nothing is guessed or filled in.
+"""
+
+import csv
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.context import Reporter
+from clnet.errors import InputError, examples, shorten
+from clnet.io.text import Line, read_lines
+from clnet.matrix import Matrix
+
+_CHUNK_CELLS = 1 << 19
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_QUOTED_NAME = re.compile(r'"((?:[^"]|"")*)"(?=[\t,])')
+_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>", ".", "?", "-"}
+# Annotations that are numbers, and so would pass for a sample or a gene.
+_NUMERIC_ANNOTATIONS = {"entrezgeneid", "entrezid", "entrez", "geneid", "length", "genelength", "gweight"}
+_NUMERIC_ANNOTATIONS |= {"effectivelength", "start", "end"}
+_COUNTER_ROWS = {"__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"}
+_COUNTER_ROWS |= {"N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"}
+
+
+def read_matrix(path: str | os.PathLike[str]) -> Matrix:
+    """Read an expression matrix with genes in rows from a TSV or CSV file, gzipped or not."""
+    return read_delimited(Path(path), Reporter().warn)
+
+
+def read_delimited(path: Path, warn: Callable[[str], None]) -> Matrix:
+    lines, sha256 = read_lines(path)
+    table = _Table(path, lines, warn)
+    genes, values = table.read()
+    matrix = Matrix(values, genes, table.samples, source=str(path))
+    matrix._file_sha256 = sha256
+    return matrix
+
+
+class _Table:
+    def __init__(self, path: Path, lines: list[Line], warn: Callable[[str], None]) -> None:
+        self._path, self._warn = path, warn
+        self._header, *self._rows = lines
+        if not self._rows:
+            self._refuse(self._header, "nothing follows this line. Give a header, then one line for each gene.")
+        self._separator = "\t" if "\t" in self._header.text + self._rows[0].text else ","
+        self.samples = self._sample_names()
+
+    def read(self) -> tuple[list[str], NDArray[np.float64]]:
+        genes: list[str] = []
+        blocks = []
+        height = max(1, _CHUNK_CELLS // len(self.samples))
+        for start in range(0, len(self._rows), height):
+            names, cells = zip(*map(self._name_and_cells, self._rows[start : start + height]), strict=True)
+            genes += names
+            block = self._parse(cells)
+            blocks.append(self._parse_with_care(start, start + height) if block is None else block)
+        self._check_genes(genes)
+        return genes, np.concatenate(blocks)
+
+    def _refuse(self, line: Line, problem: str) -> NoReturn:
+        raise InputError(f"{self._path}, line {line.number}: {problem}")
+
+    def _fields(self, line: Line) -> list[str]:
+        if '"' not in line.text:
+            return [field.strip() for field in line.text.split(self._separator)]
+        try:
+            fields = next(csv.reader([line.text], delimiter=self._separator, strict=True))
+        except csv.Error:
+            self._refuse(line, 'a quotation mark (") is unmatched. Close or remove it.')
+        return [field.strip() for field in fields]
+
+    def _sample_names(self) -> list[str]:
+        whole = self._fields(self._header)
+        header = _without_empty_end(whole)
+        width = Counter(len(_without_empty_end(self._fields(row))) for row in self._rows[:25]).most_common(1)[0][0]
+        semicolons = self._separator == "," and self._header.text.count(";") > self._header.text.count(",")
+        if semicolons or width < 2:
+            self._refuse(
+                self._header,
+                f"the columns of {shorten(self._header.text)!r} are not separated by tabs or commas. "
+                "Save the file as TSV or CSV, with a point as the decimal mark.",
+            )
+        if len(header) < width - 1 and (len(header) <= 2 or header[0].startswith(("#", "!"))):
+            self._refuse(self._header, "this is a title or a comment. Remove all lines above the sample names.")
+        if len(header) < width <= len(whole):
+            samples = whole[1:width]
+        else:  # R's write.table leaves out the corner above the gene names
+            samples = header if len(header) == width - 1 else header[1:]
+        if "" in samples or not samples:
+            column = samples.index("") + 2 if samples else 2
+            self._refuse(self._header, f"column {column} has no name. Name it, or remove it.")
+        for name in samples:
+            if re.sub(r"[^a-z0-9]", "", name.lower()) in _NUMERIC_ANNOTATIONS:
+                self._refuse(self._header, f"the column {name} is an annotation, not a sample. Remove it.")
+        if header[0] and len(samples) < len(header):
+            self._check_is_header(samples)
+        return samples
+
+    def _check_is_header(self, names: list[str]) -> None:
+        if not all(_NUMBER.fullmatch(name) for name in names):
+            return
+        if len(set(names)) < len(names) or not all(name.isdigit() for name in names):
+            self._refuse(
+                self._header,
+                f"{examples(names, 3)} look like values, not sample names. Add a header line; "
+                "if this is the header, leave its first cell empty.",
+            )
+        if names != sorted(names, key=float):
+            self._warn(
+                f"{self._path}, line {self._header.number}: {examples(names, 3)} are taken as sample names. "
+                "If they are a gene's counts, add a header line."
+            )
+
+    def _name_and_cells(self, line: Line) -> tuple[str, str]:
+        if quoted := _QUOTED_NAME.match(line.text):
+            name, cells = quoted[1].replace('""', '"'), line.text[quoted.end() :].removeprefix(self._separator)
+        elif line.text.startswith('"'):
+            name, cells = self._fields(line)[0], ""
+        else:
+            name, _, cells = line.text.partition(self._separator)
+        return name.strip(), cells.rstrip(self._separator + " ")
+
+    def _parse(self, cells: tuple[str, ...]) -> NDArray[np.float64] | None:
+        """The values, if all is in order."""
+        if not all(cells):
+            return None
+        try:
+            block = np.loadtxt(cells, delimiter=self._separator, comments=None, quotechar='"', ndmin=2)
+        except ValueError:
+            return None
+        return block if block.shape == (len(cells), len(self.samples)) and np.isfinite(block).all() else None
+
+    def _parse_with_care(self, start: int, stop: int) -> NDArray[np.float64]:
+        """Go cell by cell, to find what the fast parser tripped on."""
+        block = []
+        for line in self._rows[start:stop]:
+            gene, *cells = self._fields(line)
+            if len(cells) < len(self.samples) or any(cells[len(self.samples) :]):
+                self._refuse(
+                    line,
+                    f"{shorten(gene)} has {len(_without_empty_end(cells)):,} values, but the header names "
+                    f"{len(self.samples):,} samples. Mend or remove this line; if it is the last, check "
+                    "that the file is complete.",
+                )
+            for sample, cell in zip(self.samples, cells, strict=False):
+                if not _NUMBER.fullmatch(cell) or math.isinf(float(cell)):
+                    place = f"gene {shorten(gene)}, sample {shorten(sample)}"
+                    self._refuse(line, f"{place} {self._fault(cell)}")
+            block.append([float(cell) for cell in cells[: len(self.samples)]])
+        return np.array(block)
+
+    def _fault(self, cell: str) -> str:
+        if cell.lower() in _MISSING:
+            rows = (self._fields(line)[1 : len(self.samples) + 1] for line in self._rows)
+            count = sum(each.lower() in _MISSING for cells in rows for each in cells)
+            return f"has no value (missing cells in all: {count:,}). Fill those cells, or remove their genes."
+        if _NUMBER.fullmatch(cell) or cell.lower().lstrip("+-") in ("inf", "infinity"):
+            return f"is {shorten(cell)!r}, which is infinite. If it is the log of 0, add 1 before taking logs."
+        if _NUMBER.fullmatch(cell.replace(",", "")):
+            return f"is {shorten(cell)!r}. Write numbers with a decimal point, and no comma."
+        return f"is {shorten(cell)!r}, which is not a number. Correct it; if the column is not a sample, remove it."
+
+    def _check_genes(self, genes: list[str]) -> None:
+        first_line: dict[str, int] = {}
+        for gene, line in zip(genes, self._rows, strict=True):
+            if not gene:
+                self._refuse(line, "the gene has no name. Name it, or remove the line.")
+            if gene in _COUNTER_ROWS:
+                self._refuse(line, f"{gene} is a read counter's total, not a gene. Remove such lines.")
+            if first_line.setdefault(gene, line.number) != line.number:
+                self._refuse(
+                    line,
+                    f"{shorten(gene)} is also on line {first_line[gene]} (repeated rows in all: "
+                    f"{len(genes) - len(set(genes)):,}). Merge a gene's rows, or keep one of them.",
+                )
+        if all(map(_NUMBER.fullmatch, genes)) and not all(map(str.isdigit, genes)):
+            self._refuse(self._rows[0], f"{examples(genes, 3)} look like values. Add a first column of gene names.")
+
+
+def _without_empty_end(fields: list[str]) -> list[str]:
+    end = len(fields)
+    while end > 1 and not fields[end - 1]:
+        end -= 1
+    return fields[:end]

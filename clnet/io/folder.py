@@ -1,0 +1,118 @@
+"""Result folders that appear whole or not at all.
+
+Files are written to a hidden staging folder. For a new result that folder is renamed. In a folder that
+exists the files are moved one by one, with ``run.json`` out first and in last: wherever it stands, the
+files that it lists are whole and belong to it.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from clnet.errors import ClnetError, InputError, examples
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+
+def check_folder(folder: Path, force: bool) -> None:
+    """Refuse, before any work is done, a folder that a result could not go to."""
+    try:
+        nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is not a folder. Choose another place for the result with -o.")
+        _earlier_files(folder, force)
+        with tempfile.TemporaryFile(dir=nearest):
+            pass
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write here ({error.strerror}). Choose another with -o.") from error
+
+
+def write_folder(folder: Path, files: Mapping[str, Iterable[str]], record: Mapping[str, Any], force: bool) -> None:
+    """Write text files, each given in pieces, and the record that lists them."""
+    check_folder(folder, force)
+    start = perf_counter()
+    home = folder if folder.is_dir() else folder.parent
+    staging = home / f".clnet-partial-{secrets.token_hex(4)}"
+    try:
+        staging.mkdir(parents=True)
+        for name, pieces in files.items():
+            _write(staging / name, pieces)
+        seconds = {**record["seconds"], "write": round(perf_counter() - start, 4)}
+        whole = {**record, "seconds": seconds, "files": list(files)}
+        _write(staging / RECORD, [json.dumps(whole, indent=2, default=_from_numpy), "\n"])
+        try:
+            _publish(staging, folder, list(files), force)
+        except InputError as error:
+            kept = staging.rename(home / staging.name.replace(".clnet-partial", "clnet-result"))
+            raise InputError(f"{error} The new result is in {kept}.") from error
+    except OSError as error:
+        raise ClnetError(
+            f"{folder}: the result could not be written ({error.strerror}), and the folder is as it was. "
+            "Free some space, or choose another folder with -o."
+        ) from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _write(file: Path, pieces: Iterable[str]) -> None:
+    with file.open("x", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+        stream.writelines(pieces)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def _from_numpy(scalar: Any) -> Any:
+    return scalar.item() if hasattr(scalar, "item") else str(scalar)
+
+
+def _publish(staging: Path, folder: Path, names: list[str], force: bool) -> None:
+    if not folder.is_dir():
+        staging.rename(folder)
+        return
+    earlier = _earlier_files(folder, force)
+    if foreign := [name for name in names if name not in earlier and os.path.lexists(folder / name)]:
+        raise InputError(f"{folder} holds {examples(foreign)}, which no {RECORD} lists, so clnet leaves it alone.")
+    replaced = folder / f".clnet-replaced-{secrets.token_hex(4)}"
+    moves = [(folder / name, replaced / name) for name in earlier]
+    moves += [(staging / name, folder / name) for name in [*names, RECORD]]
+    replaced.mkdir()
+    started = []
+    try:
+        for origin, goal in moves:
+            started.append((origin, goal))
+            origin.rename(goal)
+    except BaseException:
+        for origin, goal in reversed(started):
+            if not os.path.lexists(origin):
+                goal.rename(origin)
+        replaced.rmdir()
+        raise
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def _earlier_files(folder: Path, force: bool) -> list[str]:
+    """The files of the result that this one replaces, its record first."""
+    file = folder / RECORD
+    if not os.path.lexists(file):
+        return []
+    try:
+        record = json.loads(file.read_bytes())
+        version, names = record["format_version"], record.get("files", [])
+        newer = version > FORMAT_VERSION
+        plain = "clnet_version" in record and isinstance(names, list) and all(Path(n).name == n for n in names)
+    except (ValueError, KeyError, TypeError):
+        newer = plain = False
+    if newer:
+        raise InputError(f"{file} is from a newer clnet. Upgrade clnet, or choose another folder with -o.")
+    if not plain:
+        raise InputError(f"{file} is damaged or is not clnet's. Move it, or choose another folder with -o.")
+    if not force:
+        raise InputError(f"{folder} holds a finished result. Replace it with --force, or choose another with -o.")
+    return [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]

@@ -1,0 +1,151 @@
+"""An algorithm's options, read off its signature and checked the same way for every caller."""
+
+import inspect
+import math
+import numbers
+import os
+import types
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from clnet.errors import ClnetError, InputError
+from clnet.io.genelist import GeneList, read_gene_list
+
+REQUIRED = inspect.Parameter.empty
+# The core's own options, and the names that it keeps for its later use.
+_RESERVED = {"data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
+_RESERVED |= {"transpose", "duplicates", "missing", "report", "resume"}
+_RESERVED_SHORT = {"-o", "-q", "-h"}
+_KINDS = {
+    bool: "True or False",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    Path: "a path",
+    GeneList: "a path or a list of gene names",
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """Help and bounds for an option, as in ``resamples: Annotated[int, Option("How many.", least=1)] = 100``.
+
+    ``least`` and ``most`` are allowed values themselves; ``above`` is not.
+    """
+
+    help: str = ""
+    short: str | None = None
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+
+    def _bounds(self) -> str:
+        bounds = {"at least": self.least, "above": self.above, "at most": self.most}
+        return " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+
+    def _allows(self, value: float) -> bool:
+        return (
+            (self.least is None or value >= self.least)
+            and (self.above is None or value > self.above)
+            and (self.most is None or value <= self.most)
+        )
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One keyword argument of an algorithm."""
+
+    name: str
+    kind: type
+    choices: tuple[str, ...]
+    optional: bool
+    default: Any
+    option: Option
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    def check(self, value: Any) -> Any:
+        """The value as the algorithm gets it."""
+        if value is None and self.optional:
+            return None
+        converted = _convert(value, self.kind)
+        if self.choices and converted not in self.choices:
+            wanted = "one of " + ", ".join(self.choices)
+        elif converted is None or (self.kind in (int, float) and not self.option._allows(converted)):
+            wanted = " that is ".join(filter(None, [_KINDS[self.kind], self.option._bounds()]))
+        else:
+            return converted
+        raise InputError(f"{self.flag} is {value!r}. It must be {wanted}.")
+
+
+def parameters_of(function: Callable[..., Any], algorithm: str) -> list[Parameter]:
+    """The function's options: everything after the matrix and the context."""
+    try:
+        hints = get_type_hints(function, include_extras=True)
+        arguments = list(inspect.signature(function).parameters.values())
+        if [argument.kind == argument.KEYWORD_ONLY for argument in arguments].count(False) != 2:
+            raise TypeError("it must take (data, context, *, options...)")
+        return [_parameter(argument, hints.get(argument.name)) for argument in arguments[2:]]
+    except Exception as error:
+        raise ClnetError(
+            f"The algorithm {algorithm} is declared wrongly: {error}. Report this to its authors."
+        ) from error
+
+
+def check_options(parameters: list[Parameter], given: Mapping[str, Any], algorithm: str) -> dict[str, Any]:
+    """Every option's checked value, with the defaults filled in."""
+    names = [parameter.name for parameter in parameters]
+    if unknown := [name for name in given if name not in names]:
+        raise InputError(f"{algorithm} has no option {unknown[0]}. Its options: {', '.join(names) or 'none'}.")
+    options = {}
+    for parameter in parameters:
+        value = given.get(parameter.name, parameter.default)
+        if value is REQUIRED:
+            raise InputError(f"{algorithm} needs the option {parameter.name}. {parameter.option.help}")
+        options[parameter.name] = parameter.check(value)
+    return options
+
+
+def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
+    option, optional = Option(), False
+    while get_origin(hint) in (Annotated, Union, types.UnionType):
+        first, *rest = get_args(hint)
+        if get_origin(hint) is Annotated:
+            hint, option = first, next((item for item in rest if isinstance(item, Option)), option)
+        elif rest == [type(None)]:
+            hint, optional = first, True
+        else:
+            break
+    choices = get_args(hint) if get_origin(hint) is Literal else ()
+    kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
+    if kind not in _KINDS:
+        allowed = ", ".join(each.__name__ for each in _KINDS)
+        raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings")
+    if argument.name in _RESERVED or option.short in _RESERVED_SHORT:
+        raise TypeError(f"the option {argument.name} takes a name or short flag that belongs to clnet")
+    return Parameter(argument.name, kind, choices, optional, argument.default, option)
+
+
+def _convert(value: Any, kind: type) -> Any:
+    """The value as that kind, or None if it is not one."""
+    is_path = isinstance(value, str | os.PathLike)
+    if kind is GeneList:
+        if is_path:
+            return read_gene_list(Path(value))
+        if isinstance(value, GeneList):
+            return value
+        flat = isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1
+        return GeneList(value) if flat else None
+    if kind is Path:
+        return Path(value) if is_path else None
+    if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":
+        return bool(value) if kind is bool else None
+    if kind is int:
+        return int(value) if isinstance(value, numbers.Integral) else None
+    if kind is float:
+        return float(value) if isinstance(value, numbers.Real) and math.isfinite(value) else None
+    return value if isinstance(value, kind) else None

@@ -1,0 +1,48 @@
+"""What a run returns."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clnet.context import Reporter
+from clnet.io.folder import write_folder
+from clnet.io.tables import Table, check_tables, rows_of, table_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """A run's ``tables`` as DataFrames, also as ``result["network"]``, and its ``record`` (``run.json``)."""
+
+    def __init__(self, tables: Mapping[str, Table], record: dict[str, Any]) -> None:
+        self.record = record
+        self._tables = check_tables(tables, record["algorithm"])
+
+    @cached_property
+    def tables(self) -> "Mapping[str, pd.DataFrame]":
+        import pandas as pd
+
+        return {name: pd.DataFrame(dict(table)) for name, table in self._tables.items()}
+
+    def __getitem__(self, name: str) -> "pd.DataFrame":
+        if name not in self._tables:
+            raise KeyError(f"this result has no table {name!r}; it has {', '.join(self._tables)}")
+        return self.tables[name]
+
+    def __repr__(self) -> str:
+        tables = ", ".join(f"{name} ({rows_of(table):,} rows)" for name, table in self._tables.items())
+        return f"<Result of {self.record['algorithm']}: {tables}>"
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the tables, as computed, and ``run.json``. Only ``force`` replaces an earlier result."""
+        self._save(Path(folder), force, Reporter(), {})
+
+    def _save(self, folder: Path, force: bool, reporter: Reporter, extras: Mapping[str, str]) -> list[str]:
+        with reporter.track("Writing", sum(map(rows_of, self._tables.values()))) as advance:
+            tables = {f"{name}.tsv": table_text(table, advance) for name, table in self._tables.items()}
+            files = {**{name: [text] for name, text in extras.items()}, **tables}
+            write_folder(folder, files, self.record, force)
+        return list(tables)

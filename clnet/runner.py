@@ -1,0 +1,89 @@
+"""One run from start to end: check the options, read the input, open the device, call the algorithm."""
+
+import numbers
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from clnet import __version__
+from clnet.context import Context, Reporter
+from clnet.engine.selection import open_engine, parse_device
+from clnet.errors import InputError
+from clnet.io.delimited import read_delimited
+from clnet.io.folder import FORMAT_VERSION
+from clnet.io.genelist import GeneList
+from clnet.io.text import describe_file
+from clnet.matrix import matrix_from
+from clnet.params import check_options, parameters_of
+from clnet.registry import installed
+from clnet.result import Result
+
+
+def run(
+    algorithm: str,
+    data: Any,
+    *,
+    device: str | int | None = None,
+    seed: int = 0,
+    progress: bool = False,
+    **options: Any,
+) -> Result:
+    """Run an algorithm on a path, ``Matrix``, DataFrame or array with genes in rows.
+
+    ``options`` are those of ``clnet run ALGORITHM --help``, with ``_`` for ``-``. ``device`` is "auto",
+    "numpy" or an index from ``clnet list-devices``. ``progress`` shows notes and progress on standard error.
+    """
+    reporter = Reporter()
+    if progress:
+        from clnet.terminal import ProgressReporter
+
+        reporter = ProgressReporter()
+    return execute(algorithm, data, options, device, seed, reporter)
+
+
+def execute(
+    algorithm: str, data: Any, given: Mapping[str, Any], device: str | int | None, seed: int, reporter: Reporter
+) -> Result:
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    entry = installed().find(algorithm)
+    function = entry.load(entry.algorithm.function)
+    device = parse_device(device)
+    if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"--seed is {seed!r}. It must be a whole number that is at least 0.")
+    context = Context(int(seed), reporter)
+
+    with context.stage("read"):
+        options = check_options(parameters_of(function, algorithm), given, algorithm)
+        is_path = isinstance(data, str | os.PathLike)
+        matrix = read_delimited(Path(data), context.warn) if is_path else matrix_from(data)
+        inputs = {"data": matrix._provenance()}
+        for name, value in options.items():
+            if isinstance(value, GeneList):
+                inputs[name] = value._provenance()
+            elif isinstance(value, Path):
+                inputs[name] = describe_file(value)
+    with context.stage("open device"):
+        context.engine = open_engine(device, context.warn)
+    where = context.engine.device.name if context.engine else "NumPy"
+    context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
+
+    with context.stage("other"):
+        tables = function(matrix, context, **options)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "clnet_version": __version__,
+        "algorithm": algorithm,
+        "package": {"name": entry.package, "version": entry.version},
+        "started": started,
+        "options": {name: _plain(value) for name, value in options.items()},
+        "inputs": inputs,
+    }
+    return Result(tables, record | context._account())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, GeneList):
+        return value._provenance()["path"] or list(value.names)
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,71 @@
+"""Messages and progress on standard error: a live bar on a terminal, plain lines anywhere else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+from clnet.context import Reporter
+
+FIRST_LINE_SECONDS = 3.0
+_LAST_GAP_SECONDS = 300.0
+
+
+class ProgressReporter(Reporter):
+    """Shows notes and progress. Warnings stay Python's."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._console = Console(stderr=True, soft_wrap=True)
+
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            self._say(message)
+
+    @contextmanager
+    def track(self, description: str, total: float) -> Iterator[Callable[[float], None]]:
+        if self._quiet or not (self._console.is_interactive or self._console.is_jupyter):
+            yield self._plain_lines(description, total)
+            return
+        label = TextColumn("{task.description}", markup=False)
+        columns = label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
+        with Progress(*columns, console=self._console, transient=True) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda amount: bar.advance(task, amount)
+
+    def _plain_lines(self, description: str, total: float) -> Callable[[float], None]:
+        """The gaps between lines grow, so that a long run does not fill its log."""
+        start, done, due = monotonic(), 0.0, FIRST_LINE_SECONDS
+
+        def advance(amount: float) -> None:
+            nonlocal done, due
+            done += amount
+            if (spent := monotonic() - start) >= due and 0 < done < total:
+                due = spent + min(spent, _LAST_GAP_SECONDS)
+                self.note(f"{description}: {done / total:.0%}, about {duration(spent * (total / done - 1))} left")
+
+        return advance
+
+    def _say(self, message: str, label: str = "", style: str = "") -> None:
+        # Names come from files, and a control character in one must not steer the terminal.
+        safe = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+        self._console.print(Text.assemble((label, style), safe))
+
+
+class CommandReporter(ProgressReporter):
+    """The command line's voice. ``--quiet`` leaves warnings and errors."""
+
+    def warn(self, message: str) -> None:
+        self._say(message, "Warning: ", "bold yellow")
+
+    def error(self, message: str) -> None:
+        self._say(message, "Error: ", "bold red")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
