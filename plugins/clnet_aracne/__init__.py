@@ -1,0 +1,15 @@
+"""ARACNe as a clnet plugin. Use it through ``clnet.run("aracne", ...)``; its modules are not public."""
+
+import clnet
+
+
+@clnet.hookimpl
+def clnet_algorithms() -> list[clnet.Algorithm]:
+    return [
+        clnet.Algorithm(
+            name="aracne",
+            summary="Infer a regulatory network by mutual information.",
+            function="clnet_aracne.algorithm:aracne",
+            demo="clnet_aracne.demo:planted_network",
+        )
+    ]

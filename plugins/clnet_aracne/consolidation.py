@@ -1,0 +1,41 @@
+"""Which edges recur in more resamples than chance allows: a Poisson test, Bonferroni-corrected."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import InputError
+from clnet_aracne.null import SMALLEST_P
+
+ALPHA = 0.05
+_MOST_ADVISED = 1000
+
+
+def support_pvalues(votes: int, pairs: int, resamples: int) -> NDArray[np.float64]:
+    """For c = 0 to ``resamples``: pairs * P(X >= c), at most 1, with X Poisson about the mean of all pairs."""
+    if not votes:
+        return np.r_[1.0, np.full(resamples, SMALLEST_P)]
+    mean = votes / pairs
+    counts = np.arange(resamples + 20 * math.isqrt(resamples) + 100)  # what lies beyond is below rounding
+    log_mass = counts * math.log(mean) - mean - np.array([math.lgamma(c + 1) for c in range(len(counts))])
+    log_tail = np.logaddexp.accumulate(log_mass[::-1])[::-1][: resamples + 1]
+    return np.asarray(np.clip(np.exp(log_tail + math.log(pairs)), SMALLEST_P, 1))
+
+
+def least_votes(votes: int, pairs: int, resamples: int) -> int:
+    """How many votes an edge needs. It is an error if a vote in every resample would not do."""
+    passing = np.flatnonzero(support_pvalues(votes, pairs, resamples) < ALPHA)
+    if len(passing):
+        return int(passing[0])
+    share = votes / (pairs * resamples)
+    for more in range(resamples + 1, _MOST_ADVISED + 1):
+        if support_pvalues(round(share * pairs * more), pairs, more)[-1] < ALPHA:
+            remedy = f"Use --resamples {more} at the very least ({max(100, 2 * more)} is better)"
+            break
+    else:
+        remedy = "Use a stricter threshold"
+    raise InputError(
+        f"--resamples {resamples} is too few: a resample holds {100 * share:.3g}% of the {pairs:,} pairs, so even "
+        f"an edge found in every one could be chance. {remedy}, or --resampling none."
+    )

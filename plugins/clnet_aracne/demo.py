@@ -1,0 +1,48 @@
+"""Simulated expression with a planted network."""
+
+import numpy as np
+
+from clnet import Demo, Matrix, Result, ops
+
+_REGULATORS, _TARGETS_EACH, _BYSTANDERS, _SAMPLES = 20, 20, 180, 300
+_RESPONSES = (np.positive, np.negative, lambda x: np.tanh(2 * x), np.square)
+
+
+def planted_network(seed: int) -> Demo:
+    """Regulators activate, repress, saturate or act through a U-shaped response, which correlation misses.
+
+    Every second regulator follows the one before it, so their targets are linked indirectly too.
+    """
+    regulators = [f"TF{number:02}" for number in range(1, _REGULATORS + 1)]
+    others = [f"G{number:03}" for number in range(1, _REGULATORS * _TARGETS_EACH + _BYSTANDERS + 1)]
+    genes = regulators + others
+    uniform = (ops.random_keys(seed, [f"demo:{gene}" for gene in genes], 2 * _SAMPLES) + 0.5) / 2.0**64
+    values = np.sqrt(-2 * np.log(uniform[:, :_SAMPLES])) * np.cos(2 * np.pi * uniform[:, _SAMPLES:])
+
+    edges = [(row - 1, row) for row in range(1, _REGULATORS, 2)]
+    edges += [(number // _TARGETS_EACH, _REGULATORS + number) for number in range(_REGULATORS * _TARGETS_EACH)]
+    for source, row in edges:
+        response = values[source] if row < _REGULATORS else _RESPONSES[row % len(_RESPONSES)](values[source])
+        values[row] += (0.6 + 0.15 * (row % 7)) * response / response.std()
+        values[row] = (values[row] - values[row].mean()) / values[row].std()
+    planted = [(genes[source], genes[row]) for source, row in edges]
+
+    def judge(result: Result) -> str:
+        network = result["network"]
+        found = set(map(frozenset, zip(network["regulator"], network["target"], strict=True)))
+        true = len(found.intersection(map(frozenset, planted)))
+        return (
+            f"recovered {true} of {len(planted)} planted edges ({true / len(planted):.0%}), "
+            f"with {len(found) - true} false ones among the {len(found)} reported."
+        )
+
+    samples = [f"S{number:03}" for number in range(1, _SAMPLES + 1)]
+    return Demo(
+        data=Matrix(np.round(values + 8, 3), genes, samples, source="the simulated matrix"),
+        options={"regulators": regulators},
+        judge=judge,
+        files={
+            "regulators.txt": "".join(f"{name}\n" for name in regulators),
+            "planted.tsv": "regulator\ttarget\n" + "".join(f"{a}\t{b}\n" for a, b in planted),
+        },
+    )

@@ -1,0 +1,75 @@
+"""The genes of a run: checked, put in an order that does not depend on the file's, and sorted by value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, GeneList, InputError, Matrix, ops
+from clnet_aracne.estimators import MAX_SAMPLES
+
+MIN_SAMPLES = 8
+_ADVISED_SAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Genes:
+    """The regulators by name, then the other genes by name."""
+
+    names: NDArray[np.object_]
+    regulators: int
+    values: NDArray[np.float64]
+    order: NDArray[np.uint32]
+
+    def spearman(self, regulator: NDArray[np.intp], target: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Correlations of average ranks. The sums are whole numbers, so every machine gives the same bits."""
+        ranks = ops.centred_ranks(self.values, self.order)
+
+        def dots(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int64]:
+            return np.asarray(np.einsum("ij,ij->i", left, right, dtype=np.int64))
+
+        size = max(1, (1 << 18) // ranks.shape[1])
+        blocks = [slice(start, start + size) for start in range(0, len(target) + 1, size)]
+        products = ops.thread_map(lambda edges: dots(ranks[regulator[edges]], ranks[target[edges]]), blocks)
+        squares = dots(ranks, ranks).astype(np.float64)
+        return np.asarray(np.concatenate(list(products)) / np.sqrt(squares[regulator] * squares[target]))
+
+
+def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Genes:
+    _check_samples(data)
+    listed = set(range(len(data.genes)) if regulators is None else regulators.rows_in(data, context))
+    varies = (data.values != data.values[:, :1]).any(axis=1)
+    rows = sorted(np.flatnonzero(varies).tolist(), key=lambda row: (row not in listed, data.genes[row]))
+    if len(rows) < 2:
+        raise InputError(
+            f"{data.source}: {len(rows)} of its {len(varies):,} genes vary between samples, and a network "
+            "needs at least 2. Check that this is the expression matrix, with genes in rows."
+        )
+    if rows[0] not in listed:
+        raise InputError(
+            f"{data.source}: every regulator found in it has one value in all samples. List regulators that vary."
+        )
+    if constant := [data.genes[row] for row in np.flatnonzero(~varies)]:
+        context.warn(
+            f"{data.source}: constant genes carry no information, and are set aside ({len(constant):,}): "
+            f"{', '.join(constant[:5])}{' and others' if len(constant) > 5 else ''}."
+        )
+    if len(data.samples) < _ADVISED_SAMPLES:
+        context.warn(
+            f"{data.source} has {len(data.samples)} samples. With fewer than {_ADVISED_SAMPLES}, only the "
+            "strongest edges can be told from chance."
+        )
+    names, values = [data.genes[row] for row in rows], data.values[rows]
+    order = ops.sorted_order(values, names, context.seed)
+    return Genes(np.array(names, object), len(listed.intersection(rows)), values, order)
+
+
+def _check_samples(data: Matrix) -> None:
+    samples = len(data.samples)
+    if samples < MIN_SAMPLES:
+        raise InputError(
+            f"{data.source}: too few samples ({samples}). ARACNe needs at least {MIN_SAMPLES}, and about "
+            f"{_ADVISED_SAMPLES} for a useful network. Add samples, or transpose the matrix if its rows are samples."
+        )
+    if samples > MAX_SAMPLES:
+        raise InputError(f"{data.source}: too many samples ({samples:,}). Keep at most {MAX_SAMPLES:,}.")

@@ -1,0 +1,166 @@
+"""The OpenCL back end. Between resamples only the draw goes to the device, and only histograms come back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import ops
+from clnet_aracne.backend import BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
+from clnet_aracne.estimators import MAX_LEVELS, MI_BITS, SUM_BITS, Estimator, Tables, tables_for
+
+if TYPE_CHECKING:
+    from clnet import Buffer, Engine
+
+_FEW_SAMPLES = 2600  # up to here the chi-square test fits 32 bits
+_MAX_RUN = 16
+_RUN_SAMPLES = 8192  # a run shortens as samples grow, so that one task stays far below a launch's time
+_VALUES_PER_TASK = 1 << 15
+
+
+@dataclass
+class _Tile:
+    """Every regulator by one block of genes. A block is all regulators or all targets."""
+
+    engine: "Engine"
+    rows: int
+    first: int
+    width: int
+    ranks: ops.DevicePlanes
+
+    def __post_init__(self) -> None:
+        self.of_regulators = self.first < self.rows
+        self.mi = self.engine.empty((self.rows, self.width), np.int32)
+        self.kept = self.engine.empty(self.mi.shape, np.uint8)
+        self.tasks = -(-self.mi.size // _VALUES_PER_TASK)
+
+    @cached_property
+    def votes(self) -> "Buffer":
+        return self.engine.zeros(self.mi.shape, np.uint16)
+
+    @cached_property
+    def scores(self) -> "Buffer":
+        return self.engine.zeros(self.mi.shape, np.int64)
+
+
+class OpenCLBackend:
+    def __init__(self, engine: "Engine", order: NDArray[np.uint32], regulators: int, estimator: Estimator) -> None:
+        self.regulators, self.genes = regulators, len(order)
+        self._engine, self._estimator = engine, estimator
+        self._on_cpu = engine.device.kind == "cpu"
+        samples = order.shape[1]
+        self._kernels = engine.build(
+            "clnet_kernels",
+            *("apmi.cl", "edges.cl", "dpi.cl", "clr.cl"),
+            **ops.DevicePlanes.macros(engine),
+            FEW_SAMPLES=samples <= _FEW_SAMPLES,
+            MAX_LEVELS=MAX_LEVELS,
+            SUM_SHIFT=SUM_BITS - MI_BITS,
+            BINS=BINS,
+            TOLERANCE_BITS=TOLERANCE_BITS,
+            MOMENT_SHIFT=MOMENT_SHIFT,
+        )
+        # The largest launches: DPI on two tiles of MI, flags and lists; ranking on an order and its codes.
+        width = min(
+            engine.tile_length(4 * regulators, 4 * regulators, regulators, 8 * regulators),
+            engine.tile_length(4 * samples, 4 * samples + 4),
+        )
+        self._tiles = [
+            _Tile(engine, regulators, first, len(block), ops.DevicePlanes(engine, block))
+            for start, stop in ((0, regulators), (regulators, self.genes))
+            for first in range(start, stop, width)
+            for block in [order[first : min(first + width, stop)]]
+        ]
+        self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
+        self._degrees = engine.empty(regulators, np.uint32)
+        self._counts = engine.empty(BINS + 1, np.uint32)
+        self._tables: Tables | None = None
+
+    def rank(self, copies: NDArray[np.intp]) -> None:
+        tables = tables_for(self._estimator, int(copies.sum()))
+        if tables is not self._tables:
+            arrays = map(self._engine.upload, (tables.entropy, tables.narrowing, tables.margins))
+            self._tables = tables
+            self._estimator_arguments: tuple[Buffer | int, ...] = (
+                *arrays,
+                *(tables.min_count, tables.cut_on_equal, tables.samples, tables.levels),
+            )
+            self._run = min(max(_RUN_SAMPLES // tables.samples, 1), _MAX_RUN)
+        self._planes = [tile.ranks.resample(copies, tables.code_of_rank, tables.levels) for tile in self._tiles]
+
+    def estimate(self, progress: Progress | None = None) -> None:
+        apmi = self._kernels["apmi"]
+        span = max(apmi.work_group_size, 64 if self._on_cpu else 1)
+        blocks = list(zip(self._tiles, self._planes, strict=True))
+        for rows, row_planes in blocks:
+            for tile, planes in blocks if rows.of_regulators else []:
+                share = rows.width * tile.width / (self.regulators * self.genes)
+                apmi(
+                    -(-rows.width // self._run) * -(-tile.width // span),
+                    *(row_planes, rows.width, planes, tile.width, *self._estimator_arguments),
+                    *(tile.mi, rows.first, rows is tile, self._run, span),
+                    progress=progress and partial(_scaled, progress, share),
+                )
+
+    def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
+        counts = np.zeros(BINS + 1, np.int64)
+        for tile in self._tiles:
+            self._counts.fill(0)
+            self._kernels["histogram"](tile.tasks, tile.mi, tile.mi.size, low, shift, self._counts, _VALUES_PER_TASK)
+            counts += self._counts.read()
+        return counts
+
+    def vote(self, threshold: int, dpi_factor: int | None) -> None:
+        for tile in self._tiles:
+            self._kernels["select_edges"](tile.tasks, tile.mi, tile.mi.size, threshold, tile.kept, _VALUES_PER_TASK)
+        if dpi_factor is not None:
+            for witnesses in self._tiles:
+                self._prune_by(witnesses, threshold, dpi_factor)
+        for tile in self._tiles:
+            self._kernels["add_votes"](tile.tasks, tile.kept, tile.mi.size, tile.votes, _VALUES_PER_TASK)
+
+    def _prune_by(self, witnesses: _Tile, threshold: int, factor: int) -> None:
+        lists = self._neighbours, self._degrees
+        self._kernels["list_neighbours"](self.regulators, witnesses.mi, witnesses.width, threshold, *lists)
+        prune = self._kernels["prune"]
+        span = max(4 * prune.work_group_size, 512)
+        for tile in self._tiles:
+            # The MI of a witness with an edge's other end lies in the row of whichever is a regulator.
+            if witnesses.of_regulators:
+                far = tile.mi, witnesses.first * tile.width, 1, tile.width
+            elif tile.of_regulators:
+                far = witnesses.mi, tile.first * witnesses.width, witnesses.width, 1
+            else:
+                continue
+            tasks = self.regulators * -(-tile.width // span)
+            prune(tasks, tile.mi, tile.kept, self.regulators, tile.width, *lists, witnesses.width, *far, factor, span)
+
+    def moments(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        by_row, by_column = np.zeros((self.regulators, 2), np.uint64), []
+        for tile in self._tiles:
+            by_row += self._line_moments(tile, tile.rows, tile.width, tile.width, 1)
+            by_column.append(self._line_moments(tile, tile.width, 1, tile.rows, tile.width))
+        return by_row, np.concatenate(by_column)
+
+    def _line_moments(self, tile: _Tile, lines: int, line_step: int, length: int, step: int) -> NDArray[np.uint64]:
+        kernel, moments = self._kernels["line_moments"], self._engine.empty((lines, 2), np.uint64)
+        span = max(kernel.work_group_size, 16)
+        kernel(-(-lines // span), tile.mi, lines, line_step, length, step, moments, span)
+        return moments.read()
+
+    def add_scores(self, by_row: NDArray[np.float32], by_column: NDArray[np.float32]) -> None:
+        rows = self._engine.upload(by_row)
+        for tile in self._tiles:
+            columns = self._engine.upload(by_column[tile.first : tile.first + tile.width])
+            self._kernels["add_scores"](self.regulators, tile.mi, tile.width, rows, columns, tile.scores)
+
+    def tiles(self, held: Held) -> Iterator[tuple[int, NDArray[Any]]]:
+        for tile in self._tiles:
+            yield tile.first, getattr(tile, held).read()
+
+
+def _scaled(progress: Progress, share: float, amount: float) -> None:
+    progress(share * amount)

@@ -1,0 +1,81 @@
+"""From a null model to an MI threshold and q-values, over all tested pairs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import InputError
+from clnet_aracne.backend import BINS, Backend, tested_pairs
+from clnet_aracne.estimators import MI_UNIT
+from clnet_aracne.null import UNREACHABLE, Null
+
+DEFAULT_FDR = 0.05
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How the threshold is chosen. At most one of the three is given."""
+
+    fdr: float | None = None
+    p_value: float | None = None
+    mi_threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        given = ["--" + name.replace("_", "-") for name, value in vars(self).items() if value is not None]
+        if len(given) > 1:
+            raise InputError(f"{' and '.join(given)} each set the threshold. Give only one of them.")
+
+    def __str__(self) -> str:
+        if self.mi_threshold is not None:
+            return "as given"
+        return f"FDR {self.fdr or DEFAULT_FDR:g}" if self.p_value is None else f"p = {self.p_value:g}"
+
+    def fixed_threshold(self) -> int | None:
+        """The threshold, if it needs no null model."""
+        return None if self.mi_threshold is None else min(math.ceil(self.mi_threshold / MI_UNIT), UNREACHABLE)
+
+    def threshold(self, backend: Backend, null: Null) -> int:
+        """The least MI that passes, for the MIs that the back end holds."""
+        if (fixed := self.fixed_threshold()) is not None:
+            return fixed
+        if self.p_value is not None:
+            return null.threshold(self.p_value)
+        return fdr_threshold(backend, null, self.fdr or DEFAULT_FDR)
+
+
+def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
+    """Benjamini-Hochberg, exactly: the least T with p(T) <= fdr * max(pairs at or above T, 1) / pairs.
+
+    No MI leaves the device. A histogram shows which bins could hold T, and finer ones look inside those.
+    """
+    step = fdr / tested_pairs(backend)
+
+    def search(low: int, width: int) -> int | None:
+        shift = max(0, (width - 1) // BINS).bit_length()
+        reaching = np.cumsum(backend.histogram(low, shift)[::-1])[:0:-1]
+        starts = low + (np.arange(BINS) << shift)
+        hopeful = null.pvalue(starts + (1 << shift) - 1) <= step * np.maximum(reaching, 1)
+        for start in starts[hopeful & (starts < UNREACHABLE)].tolist():
+            if (found := search(start, 1 << shift) if shift else start) is not None:
+                return int(found)
+        return None
+
+    low, lone_edge = null.threshold(fdr), null.threshold(step)
+    found = search(low, lone_edge - low)
+    return lone_edge if found is None else found
+
+
+def qvalues(backend: Backend, null: Null, mi: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Benjamini-Hochberg q-values for some of the MIs that the back end holds."""
+    if not len(mi):
+        return np.empty(0)
+    pairs, weakest = tested_pairs(backend), int(mi.min())
+    # A q-value is never below its p-value, so pairs with p above the weakest edge's ratio cannot lower any.
+    ratio = float(null.pvalue(weakest)) * pairs / int(backend.histogram(weakest, 0).sum())
+    floor = min(weakest, null.threshold(ratio))
+    relevant = np.concatenate([block[block >= floor] for _, block in backend.tiles("mi")])
+    values, counts = np.unique(relevant, return_counts=True)
+    ratios = null.pvalue(values) * pairs / np.cumsum(counts[::-1])[::-1]
+    return np.minimum(np.minimum.accumulate(ratios), 1)[np.searchsorted(values, mi)]
