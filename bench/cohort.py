@@ -1,0 +1,43 @@
+"""Write a simulated cohort for the benchmarks: expr.tsv and regulators.txt.
+
+An adaptive estimator works hardest on dependent genes, so the genes share broad factors and small modules.
+Their correlations have a standard deviation near 0.19.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+FACTORS = 40
+
+
+def simulate(genes, samples):
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((genes, FACTORS)) / np.arange(1, FACTORS + 1) ** 0.6
+    values = weights @ random.standard_normal((FACTORS, samples))
+    modules = random.standard_normal((max(2, genes // 100), samples))
+    values += modules[random.integers(len(modules), size=genes)] * random.gamma(1.0, 0.7, (genes, 1))
+    values += random.standard_normal(values.shape) * random.uniform(0.8, 2.0, (genes, 1))
+    values = values / values.std(axis=1, keepdims=True) + random.uniform(2, 10, (genes, 1))
+    return np.logaddexp(0, values).astype(np.float32)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    for name, default in (("genes", 20000), ("samples", 550), ("regulators", 1788)):
+        parser.add_argument(name, type=int, nargs="?", default=default)
+    args = parser.parse_args()
+
+    args.folder.mkdir(parents=True, exist_ok=True)
+    names = [f"G{number:05}" for number in range(args.genes)]
+    with (args.folder / "expr.tsv").open("w") as file:
+        print("gene", *(f"S{number}" for number in range(args.samples)), sep="\t", file=file)
+        for name, row in zip(names, simulate(args.genes, args.samples), strict=True):
+            print(name, "\t".join(map("{:.5f}".format, row.tolist())), sep="\t", file=file)
+    (args.folder / "regulators.txt").write_text("\n".join(names[: args.regulators]) + "\n")
+
+
+if __name__ == "__main__":
+    main()
