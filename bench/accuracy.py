@@ -31,7 +31,9 @@ def score(expression, gold_file, regulators, args):
     pairs = pd.MultiIndex.from_tuples([(a, b) for a in sources for b in data.genes if a != b])
     truth = pairs.isin(list(gold.itertuples(index=False, name=None)))
 
-    result = clnet.run("aracne", data, regulators=regulators, ranking=True, device=args.device, seed=args.seed)
+    result = clnet.run(
+        "aracne", data, regulators=regulators, ranking=True, device=args.device, seed=args.seed
+    )
     ranking = result["ranking"].set_index(["regulator", "target"])["score"]
     spearman = pd.DataFrame(data.values.T, columns=data.genes).rank().corr().abs().stack()
     return [average_precision(s.reindex(pairs, fill_value=-1).to_numpy(), truth) for s in (ranking, spearman)]

@@ -10,7 +10,9 @@ from time import perf_counter
 
 def hardware():
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), "unknown CPU")
+    name = next(
+        (line.split(":")[1].strip() for line in lines if line.startswith("model name")), "unknown CPU"
+    )
     return f"{name}, {len(os.sched_getaffinity(0))} cores"
 
 

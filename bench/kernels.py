@@ -27,7 +27,9 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=21)
-    parser.add_argument("--target-ms", type=float, default=19, help="for MI and DPI; the default is an H100's")
+    parser.add_argument(
+        "--target-ms", type=float, default=19, help="for MI and DPI; the default is an H100's"
+    )
     args = parser.parse_args()
 
     engine = open_engine(parse_device(args.device), print)

@@ -49,7 +49,10 @@ def main():
 def per_resample(name, run, cores, few, many):
     _, short, long = (run(cores, resamples) for resamples in (few, few, many))
     each = (long - short) / (many - few)
-    print(f"{name}, cores {cores}: {few} in {short:.2f} s, {many} in {long:.2f} s, {each:.4g} s each", flush=True)
+    print(
+        f"{name}, cores {cores}: {few} in {short:.2f} s, {many} in {long:.2f} s, {each:.4g} s each",
+        flush=True,
+    )
     return each
 
 

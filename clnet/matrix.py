@@ -94,6 +94,6 @@ def _as_numbers(values: ArrayLike, source: str) -> NDArray[np.float64]:
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         found = f"{type(values).__name__} of shape {array.shape} and type {array.dtype}"
         raise InputError(f"{source}: this is a {found}. {remedy}")
-    if np.ma.is_masked(values):
-        return np.where(np.ma.getmaskarray(values), np.nan, array).astype(np.float64)
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.nan, array).astype(np.float64)
     return array.astype(np.float64, copy=False)

@@ -100,7 +100,9 @@ def check_options(parameters: list[Parameter], given: Mapping[str, Any], algorit
     """Every option's checked value, with the defaults filled in."""
     names = [parameter.name for parameter in parameters]
     if unknown := [name for name in given if name not in names]:
-        raise InputError(f"{algorithm} has no option {unknown[0]}. Its options: {', '.join(names) or 'none'}.")
+        raise InputError(
+            f"{algorithm} has no option {unknown[0]}. Its options: {', '.join(names) or 'none'}."
+        )
     options = {}
     for parameter in parameters:
         value = given.get(parameter.name, parameter.default)

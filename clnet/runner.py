@@ -44,7 +44,12 @@ def run(
 
 
 def execute(
-    algorithm: str, data: Any, given: Mapping[str, Any], device: str | int | None, seed: int, reporter: Reporter
+    algorithm: str,
+    data: Any,
+    given: Mapping[str, Any],
+    device: str | int | None,
+    seed: int,
+    reporter: Reporter,
 ) -> Result:
     started = datetime.now(UTC).isoformat(timespec="seconds")
     entry = installed().find(algorithm)

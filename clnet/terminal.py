@@ -45,7 +45,9 @@ class ProgressReporter(Reporter):
             done += amount
             if (spent := monotonic() - start) >= due and 0 < done < total:
                 due = spent + min(spent, _LAST_GAP_SECONDS)
-                self.note(f"{description}: {done / total:.0%}, about {duration(spent * (total / done - 1))} left")
+                self.note(
+                    f"{description}: {done / total:.0%}, about {duration(spent * (total / done - 1))} left"
+                )
 
         return advance
 

@@ -63,4 +63,6 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return f"This machine ran out of memory ({error}). Use fewer genes, or a machine with more memory."
-    return f"{type(error).__name__}: {error}. This is unexpected; run again with --debug to see where it arose."
+    return (
+        f"{type(error).__name__}: {error}. This is unexpected; run again with --debug to see where it arose."
+    )

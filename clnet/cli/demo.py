@@ -49,7 +49,9 @@ def demo(
         if output:
             result._save(output / name, force, reporter, {"expression.tsv": _matrix_text(job), **job.files})
         print(f"{name}: {job.judge(result)}", flush=True)
-        ending = f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."
+        ending = (
+            f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."
+        )
         reporter.note(f"Done in {duration(perf_counter() - start)}. {ending}")
     reporter.note(f"For your own data, see: clnet run {name} --help")
 

@@ -65,7 +65,12 @@ def _as_typer(parameter: "Parameter", algorithm: str) -> inspect.Parameter:
         flag += f"/--no-{flag[2:]}"
     option = typer.Option(
         *filter(None, [flag, parameter.option.short]),
-        help=" ".join([parameter.option.help, *([f"One of {', '.join(parameter.choices)}."] if parameter.choices else [])]),
+        help=" ".join(
+            [
+                parameter.option.help,
+                *([f"One of {', '.join(parameter.choices)}."] if parameter.choices else []),
+            ]
+        ),
         metavar="NAME" if parameter.choices else "FILE" if kind is Path else None,
         rich_help_panel=f"Options of {algorithm}",
         readable=False,
@@ -79,13 +84,19 @@ def _as_typer(parameter: "Parameter", algorithm: str) -> inspect.Parameter:
 def _bound_to(algorithm: str) -> Callable[..., None]:
     def command(
         data: Annotated[
-            Path, typer.Argument(metavar="INPUT", help="TSV or CSV, gzipped or not, genes in rows.", readable=False)
+            Path,
+            typer.Argument(
+                metavar="INPUT", help="TSV or CSV, gzipped or not, genes in rows.", readable=False
+            ),
         ],
         *,
         output: Annotated[
             Path | None,
             typer.Option(
-                "--output", "-o", metavar="DIR", help=f"The result folder. For x.tsv the default is x.{algorithm}."
+                "--output",
+                "-o",
+                metavar="DIR",
+                help=f"The result folder. For x.tsv the default is x.{algorithm}.",
             ),
         ] = None,
         device: Device = None,
@@ -109,7 +120,9 @@ def _bound_to(algorithm: str) -> Callable[..., None]:
         names = result._save(folder, force, reporter, {})
         for line in result.record["summary"]:
             reporter.note(line)
-        reporter.note(f"Done in {duration(perf_counter() - start)}: {', '.join(str(folder / n) for n in names)}")
+        reporter.note(
+            f"Done in {duration(perf_counter() - start)}: {', '.join(str(folder / n) for n in names)}"
+        )
 
     return command
 

@@ -94,7 +94,9 @@ def _distinct_platforms(problems: list[str]) -> dict[int, list[Device]]:
     for number, platform in enumerate(platforms):
         try:
             handles = platform.get_devices()
-            devices = [describe(handle) for handle in handles if handle.available and handle.compiler_available]
+            devices = [
+                describe(handle) for handle in handles if handle.available and handle.compiler_available
+            ]
         except Exception as error:
             problems.append(f"OpenCL platform {number} cannot list its devices ({error}). Check its driver.")
             continue

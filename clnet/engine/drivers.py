@@ -110,7 +110,9 @@ def nvidia_advice(root: Path = Path("/")) -> str | None:
 def _has_nvidia_card(root: Path) -> bool:
     for slot in (root / "sys/bus/pci/devices").glob("*"):
         with suppress(OSError):
-            if (slot / "vendor").read_text().strip() == "0x10de" and (slot / "class").read_text()[:4] == "0x03":
+            if (slot / "vendor").read_text().strip() == "0x10de" and (slot / "class").read_text()[
+                :4
+            ] == "0x03":
                 return True
     return False
 

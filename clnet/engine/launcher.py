@@ -21,7 +21,9 @@ _GPU_WORK_GROUP = 128
 class Kernel:
     """A compiled kernel that follows ``launch.cl``. Call it with a number of tasks and its arguments."""
 
-    def __init__(self, handle: cl.Kernel, device: Device, memory: Memory, work_group_size: int | None) -> None:
+    def __init__(
+        self, handle: cl.Kernel, device: Device, memory: Memory, work_group_size: int | None
+    ) -> None:
         self.name = handle.function_name
         self._handle = handle
         self._memory = memory
@@ -44,7 +46,10 @@ class Kernel:
         self.work_group_size: int = min(work_group_size, ask(info.WORK_GROUP_SIZE), device.max_work_group)
 
     def __call__(
-        self, tasks: int, *arguments: Buffer | int | np.generic, progress: Callable[[float], None] | None = None
+        self,
+        tasks: int,
+        *arguments: Buffer | int | np.generic,
+        progress: Callable[[float], None] | None = None,
     ) -> None:
         """Run all tasks and wait for them.
 
@@ -57,7 +62,9 @@ class Kernel:
         with driver_errors(f"run the kernel {self.name}"):
             handles = iter(self._memory.resident(buffers))
             for place, argument in enumerate(arguments, 1):
-                self._handle.set_arg(place, next(handles) if isinstance(argument, Buffer) else _pack(argument))
+                self._handle.set_arg(
+                    place, next(handles) if isinstance(argument, Buffer) else _pack(argument)
+                )
 
             # What a task costs is learnt by starting small, anew for each shape of job.
             job = (tasks, *(buffer.nbytes for buffer in buffers))

@@ -26,7 +26,9 @@ def driver_errors(action: str) -> Iterator[None]:
         yield
     except cl.Error as error:
         if error.code in _OUT_OF_MEMORY:
-            remedy = "If other programs use the device, set CLNET_DEVICE_MEMORY to the megabytes that are free."
+            remedy = (
+                "If other programs use the device, set CLNET_DEVICE_MEMORY to the megabytes that are free."
+            )
         else:
             remedy = "Choose another device from 'clnet list-devices', or use --device numpy."
         raise DeviceError(f"The OpenCL driver failed to {action} ({error}). {remedy}") from error
@@ -96,7 +98,7 @@ class Memory:
         needed = sum(each.nbytes for each in set(keep))
         if needed > self.budget or buffer.nbytes > self.max_buffer:
             raise DeviceError(
-                f"One step needs {needed / 1e6:,.2f} MB of device memory, {buffer.nbytes / 1e6:,.2f} MB of it in "
+                f"One step needs {needed / 1e6:,.2f} MB of device memory, {buffer.nbytes / 1e6:,.2f} MB in "
                 f"one piece; the limits are {self.budget / 1e6:,.2f} and {self.max_buffer / 1e6:,.2f} MB. "
                 "Raise CLNET_DEVICE_MEMORY if it is set, choose a larger device, or use --device numpy."
             )
@@ -109,6 +111,8 @@ class Memory:
             excess -= resting.nbytes
 
     def _bring(self, buffer: Buffer) -> None:
-        self._on_device[buffer] = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1))
+        self._on_device[buffer] = cl.Buffer(
+            self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1)
+        )
         if buffer in self._on_host:
             buffer.write(self._on_host.pop(buffer))

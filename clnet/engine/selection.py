@@ -55,5 +55,9 @@ def open_engine(device: str | int, warn: Callable[[str], None]) -> "Engine | Non
         warn(f"No OpenCL device works, so this run uses NumPy: the same results, more slowly. {advice}")
         return None
     if others:
-        raise InputError(" ".join([f"There is no device {device}. Choose {', '.join(others)} or numpy.", *problems]))
-    raise DeviceError(f"Device {device} was asked for, but no OpenCL device works. {advice} Or use --device numpy.")
+        raise InputError(
+            " ".join([f"There is no device {device}. Choose {', '.join(others)} or numpy.", *problems])
+        )
+    raise DeviceError(
+        f"Device {device} was asked for, but no OpenCL device works. {advice} Or use --device numpy."
+    )

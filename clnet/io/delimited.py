@@ -50,7 +50,9 @@ class _Table:
         self._path, self._warn = path, warn
         self._header, *self._rows = lines
         if not self._rows:
-            self._refuse(self._header, "nothing follows this line. Give a header, then one line for each gene.")
+            self._refuse(
+                self._header, "nothing follows this line. Give a header, then one line for each gene."
+            )
         self._separator = "\t" if "\t" in self._header.text + self._rows[0].text else ","
         self.samples = self._sample_names()
 
@@ -81,7 +83,9 @@ class _Table:
     def _sample_names(self) -> list[str]:
         whole = self._fields(self._header)
         header = _without_empty_end(whole)
-        width = Counter(len(_without_empty_end(self._fields(row))) for row in self._rows[:25]).most_common(1)[0][0]
+        width = Counter(len(_without_empty_end(self._fields(row))) for row in self._rows[:25]).most_common(1)[
+            0
+        ][0]
         semicolons = self._separator == "," and self._header.text.count(";") > self._header.text.count(",")
         if semicolons or width < 2:
             self._refuse(
@@ -90,7 +94,9 @@ class _Table:
                 "Save the file as TSV or CSV, with a point as the decimal mark.",
             )
         if len(header) < width - 1 and (len(header) <= 2 or header[0].startswith(("#", "!"))):
-            self._refuse(self._header, "this is a title or a comment. Remove all lines above the sample names.")
+            self._refuse(
+                self._header, "this is a title or a comment. Remove all lines above the sample names."
+            )
         if len(header) < width <= len(whole):
             samples = whole[1:width]
         else:  # R's write.table leaves out the corner above the gene names
@@ -122,7 +128,10 @@ class _Table:
 
     def _name_and_cells(self, line: Line) -> tuple[str, str]:
         if quoted := _QUOTED_NAME.match(line.text):
-            name, cells = quoted[1].replace('""', '"'), line.text[quoted.end() :].removeprefix(self._separator)
+            name, cells = (
+                quoted[1].replace('""', '"'),
+                line.text[quoted.end() :].removeprefix(self._separator),
+            )
         elif line.text.startswith('"'):
             name, cells = self._fields(line)[0], ""
         else:
@@ -164,10 +173,12 @@ class _Table:
             count = sum(each.lower() in _MISSING for cells in rows for each in cells)
             return f"has no value (missing cells in all: {count:,}). Fill those cells, or remove their genes."
         if _NUMBER.fullmatch(cell) or cell.lower().lstrip("+-") in ("inf", "infinity"):
-            return f"is {shorten(cell)!r}, which is infinite. If it is the log of 0, add 1 before taking logs."
+            return (
+                f"is {shorten(cell)!r}, which is infinite. If it is the log of 0, add 1 before taking logs."
+            )
         if _NUMBER.fullmatch(cell.replace(",", "")):
             return f"is {shorten(cell)!r}. Write numbers with a decimal point, and no comma."
-        return f"is {shorten(cell)!r}, which is not a number. Correct it; if the column is not a sample, remove it."
+        return f"is {shorten(cell)!r}, not a number. Correct it; if the column is no sample, remove it."
 
     def _check_genes(self, genes: list[str]) -> None:
         first_line: dict[str, int] = {}
@@ -183,7 +194,9 @@ class _Table:
                     f"{len(genes) - len(set(genes)):,}). Merge a gene's rows, or keep one of them.",
                 )
         if all(map(_NUMBER.fullmatch, genes)) and not all(map(str.isdigit, genes)):
-            self._refuse(self._rows[0], f"{examples(genes, 3)} look like values. Add a first column of gene names.")
+            self._refuse(
+                self._rows[0], f"{examples(genes, 3)} look like values. Add a first column of gene names."
+            )
 
 
 def _without_empty_end(fields: list[str]) -> list[str]:

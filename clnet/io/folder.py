@@ -31,10 +31,14 @@ def check_folder(folder: Path, force: bool) -> None:
         with tempfile.TemporaryFile(dir=nearest):
             pass
     except OSError as error:
-        raise InputError(f"{folder}: cannot write here ({error.strerror}). Choose another with -o.") from error
+        raise InputError(
+            f"{folder}: cannot write here ({error.strerror}). Choose another with -o."
+        ) from error
 
 
-def write_folder(folder: Path, files: Mapping[str, Iterable[str]], record: Mapping[str, Any], force: bool) -> None:
+def write_folder(
+    folder: Path, files: Mapping[str, Iterable[str]], record: Mapping[str, Any], force: bool
+) -> None:
     """Write text files, each given in pieces, and the record that lists them."""
     check_folder(folder, force)
     start = perf_counter()
@@ -78,7 +82,9 @@ def _publish(staging: Path, folder: Path, names: list[str], force: bool) -> None
         return
     earlier = _earlier_files(folder, force)
     if foreign := [name for name in names if name not in earlier and os.path.lexists(folder / name)]:
-        raise InputError(f"{folder} holds {examples(foreign)}, which no {RECORD} lists, so clnet leaves it alone.")
+        raise InputError(
+            f"{folder} holds {examples(foreign)}, which no {RECORD} lists, so clnet leaves it alone."
+        )
     replaced = folder / f".clnet-replaced-{secrets.token_hex(4)}"
     moves = [(folder / name, replaced / name) for name in earlier]
     moves += [(staging / name, folder / name) for name in [*names, RECORD]]
@@ -106,7 +112,9 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
         record = json.loads(file.read_bytes())
         version, names = record["format_version"], record.get("files", [])
         newer = version > FORMAT_VERSION
-        plain = "clnet_version" in record and isinstance(names, list) and all(Path(n).name == n for n in names)
+        plain = (
+            "clnet_version" in record and isinstance(names, list) and all(Path(n).name == n for n in names)
+        )
     except (ValueError, KeyError, TypeError):
         newer = plain = False
     if newer:
@@ -114,5 +122,7 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
     if not plain:
         raise InputError(f"{file} is damaged or is not clnet's. Move it, or choose another folder with -o.")
     if not force:
-        raise InputError(f"{folder} holds a finished result. Replace it with --force, or choose another with -o.")
+        raise InputError(
+            f"{folder} holds a finished result. Replace it with --force, or choose another with -o."
+        )
     return [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]

@@ -48,7 +48,11 @@ class GeneList:
 
     def _provenance(self) -> dict[str, Any]:
         sha256 = self._file_sha256 or hashlib.sha256(repr(self.names).encode()).hexdigest()
-        return {"path": self.source if self._file_sha256 else None, "sha256": sha256, "genes": len(self.names)}
+        return {
+            "path": self.source if self._file_sha256 else None,
+            "sha256": sha256,
+            "genes": len(self.names),
+        }
 
 
 def read_gene_list(path: Path) -> GeneList:

@@ -72,6 +72,16 @@ class DevicePlanes:
         rank, pack = self._kernels["rank_codes"], self._kernels["pack_planes"]
         span = max(rank.work_group_size, 32)
         spans = -(-genes // span)
-        rank(spans, self._order, self._draws, self._code_of_rank, self._codes, genes, self._samples, drawn, span)
+        rank(
+            spans,
+            self._order,
+            self._draws,
+            self._code_of_rank,
+            self._codes,
+            genes,
+            self._samples,
+            drawn,
+            span,
+        )
         pack(spans * words, self._codes, self._planes, genes, drawn, levels, span)
         return self._planes

@@ -31,7 +31,8 @@ def aracne(
     resampling: Annotated[Resampling, Option("How samples are redrawn.")] = "subsample",
     resamples: Annotated[int, Option("How many times.", least=1, most=MAX_VOTES)] = 100,
     fdr: Annotated[
-        float | None, Option("Threshold MI at this false discovery rate. The default is 0.05.", above=0, most=1)
+        float | None,
+        Option("Threshold MI at this false discovery rate. The default is 0.05.", above=0, most=1),
     ] = None,
     p_value: Annotated[float | None, Option("Or at this p-value, such as 1e-8.", above=0, most=1)] = None,
     mi_threshold: Annotated[float | None, Option("Or at this MI, in nats.", least=0)] = None,

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-BINS = 4096
+MAX_BINS = 4096
 TOLERANCE_BITS = 20  # DPI compares MI times a whole factor, in units of 2^-20
 MOMENT_SHIFT = 8  # bits dropped from MI, so that a sum of squares fits 64 bits
 MAX_VOTES = 65535
@@ -18,11 +18,12 @@ Progress = Callable[[float], None]
 class Backend(Protocol):
     """Holds matrices of regulators by genes. The regulators are the first genes.
 
-    Both back ends give the same integers for every call.
+    Both back ends give the same integers. Only the number of histogram bins depends on the device.
     """
 
     regulators: int
     genes: int
+    bins: int
 
     def rank(self, copies: NDArray[np.intp]) -> None:
         """Rank every gene afresh within a resample that holds each sample this many times."""
@@ -31,7 +32,7 @@ class Backend(Protocol):
         """Compute the MI of every pair in that resample. The shares told to ``progress`` add up to 1."""
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
-        """How many MIs lie in each of BINS bins of width 2^shift from ``low``, and last how many above."""
+        """How many MIs lie in each of the bins of width 2^shift from ``low``, and last how many above."""
 
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
         """Add a vote to each pair whose MI reaches the threshold and, given a factor, survives DPI."""

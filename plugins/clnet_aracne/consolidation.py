@@ -13,9 +13,9 @@ _MOST_ADVISED = 1000
 
 
 def support_pvalues(votes: int, pairs: int, resamples: int) -> NDArray[np.float64]:
-    """For c = 0 to ``resamples``: pairs * P(X >= c), at most 1, with X Poisson about the mean of all pairs."""
+    """For c = 0 to ``resamples``: pairs * P(X >= c), at most 1. X is Poisson, with all pairs' mean."""
     if not votes:
-        return np.r_[1.0, np.full(resamples, SMALLEST_P)]
+        return np.array([1.0] + [SMALLEST_P] * resamples)
     mean = votes / pairs
     counts = np.arange(resamples + 20 * math.isqrt(resamples) + 100)  # what lies beyond is below rounding
     log_mass = counts * math.log(mean) - mean - np.array([math.lgamma(c + 1) for c in range(len(counts))])
@@ -36,6 +36,6 @@ def least_votes(votes: int, pairs: int, resamples: int) -> int:
     else:
         remedy = "Use a stricter threshold"
     raise InputError(
-        f"--resamples {resamples} is too few: a resample holds {100 * share:.3g}% of the {pairs:,} pairs, so even "
-        f"an edge found in every one could be chance. {remedy}, or --resampling none."
+        f"--resamples {resamples} is too few: each holds {100 * share:.3g}% of the {pairs:,} pairs, "
+        f"so even an edge found in every one could be chance. {remedy}, or --resampling none."
     )

@@ -20,7 +20,9 @@ def planted_network(seed: int) -> Demo:
     values = np.sqrt(-2 * np.log(uniform[:, :_SAMPLES])) * np.cos(2 * np.pi * uniform[:, _SAMPLES:])
 
     edges = [(row - 1, row) for row in range(1, _REGULATORS, 2)]
-    edges += [(number // _TARGETS_EACH, _REGULATORS + number) for number in range(_REGULATORS * _TARGETS_EACH)]
+    edges += [
+        (number // _TARGETS_EACH, _REGULATORS + number) for number in range(_REGULATORS * _TARGETS_EACH)
+    ]
     for source, row in edges:
         response = values[source] if row < _REGULATORS else _RESPONSES[row % len(_RESPONSES)](values[source])
         values[row] += (0.6 + 0.15 * (row % 7)) * response / response.std()

@@ -51,7 +51,7 @@ def tables_for(estimator: Estimator, samples: int) -> Tables:
     ]
 
     def fixed_point(values: list[float]) -> NDArray[np.int64]:
-        return np.rint(np.array(values) * (2.0**SUM_BITS / samples)).astype(np.int64)
+        return np.array([round(value * 2**SUM_BITS / samples) for value in values], np.int64)
 
     return Tables(
         samples=samples,

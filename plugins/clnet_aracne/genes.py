@@ -47,7 +47,7 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
         )
     if rows[0] not in listed:
         raise InputError(
-            f"{data.source}: every regulator found in it has one value in all samples. List regulators that vary."
+            f"{data.source}: every regulator in it is constant across the samples. List some that vary."
         )
     if constant := [data.genes[row] for row in np.flatnonzero(~varies)]:
         context.warn(
@@ -69,7 +69,7 @@ def _check_samples(data: Matrix) -> None:
     if samples < MIN_SAMPLES:
         raise InputError(
             f"{data.source}: too few samples ({samples}). ARACNe needs at least {MIN_SAMPLES}, and about "
-            f"{_ADVISED_SAMPLES} for a useful network. Add samples, or transpose the matrix if its rows are samples."
+            f"{_ADVISED_SAMPLES} for a useful network. Add samples; if they are the rows, transpose it."
         )
     if samples > MAX_SAMPLES:
         raise InputError(f"{data.source}: too many samples ({samples:,}). Keep at most {MAX_SAMPLES:,}.")

@@ -25,6 +25,7 @@ class Null:
         spread = largest - largest.mean()
         self._slope = float((spread * log_share).sum() / (spread * spread).sum()) if spread.any() else 0.0
         self._intercept = float(log_share.mean() - self._slope * largest.mean())
+        self._thresholds: dict[float, int] = {}
 
     def pvalue(self, mi: ArrayLike) -> NDArray[np.float64]:
         """The chance that independent genes reach this MI. It never rises as MI grows."""
@@ -41,11 +42,14 @@ class Null:
 
     def threshold(self, pvalue: float) -> int:
         """The least MI whose p-value is at most this."""
-        return bisect_left(range(UNREACHABLE), True, key=lambda mi: bool(self.pvalue(mi) <= pvalue))
+        if pvalue not in self._thresholds:
+            found = bisect_left(range(UNREACHABLE), True, key=lambda mi: bool(self.pvalue(mi) <= pvalue))
+            self._thresholds[pvalue] = found
+        return self._thresholds[pvalue]
 
 
 class NullSampler:
-    """Draws nulls by putting random permutations through the same back end, and the same resample, as the data.
+    """Puts random permutations through the same back end, and the same resample, as the data.
 
     The permutations do not depend on the run's seed: a threshold belongs to the estimator and the resample.
     """

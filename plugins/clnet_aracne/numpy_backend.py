@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
-from clnet_aracne.backend import BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
+from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
 from clnet_aracne.estimators import SELF, Estimator, tables_for
 from clnet_aracne.numpy_mi import mutual_information
 
@@ -18,6 +18,8 @@ _BLOCK_ROWS = 32
 
 
 class NumpyBackend:
+    bins = MAX_BINS
+
     def __init__(self, order: NDArray[np.uint32], regulators: int, estimator: Estimator) -> None:
         self.regulators, self.genes = regulators, len(order)
         self._order, self._estimator = order, estimator
@@ -55,11 +57,11 @@ class NumpyBackend:
         np.fill_diagonal(mi[:, :regulators], SELF)
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
-        counts = np.zeros(BINS + 1, np.int64)
+        counts = np.zeros(self.bins + 1, np.int64)
         for rows in self._row_blocks():
             values = self._mi[rows].ravel()
             bins = (values.compress(values >= low) - low) >> shift
-            counts += np.bincount(np.minimum(bins, BINS), minlength=BINS + 1)
+            counts += np.bincount(np.minimum(bins, self.bins), minlength=self.bins + 1)
         return counts
 
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
@@ -69,14 +71,18 @@ class NumpyBackend:
                 edges = self._survivors(row, edges, dpi_factor)
             self._votes[regulator, edges] += 1
 
-    def _survivors(self, row: NDArray[np.int32], neighbours: NDArray[np.intp], factor: int) -> NDArray[np.intp]:
+    def _survivors(
+        self, row: NDArray[np.int32], neighbours: NDArray[np.intp], factor: int
+    ) -> NDArray[np.intp]:
         """The regulator's edges that have no witness: a gene joined above the edge's bar to both ends."""
         split = np.searchsorted(neighbours, self.regulators)
         regulators, targets = neighbours[:split], neighbours[split:]
         bar = np.zeros(self.genes, np.int64)
         bar[neighbours] = row[neighbours].astype(np.int64) * factor >> TOLERANCE_BITS
 
-        def sift(edges: NDArray[np.intp], witnesses: NDArray[np.intp], far: NDArray[np.int32]) -> NDArray[np.intp]:
+        def sift(
+            edges: NDArray[np.intp], witnesses: NDArray[np.intp], far: NDArray[np.int32]
+        ) -> NDArray[np.intp]:
             # The strongest witnesses settle most edges, so they go first, in batches that grow.
             witnesses = witnesses[np.argsort(-row[witnesses])]
             safe, size = [], 4

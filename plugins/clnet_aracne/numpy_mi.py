@@ -28,7 +28,10 @@ def mutual_information(x: Words, y: Words, tables: Tables) -> NDArray[np.int32]:
     x_node, y_node = x_node + 2, y_node + 2
     depth = 1
     while len(pair):
-        x_planes, y_planes = x[depth : depth + 2].take(x_gene, axis=2), y[depth : depth + 2].take(y_gene, axis=2)
+        x_planes, y_planes = (
+            x[depth : depth + 2].take(x_gene, axis=2),
+            y[depth : depth + 2].take(y_gene, axis=2),
+        )
         children = _quarters(members, x_planes[0], y_planes[0])
         counts = _count_cells(children, x_planes[1], y_planes[1], count_type)
         gains, open_children = _cut(counts, x_node, y_node, tables)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
-from clnet_aracne.backend import BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
+from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
 from clnet_aracne.estimators import MAX_LEVELS, MI_BITS, SUM_BITS, Estimator, Tables, tables_for
 
 if TYPE_CHECKING:
@@ -47,10 +47,13 @@ class _Tile:
 
 
 class OpenCLBackend:
-    def __init__(self, engine: "Engine", order: NDArray[np.uint32], regulators: int, estimator: Estimator) -> None:
+    def __init__(
+        self, engine: "Engine", order: NDArray[np.uint32], regulators: int, estimator: Estimator
+    ) -> None:
         self.regulators, self.genes = regulators, len(order)
         self._engine, self._estimator = engine, estimator
         self._on_cpu = engine.device.kind == "cpu"
+        self.bins = min(MAX_BINS, engine.device.local_memory // 8)  # four bytes each, in half of it
         samples = order.shape[1]
         self._kernels = engine.build(
             "clnet_kernels",
@@ -59,7 +62,7 @@ class OpenCLBackend:
             FEW_SAMPLES=samples <= _FEW_SAMPLES,
             MAX_LEVELS=MAX_LEVELS,
             SUM_SHIFT=SUM_BITS - MI_BITS,
-            BINS=BINS,
+            BINS=self.bins,
             TOLERANCE_BITS=TOLERANCE_BITS,
             MOMENT_SHIFT=MOMENT_SHIFT,
         )
@@ -76,20 +79,24 @@ class OpenCLBackend:
         ]
         self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
         self._degrees = engine.empty(regulators, np.uint32)
-        self._counts = engine.empty(BINS + 1, np.uint32)
+        self._counts = engine.empty(self.bins + 1, np.uint32)
         self._tables: Tables | None = None
 
     def rank(self, copies: NDArray[np.intp]) -> None:
         tables = tables_for(self._estimator, int(copies.sum()))
         if tables is not self._tables:
-            arrays = map(self._engine.upload, (tables.entropy, tables.narrowing, tables.margins))
+            arrays = [
+                self._engine.upload(each) for each in (tables.entropy, tables.narrowing, tables.margins)
+            ]
             self._tables = tables
             self._estimator_arguments: tuple[Buffer | int, ...] = (
                 *arrays,
                 *(tables.min_count, tables.cut_on_equal, tables.samples, tables.levels),
             )
             self._run = min(max(_RUN_SAMPLES // tables.samples, 1), _MAX_RUN)
-        self._planes = [tile.ranks.resample(copies, tables.code_of_rank, tables.levels) for tile in self._tiles]
+        self._planes = [
+            tile.ranks.resample(copies, tables.code_of_rank, tables.levels) for tile in self._tiles
+        ]
 
     def estimate(self, progress: Progress | None = None) -> None:
         apmi = self._kernels["apmi"]
@@ -106,16 +113,20 @@ class OpenCLBackend:
                 )
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
-        counts = np.zeros(BINS + 1, np.int64)
+        counts = np.zeros(self.bins + 1, np.int64)
         for tile in self._tiles:
             self._counts.fill(0)
-            self._kernels["histogram"](tile.tasks, tile.mi, tile.mi.size, low, shift, self._counts, _VALUES_PER_TASK)
+            self._kernels["histogram"](
+                tile.tasks, tile.mi, tile.mi.size, low, shift, self._counts, _VALUES_PER_TASK
+            )
             counts += self._counts.read()
         return counts
 
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
         for tile in self._tiles:
-            self._kernels["select_edges"](tile.tasks, tile.mi, tile.mi.size, threshold, tile.kept, _VALUES_PER_TASK)
+            self._kernels["select_edges"](
+                tile.tasks, tile.mi, tile.mi.size, threshold, tile.kept, _VALUES_PER_TASK
+            )
         if dpi_factor is not None:
             for witnesses in self._tiles:
                 self._prune_by(witnesses, threshold, dpi_factor)
@@ -136,7 +147,18 @@ class OpenCLBackend:
             else:
                 continue
             tasks = self.regulators * -(-tile.width // span)
-            prune(tasks, tile.mi, tile.kept, self.regulators, tile.width, *lists, witnesses.width, *far, factor, span)
+            prune(
+                tasks,
+                tile.mi,
+                tile.kept,
+                self.regulators,
+                tile.width,
+                *lists,
+                witnesses.width,
+                *far,
+                factor,
+                span,
+            )
 
     def moments(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
         by_row, by_column = np.zeros((self.regulators, 2), np.uint64), []
@@ -145,7 +167,9 @@ class OpenCLBackend:
             by_column.append(self._line_moments(tile, tile.width, 1, tile.rows, tile.width))
         return by_row, np.concatenate(by_column)
 
-    def _line_moments(self, tile: _Tile, lines: int, line_step: int, length: int, step: int) -> NDArray[np.uint64]:
+    def _line_moments(
+        self, tile: _Tile, lines: int, line_step: int, length: int, step: int
+    ) -> NDArray[np.uint64]:
         kernel, moments = self._kernels["line_moments"], self._engine.empty((lines, 2), np.uint64)
         span = max(kernel.work_group_size, 16)
         kernel(-(-lines // span), tile.mi, lines, line_step, length, step, moments, span)

@@ -1,4 +1,4 @@
-"""A score for every pair: the context likelihood of relatedness (Faith et al. 2007), averaged over resamples."""
+"""A score for every pair: the mean over resamples of its CLR score (Faith et al. 2007)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ def add_scores(backend: Backend) -> None:
     """Add the scores of the MIs that the back end holds."""
     by_row, by_column = backend.moments()
     column_lengths = backend.regulators - (np.arange(backend.genes) < backend.regulators)
-    backend.add_scores(_standardiser(by_row, np.array(backend.genes - 1)), _standardiser(by_column, column_lengths))
+    backend.add_scores(
+        _standardiser(by_row, np.array(backend.genes - 1)), _standardiser(by_column, column_lengths)
+    )
 
 
 def _standardiser(moments: NDArray[np.uint64], lengths: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import InputError
-from clnet_aracne.backend import BINS, Backend, tested_pairs
+from clnet_aracne.backend import Backend, tested_pairs
 from clnet_aracne.estimators import MI_UNIT
 from clnet_aracne.null import UNREACHABLE, Null
 
@@ -53,9 +53,9 @@ def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
     step = fdr / tested_pairs(backend)
 
     def search(low: int, width: int) -> int | None:
-        shift = max(0, (width - 1) // BINS).bit_length()
+        shift = max(0, (width - 1) // backend.bins).bit_length()
         reaching = np.cumsum(backend.histogram(low, shift)[::-1])[:0:-1]
-        starts = low + (np.arange(BINS) << shift)
+        starts = low + (np.arange(backend.bins) << shift)
         hopeful = null.pvalue(starts + (1 << shift) - 1) <= step * np.maximum(reaching, 1)
         for start in starts[hopeful & (starts < UNREACHABLE)].tolist():
             if (found := search(start, 1 << shift) if shift else start) is not None:

@@ -1,0 +1,142 @@
+"""Each kernel and its NumPy twin, against the oracles."""
+
+from dataclasses import replace
+from functools import cache
+from typing import get_args
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import oracles
+from clnet.engine.core import Engine
+from clnet_aracne import numpy_backend
+from clnet_aracne.backend import TOLERANCE_BITS
+from clnet_aracne.estimators import MI_UNIT, SELF, Estimator
+from clnet_aracne.ranking import add_scores
+from support import dependent_values, make_backend, whole
+
+ESTIMATORS = get_args(Estimator)
+
+
+def awkward_values(genes, samples):
+    """With a copy and a mirror image, which are cut to the last level and give equal MIs."""
+    values = dependent_values(genes, samples, seed=samples)
+    values[2], values[-1] = values[0], -values[0]
+    return values
+
+
+@cache
+def expected_mi(genes, samples, regulators, estimator):
+    return oracles.mi_matrix(awkward_values(genes, samples), regulators, estimator)
+
+
+def as_nats(backend):
+    mi = whole(backend, "mi")
+    assert (np.diag(mi) == SELF).all()
+    return np.where(mi == SELF, np.nan, mi * MI_UNIT)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(
+    "samples",
+    [
+        *(pytest.param(n, marks=pytest.mark.kernel) for n in (6, 64, 71)),
+        33,
+        127,
+        1025,
+        1800,
+        2600,
+        2601,
+        70000,
+    ],
+)
+def test_mi_matches_the_oracle_and_the_twin(backend_engine, estimator, samples):
+    genes, regulators = (8, 3) if samples < 3000 else (4, 1)
+    values = awkward_values(genes, samples)
+    backend = make_backend(backend_engine, values, regulators, estimator)
+    assert_allclose(as_nats(backend), expected_mi(genes, samples, regulators, estimator), atol=1e-7, rtol=0)
+    assert_array_equal(whole(backend, "mi"), whole(make_backend(None, values, regulators, estimator), "mi"))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("regulators", [1, 18, 20])
+def test_runs_of_regulators_and_mirrored_pairs(backend_engine, regulators):
+    backend = make_backend(backend_engine, awkward_values(20, 24), regulators)
+    assert_allclose(as_nats(backend), expected_mi(20, 24, regulators, "aracne-ap"), atol=1e-7, rtol=0)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("pattern", [[1, 0, 1], [0, 3, 1, 0, 2]], ids=["subsample", "bootstrap"])
+def test_a_resample_is_ranked_afresh(backend_engine, pattern):
+    values, copies = dependent_values(6, 60), np.resize(pattern, 60)
+    backend = make_backend(backend_engine, values, 2)
+    backend.rank(copies)
+    backend.estimate()
+    assert_allclose(as_nats(backend), oracles.mi_matrix(np.repeat(values, copies, axis=1), 2), atol=1e-7)
+
+
+def test_numpy_blocks_join_up(monkeypatch):
+    monkeypatch.setattr(numpy_backend, "_BLOCK_WORDS", 20)
+    monkeypatch.setattr(numpy_backend, "_BLOCK_ROWS", 4)
+    backend = make_backend(None, awkward_values(20, 24), 18)
+    assert_allclose(as_nats(backend), expected_mi(20, 24, 18, "aracne-ap"), atol=1e-7, rtol=0)
+
+
+@pytest.mark.kernel
+def test_histogram(backend_engine):
+    backend = make_backend(backend_engine, awkward_values(12, 40), 4)
+    mi = whole(backend, "mi")
+    for low, shift in ((0, 14), (int(np.sort(mi, None)[20]), 0)):
+        edges = [*(low + (np.arange(backend.bins + 1) << shift)), np.inf]
+        assert_array_equal(backend.histogram(low, shift), np.histogram(mi, edges)[0])
+
+
+@pytest.mark.parametrize("tolerance", [None, 0, 0.25])
+@pytest.mark.parametrize("shape", [pytest.param((16, 5), marks=pytest.mark.kernel), (700, 25), (40, 40)])
+def test_votes_follow_the_dpi_oracle(backend_engine, shape, tolerance):
+    genes, regulators = shape
+    backend = make_backend(backend_engine, awkward_values(genes, 32), regulators)
+    mi = whole(backend, "mi")
+    expected = np.zeros(mi.shape, int)
+    for threshold in (0, int(np.sort(mi, None)[mi.size // 2])):
+        passed = mi >= threshold
+        kept = passed if tolerance is None else oracles.dpi(mi, passed, tolerance)
+        assert kept.any()
+        assert (kept.sum() < passed.sum()) == (tolerance is not None)
+        expected += kept
+        backend.vote(threshold, None if tolerance is None else round(2**TOLERANCE_BITS / (1 - tolerance)))
+    assert_array_equal(whole(backend, "votes"), expected)
+
+
+@pytest.mark.kernel
+def test_scores_are_clr(backend_engine):
+    values = dependent_values(20, 40)
+    backend, twin = make_backend(backend_engine, values, 5), make_backend(None, values, 5)
+    for each in (backend, backend, twin, twin):
+        add_scores(each)
+    expected = np.nan_to_num(2 * oracles.clr(as_nats(backend)))
+    assert_allclose(whole(backend, "scores") / 2**14, expected, atol=2e-3)
+    assert_array_equal(whole(backend, "scores"), whole(twin, "scores"))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_tiles_and_paging_change_nothing(device, kind):
+    engine = Engine(replace(device, kind=kind, memory=3200, local_memory=1024, max_work_group=5))
+    values = awkward_values(27, 20)
+    tiled, twin = make_backend(engine, values, 11), make_backend(None, values, 11)
+    for backend in (tiled, twin):
+        backend.vote(int(0.1 / MI_UNIT), 1 << TOLERANCE_BITS)
+        add_scores(backend)
+    assert len([first for first, _ in tiled.tiles("mi") if first < 11]) > 1
+    assert engine._memory._on_host
+    for held in ("mi", "votes", "scores"):
+        assert_array_equal(whole(tiled, held), whole(twin, held))
+    assert_array_equal(tiled.histogram(0, 20)[:-1], twin.histogram(0, 20)[: tiled.bins])
+
+
+def test_progress_adds_up(backend_engine):
+    shares = []
+    make_backend(backend_engine, dependent_values(90, 30), 40).estimate(shares.append)
+    assert sum(shares) == pytest.approx(1)

@@ -1,0 +1,136 @@
+"""Fixtures for devices and reference data, and the guard that turns Oclgrind's reports into failures."""
+
+import os
+import re
+import sys
+from dataclasses import replace
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from clnet.cli import main
+from clnet.engine.core import Engine
+from clnet.engine.devices import discover
+from clnet.engine.launcher import Kernel
+from support import missing
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+for variable in ("CLNET_DEVICE", "CLNET_DEVICE_MEMORY", "CLNET_WORK_GROUP_SIZE"):
+    os.environ.pop(variable, None)
+
+# Every device runs as both kinds, so a CPU also tests the layouts and work-groups meant for a GPU.
+SHAPES = [("cpu", 1), ("gpu", 7), ("gpu", 64)]
+launched = set()
+
+
+@cache
+def devices():
+    return list(discover([]))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--oclgrind", action="store_true", help="fail on Oclgrind's reports, or if a kernel never runs"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    """`engine` is each device in each shape; `backend_engine` adds None, for NumPy."""
+    shapes = [(device, *shape) for device in devices() for shape in SHAPES]
+    engines = [pytest.param(shape, id=f"{shape[0].index}-as-{shape[1]}-{shape[2]}") for shape in shapes]
+    engines = engines or [pytest.param("absent")]
+    if "engine" in metafunc.fixturenames:
+        metafunc.parametrize("engine", engines, indirect=True)
+    if "backend_engine" in metafunc.fixturenames:
+        metafunc.parametrize("backend_engine", [pytest.param(None, id="numpy"), *engines], indirect=True)
+
+
+@cache
+def open_as(shape):
+    if shape == "absent":
+        missing("no OpenCL device works; see clnet list-devices")
+    device, kind, work_group_size = shape
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLNET_WORK_GROUP_SIZE", str(work_group_size))
+        return Engine(replace(device, kind=kind))
+
+
+@pytest.fixture
+def engine(request):
+    return open_as(request.param)
+
+
+@pytest.fixture
+def backend_engine(request):
+    return request.param and open_as(request.param)
+
+
+@pytest.fixture
+def every_device():
+    return devices() or missing("no OpenCL device works; see clnet list-devices")
+
+
+@pytest.fixture
+def device(every_device):
+    return every_device[0]
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of reference data, which is under other people's terms and so not in the project."""
+    if not os.environ.get("CLNET_TEST_DATA"):
+        pytest.skip("CLNET_TEST_DATA does not name the reference data")
+    return Path(os.environ["CLNET_TEST_DATA"]).resolve(strict=True)
+
+
+@pytest.fixture
+def command(capfd, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and returns (exit status, output, messages)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main(list(map(str, arguments)))
+        return ending.value.code, *capfd.readouterr()
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def oclgrind_guard(request, monkeypatch):
+    """Oclgrind prints what it finds, and then exits with 0."""
+    if not request.config.getoption("--oclgrind"):
+        yield
+        return
+    assert [device.platform for device in devices()] == ["Oclgrind"]
+    capfd, call = request.getfixturevalue("capfd"), Kernel.__call__
+
+    def recorded(self, *arguments, **options):
+        launched.add(self.name)
+        call(self, *arguments, **options)
+
+    monkeypatch.setattr(Kernel, "__call__", recorded)
+    yield
+    if report := capfd.readouterr().err.strip():
+        pytest.fail(f"Oclgrind reports:\n{report[:3000]}", pytrace=False)
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("--oclgrind") and session.exitstatus == 0:
+        files = [file for file in resources.files("clnet_kernels").iterdir() if file.name.endswith(".cl")]
+        kernels = {name for file in files for name in re.findall(r"kernel void (\w+)", file.read_text())}
+        if unrun := kernels - launched:
+            print(f"\nNever run under Oclgrind: {sorted(unrun)}", file=sys.stderr)
+            session.exitstatus = 1

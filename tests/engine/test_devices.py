@@ -1,0 +1,126 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pyopencl as cl
+import pytest
+
+import clnet
+from clnet.engine import drivers
+from clnet.engine.devices import discover
+from clnet.engine.selection import open_engine, parse_device
+from support import missing, python
+
+POCL = "Portable Computing Language"
+GPU, CPU = cl.device_type.GPU, cl.device_type.CPU
+
+
+def platform(name, *devices, driver="1.0"):
+    made = SimpleNamespace(name=name, version=driver)
+    limits = {"max_compute_units": 4, "max_mem_alloc_size": 1, "local_mem_size": 1, "max_work_group_size": 8}
+    made.get_devices = lambda: [
+        SimpleNamespace(
+            **{"name": title, "type": kind, "platform": made, "driver_version": driver, **limits},
+            **{
+                "global_mem_size": memory,
+                "host_unified_memory": title == "built-in",
+                "max_work_item_sizes": [8],
+            },
+            available=True,
+            compiler_available=True,
+        )
+        for title, kind, memory in devices
+    ]
+    return made
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def install(*platforms, failing=(), advice=None):
+        monkeypatch.setattr(drivers, "load_platforms", lambda: (list(platforms), []))
+        monkeypatch.setattr(
+            drivers, "compile_failure", lambda number, _: "no ld" if number in failing else None
+        )
+        monkeypatch.setattr(drivers, "nvidia_advice", lambda: advice)
+        problems = []
+        return list(discover(problems)), problems
+
+    return install
+
+
+def test_gpus_come_first_and_each_device_once(machine):
+    twins = platform("NVIDIA CUDA", ("card", GPU, 8), ("card", GPU, 8))
+    old, new = (platform(POCL, (f"cpu {version}", CPU, 99), driver=version) for version in ("3.0", "5.0"))
+    devices, problems = machine(
+        old, platform("Intel", ("built-in", GPU, 32)), twins, twins, new, advice="unused"
+    )
+    assert [(d.index, d.name) for d in devices] == list(enumerate(["card", "card", "built-in", "cpu 5.0"]))
+    assert problems == []
+
+
+def test_a_platform_that_fails_hides_no_other(machine):
+    broken = SimpleNamespace(get_devices=lambda: 1 / 0)
+    good, bad = (platform(POCL, (f"cpu {version}", CPU, 1), driver=version) for version in ("3.0", "5.0"))
+    devices, problems = machine(broken, platform("empty"), bad, good, failing=[2])
+    assert [device.name for device in devices] == ["cpu 3.0"]
+    assert "platform 0 cannot list" in problems[0]
+    assert "PoCL 5.0 cannot run a kernel on cpu 5.0 (no ld)" in problems[1]
+
+
+def test_only_auto_falls_back(machine):
+    machine(advice="Register the driver.")
+    warnings = []
+    assert open_engine("auto", warnings.append) is None
+    assert "uses NumPy" in warnings[0]
+    with pytest.raises(clnet.DeviceError, match=r"Device 0 was asked for.*Register the driver"):
+        open_engine(0, warnings.append)
+    machine(platform("AMD", ("card", GPU, 1)))
+    with pytest.raises(clnet.InputError, match=r"no device 3. Choose 0 \(card\) or numpy"):
+        open_engine(3, warnings.append)
+
+
+@pytest.mark.parametrize("vendor", ["0x10de", "0x8086"])
+def test_nvidia_hardware_gets_advice(tmp_path, vendor):
+    slot = tmp_path / "sys/bus/pci/devices/0000:01:00.0"
+    slot.mkdir(parents=True)
+    (slot / "vendor").write_text(vendor + "\n")
+    (slot / "class").write_text("0x030200\n")
+    assert ("libnvidia-opencl.so.1" in (drivers.nvidia_advice(tmp_path) or "")) == (vendor == "0x10de")
+
+
+def test_device_names(monkeypatch):
+    assert [parse_device(name) for name in (None, "NumPy", "2", 0)] == ["auto", "numpy", 2, 0]
+    monkeypatch.setenv("CLNET_DEVICE", "gpu")
+    assert parse_device("auto") == "auto"
+    with pytest.raises(clnet.InputError, match="CLNET_DEVICE is 'gpu'"):
+        parse_device(None)
+
+
+def listing(**variables):
+    run = python("-m", "clnet", "list-devices", "--json", **variables)
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
+
+
+def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path):
+    compiler = shutil.which("cc") or missing("no C compiler")
+    source = "#include <stdlib.h>\n__attribute__((constructor)) void start(void) { abort(); }"
+    subprocess.run(
+        [compiler, "-shared", "-xc", "-", "-o", tmp_path / "crash.so"], input=source.encode(), check=True
+    )
+    (tmp_path / "crash.icd").write_text(str(tmp_path / "crash.so"))
+    (tmp_path / "absent.icd").write_text("libnothing.so")
+    for file in Path("/etc/OpenCL/vendors").glob("*.icd"):
+        shutil.copy(file, tmp_path)
+        shutil.copy(file, tmp_path / f"again-{file.name}")
+    found = listing(OCL_ICD_VENDORS=tmp_path)
+    assert [device["name"] for device in found["devices"]] == [device.name for device in every_device]
+    assert "crash.icd fails to load" in found["problems"][0]
+
+
+def test_without_opencl_the_demo_uses_numpy():
+    assert listing(CLNET_NO_OPENCL=1)["devices"] == []
+    run = python("-m", "clnet", "demo", CLNET_NO_OPENCL=1)
+    assert (run.returncode, "uses NumPy" in run.stderr, "recovered" in run.stdout) == (0, True, True)

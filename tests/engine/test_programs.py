@@ -1,0 +1,68 @@
+import sys
+
+import numpy as np
+import pytest
+
+import clnet
+from clnet.engine.core import Engine
+from support import python
+
+MAIN = """#include "launch.cl"
+#include "value.cl"
+#include "value.cl"
+kernel void put(TASKS, global int *out, const int a, const float b)
+{
+    EACH(i, 0, 1) out[TASK] = value() * SCALE + a + (int)b;
+}
+"""
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = tmp_path / "their_kernels"
+    folder.mkdir()
+    (folder / "__init__.py").touch()
+    (folder / "main.cl").write_text(MAIN)
+    (folder / "value.cl").write_text("int value(void) { return 1; }")
+    yield folder
+    sys.modules.pop("their_kernels", None)
+
+
+def answer(engine, scale):
+    out = engine.empty(2, np.int32)
+    engine.build("their_kernels", "main.cl", SCALE=scale)["put"](2, out, -3, np.float32(4.5))
+    return out.read().tolist()
+
+
+def test_caches_notice_macros_and_included_files(device, package):
+    engine = Engine(device)
+    assert (answer(engine, 10), answer(engine, 20)) == ([11, 11], [21, 21])
+    assert engine.build("their_kernels", "main.cl", SCALE=10) is engine.build(
+        "their_kernels", "main.cl", SCALE=10
+    )
+    (package / "value.cl").write_text("int value(void) { return 2; }")
+    assert answer(Engine(device), 10) == [21, 21]
+
+
+def test_a_compile_error_names_the_file_and_line(device, package):
+    (package / "value.cl").write_text("\n\nint value(void) { return oops; }")
+    with pytest.raises(
+        clnet.DeviceError, match=r"(?s)cannot compile main.cl with .*-DSCALE=1.*value.cl:3.*oops"
+    ):
+        answer(Engine(device), 1)
+
+
+def test_a_missing_file_is_named(device, package):
+    (package / "value.cl").unlink()
+    with pytest.raises(clnet.ClnetError, match=r"value\.cl is not in the package their_kernels"):
+        answer(Engine(device), 1)
+
+
+@pytest.mark.usefixtures("device")
+def test_an_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
+    monkeypatch.delenv("POCL_CACHE_DIR", raising=False)
+    (tmp_path / "file").touch()
+    blocked = dict.fromkeys(("CLNET_CACHE", "XDG_CACHE_HOME", "HOME"), tmp_path / "file/cache")
+    run = python("-m", "clnet", "demo", "--device", "0", **blocked)
+    assert (run.returncode, "recovered" in run.stdout) == (0, True), run.stderr

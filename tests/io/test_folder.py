@@ -1,0 +1,99 @@
+import errno
+import json
+from pathlib import Path
+
+import pytest
+
+import clnet
+from clnet.io.folder import FORMAT_VERSION, check_folder, write_folder
+
+RECORD = {"format_version": FORMAT_VERSION, "clnet_version": "0.1.0", "seconds": {}}
+
+
+def write(folder, force=False, **files):
+    write_folder(folder, files, RECORD, force)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_text() for path in folder.rglob("*")}
+
+
+def test_a_new_folder_appears_only_when_whole(tmp_path):
+    def pieces():
+        yield "one"
+        assert not (tmp_path / "deep/out").exists()
+        yield "two"
+
+    write(tmp_path / "deep/out", a=pieces())
+    assert sorted(contents(tmp_path)) == ["deep", "deep/out", "deep/out/a", "deep/out/run.json"]
+    assert (tmp_path / "deep/out/a").read_text() == "onetwo"
+    assert json.loads((tmp_path / "deep/out/run.json").read_text())["files"] == ["a"]
+
+
+def test_force_replaces_only_what_clnet_wrote(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    write(tmp_path, a="old", b="old")
+    with pytest.raises(clnet.InputError, match="--force"):
+        write(tmp_path, a="new")
+    write(tmp_path, force=True, a="new")
+    assert contents(tmp_path) | {"run.json": ""} == {"notes": "mine", "a": "new", "run.json": ""}
+
+
+def test_a_strangers_file_stays_and_so_does_the_result(tmp_path):
+    (tmp_path / "a").write_text("mine")
+    with pytest.raises(clnet.InputError, match="The new result is in"):
+        write(tmp_path, force=True, a="new")
+    assert (tmp_path / "a").read_text() == "mine"
+    assert next(tmp_path.glob("clnet-result-*/a")).read_text() == "new"
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "Disk full"), KeyboardInterrupt()])
+def test_a_failed_write_changes_nothing(tmp_path, earlier, fault):
+    def pieces():
+        yield "half"
+        raise fault
+
+    if earlier:
+        write(tmp_path / "out", a="old")
+    before = contents(tmp_path)
+    with pytest.raises(clnet.ClnetError if isinstance(fault, OSError) else KeyboardInterrupt):
+        write(tmp_path / "out", force=True, a=pieces())
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("failing_move", range(6))
+def test_an_interrupted_replacement_is_undone(tmp_path, monkeypatch, failing_move):
+    write(tmp_path, a="old", b="old")
+    before, moves, rename = contents(tmp_path), iter(range(99)), Path.rename
+
+    def interrupted(self, goal):
+        rename(self, goal)
+        if next(moves) == failing_move:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, force=True, a="new", c="new")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ("{", "damaged or is not clnet's"),
+        ("[]", "damaged or is not clnet's"),
+        (json.dumps(RECORD | {"files": ["../precious"]}), "damaged or is not clnet's"),
+        (json.dumps(RECORD | {"format_version": FORMAT_VERSION + 1}), "newer clnet"),
+    ],
+)
+def test_force_does_not_trust_a_strange_record(tmp_path, record, message):
+    (tmp_path / "run.json").write_text(record)
+    with pytest.raises(clnet.InputError, match=message):
+        check_folder(tmp_path, force=True)
+
+
+def test_a_file_in_the_way_is_found_early(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(clnet.InputError, match="file is not a folder"):
+        check_folder(tmp_path / "file/out", force=False)

@@ -1,0 +1,29 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clnet
+from clnet.io import tables
+
+
+def test_text_reads_back(monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_CELLS", 6)
+    names = ["a\tb", 'say "x"', "100%s", "two\nlines", "é"]
+    table = {"name": np.array(names), "n": np.arange(5) * 10**9, "x": np.array([1 / 3, 1e-300, 0, -2e9, 5])}
+    back = pd.read_csv(io.StringIO("".join(tables.table_text(table))), sep="\t")
+    assert (back["name"].tolist(), back["n"].tolist()) == (names, table["n"].tolist())
+    assert back["x"].tolist() == pytest.approx([0.333333, 1e-300, 0, -2e9, 5], rel=1e-12, abs=0)
+
+
+def test_an_empty_table_keeps_its_header():
+    assert "".join(tables.table_text({"a": np.empty(0), "b": np.empty(0, object)})) == "a\tb\n"
+
+
+@pytest.mark.parametrize(
+    "answer", [None, {"t": [1]}, {"t": {}}, {"t": {"a": [1], "b": [1, 2]}}, {"../t": {"a": [1]}}]
+)
+def test_what_is_no_table_is_blamed_on_the_algorithm(answer):
+    with pytest.raises(clnet.ClnetError, match="theirs did not return tables"):
+        tables.check_tables(answer, "theirs")

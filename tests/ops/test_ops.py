@@ -1,0 +1,67 @@
+from hashlib import blake2b
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from numpy.testing import assert_array_equal
+from scipy import stats
+
+from clnet import ops
+
+tied_values = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=20), elements=st.integers(-3, 3))
+
+
+@given(tied_values)
+def test_order_sorts_and_ranks_are_average_ranks(values):
+    order = ops.sorted_order(values, list(map(str, range(len(values)))), 0)
+    assert_array_equal(np.sort(order), np.indices(values.shape)[1])
+    assert_array_equal(np.take_along_axis(values, order, 1), np.sort(values))
+    assert_array_equal(
+        ops.centred_ranks(values, order), 2 * stats.rankdata(values, axis=1) - values.shape[1] - 1
+    )
+
+
+def test_ties_are_broken_by_seed_and_name_alone():
+    zeros = np.zeros((2, 100))
+    a, b = ops.sorted_order(zeros, ["a", "b"], 0)
+    assert_array_equal(ops.sorted_order(zeros, ["b", "a"], 0), [b, a])
+    assert abs(stats.spearmanr(a, b).statistic) < 0.3
+    assert not np.array_equal(ops.sorted_order(zeros, ["a", "b"], 1)[0], a)
+
+
+def test_keys_are_splitmix64():
+    state, expected = int.from_bytes(blake2b(b"5:name", digest_size=8).digest(), "little"), []
+    for _ in range(4):
+        z = state = (state + 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        expected.append(z ^ z >> 31)
+    assert ops.random_keys(5, ["other", "name"], 4)[1].tolist() == expected
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("pattern", [[1], [1, 0], [2, 0, 0, 3, 1]])
+def test_planes_hold_the_bits_of_each_rank(backend_engine, pattern):
+    values, copies, levels = np.random.default_rng(0).random((35, 66)), np.resize(pattern, 66), 7
+    order, codes = np.argsort(values).astype(np.uint32), np.arange(copies.sum(), dtype=np.uint32)
+    if backend_engine is None:
+        planes = ops.bit_planes(order, copies, codes, levels).transpose(2, 0, 1)
+    else:
+        planes = ops.DevicePlanes(backend_engine, order).resample(copies, codes, levels).read()
+        planes = (
+            planes.transpose(2, 0, 1) if ops.DevicePlanes.macros(backend_engine)["GENE_MINOR"] else planes
+        )
+    bits = np.unpackbits(np.ascontiguousarray(planes).view(np.uint8), axis=2, bitorder="little")
+    ranks = np.tensordot(bits, 2 ** np.arange(levels)[::-1], (1, 0))
+    assert_array_equal(
+        ranks[:, : len(codes)], stats.rankdata(values.repeat(copies, 1), "ordinal", axis=1) - 1
+    )
+    assert not ranks[:, len(codes) :].any()
+
+
+def test_thread_map_keeps_order_and_raises():
+    assert list(ops.thread_map(lambda x: x * x, range(50))) == [x * x for x in range(50)]
+    with pytest.raises(ZeroDivisionError):
+        list(ops.thread_map(lambda x: 1 / x, range(-5, 5)))

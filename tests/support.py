@@ -1,0 +1,54 @@
+"""Small helpers for the tests."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import clnet
+
+
+def missing(reason):
+    """A machine may lack a tool, but CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def python(*arguments, cwd=None, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
+
+
+def dependent_values(genes, samples, seed=0):
+    """Genes that share two factors, from barely to closely."""
+    random = np.random.default_rng(seed)
+    shared = random.normal(size=(genes, 2)) @ random.normal(size=(2, samples))
+    return shared + random.normal(size=(genes, samples)) * random.uniform(0.05, 2, (genes, 1))
+
+
+def dependent_matrix(genes, samples, seed=0):
+    return clnet.Matrix(dependent_values(genes, samples, seed), [f"g{row:03}" for row in range(genes)])
+
+
+def write_matrix(path, matrix):
+    rows = [["gene", *matrix.samples], *([g, *v] for g, v in zip(matrix.genes, matrix.values, strict=True))]
+    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+def whole(backend, held):
+    return np.hstack([block for _, block in backend.tiles(held)])
+
+
+def make_backend(engine, values, regulators, estimator="aracne-ap", copies=None):
+    """A back end that holds the MI of these values."""
+    from clnet_aracne.numpy_backend import NumpyBackend
+    from clnet_aracne.opencl_backend import OpenCLBackend
+
+    arguments = np.argsort(values, kind="stable").astype(np.uint32), regulators, estimator
+    backend = OpenCLBackend(engine, *arguments) if engine else NumpyBackend(*arguments)
+    backend.rank(np.ones(values.shape[1], np.intp) if copies is None else copies)
+    backend.estimate()
+    return backend

@@ -1,0 +1,41 @@
+import io
+
+import pytest
+from rich.console import Console
+
+from clnet import context, terminal
+
+
+def test_stages_add_up_and_leave_out_nested_ones(monkeypatch):
+    monkeypatch.setattr(context, "perf_counter", iter([0, 1, 4, 10, 20, 22]).__next__)
+    run = context.Context(0, context.Reporter())
+    with run.stage("outer"), run.stage("inner"):
+        pass
+    with run.stage("inner"):
+        pass
+    assert run._account()["seconds"] == {"outer": 7, "inner": 5}
+
+
+def test_a_log_gets_ever_fewer_lines_with_the_time_left(monkeypatch, capfd):
+    monkeypatch.setattr(terminal, "monotonic", iter(range(999)).__next__)
+    with terminal.ProgressReporter().track("Working", 100) as advance:
+        for _ in range(100):
+            advance(1)
+    lines = capfd.readouterr().err.splitlines()
+    assert lines[:2] == ["Working: 3%, about 97 s left", "Working: 6%, about 94 s left"]
+    assert len(lines) == 6
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_a_terminal_gets_a_bar(quiet, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    reporter, screen = terminal.ProgressReporter(quiet), io.StringIO()
+    reporter._console = Console(file=screen, force_terminal=True)
+    with reporter.track("Working", 4) as advance:
+        advance(1)
+    assert ("25%" in screen.getvalue() and "left" in screen.getvalue()) != quiet
+
+
+def test_names_from_files_are_shown_as_they_are(capfd):
+    terminal.CommandReporter().warn("[bold]x\x1b[2J :smile:")
+    assert capfd.readouterr().err == "Warning: [bold]x\\x1b[2J :smile:\n"

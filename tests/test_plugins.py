@@ -1,0 +1,143 @@
+"""A stranger's packages, found through real entry points."""
+
+import hashlib
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import clnet
+from clnet import registry
+from support import dependent_matrix, write_matrix
+
+HOOK = """
+import clnet
+
+@clnet.hookimpl
+def clnet_algorithms():
+    return [clnet.Algorithm(name={name!r}, summary="Scale the means.", function={function!r})]
+"""
+MEANS = (
+    HOOK.format(name="means", function="theirs:means")
+    + '''
+from pathlib import Path
+from typing import Annotated, Literal
+
+def means(
+    data: clnet.Matrix,
+    context: clnet.Context,
+    *,
+    factor: Annotated[float, clnet.Option("Multiply by this.", short="-f", above=0, most=10)],
+    top_rows: Annotated[int, clnet.Option(least=1)] | None = None,
+    kind: Literal["mean", "max"] = "mean",
+    signed: bool = True,
+    notes: Path | None = None,
+):
+    """The long help."""
+    values = factor * getattr(data.values, kind)(axis=1)[:top_rows]
+    context.summarise("All scaled.", total=values.sum())
+    return {"means": {"gene": data.genes[:top_rows], "value": values if signed else abs(values)}}
+'''
+)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    (info := site / "theirs-1.2.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: theirs\nVersion: 1.2\n")
+    (info / "entry_points.txt").write_text("[clnet]\nodd = theirs\n")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("CLNET_DEVICE", "numpy")
+    registry.installed.cache_clear()
+    yield (site / "theirs.py").write_text
+    registry.installed.cache_clear()
+    sys.modules.pop("theirs", None)
+
+
+def test_one_function_gives_command_call_and_help(install, command, tmp_path):
+    install(MEANS)
+    file = write_matrix(tmp_path / "x.tsv", data := dependent_matrix(5, 4))
+    assert "Scale the means. (theirs 1.2)" in command("list-algorithms")[1]
+    assert "Scale the means." in command("run", "--help")[1]
+    page = command("run", "means", "--help")[1]
+    assert all(text in page for text in ("The long help.", "Multiply by this.", "--top-rows", "--no-signed"))
+
+    status, _, messages = command(
+        "run", "means", file, "-f", 2, "--top-rows", 3, "--no-signed", "--notes", file
+    )
+    assert (status, "All scaled." in messages) == (0, True)
+    result = clnet.run("means", file, factor=2, top_rows=np.int64(3), signed=False)
+    assert result["means"]["value"].tolist() == abs(2 * data.values.mean(axis=1)[:3]).tolist()
+    result.save("python")
+    assert (tmp_path / "python/means.tsv").read_bytes() == (tmp_path / "x.means/means.tsv").read_bytes()
+    record = json.loads((tmp_path / "x.means/run.json").read_text())
+    assert record["package"] == {"name": "theirs", "version": "1.2"}
+    assert record["inputs"]["notes"]["sha256"] == hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "needs the option factor"),
+        ({"factor": 0}, "--factor is 0. It must be a number that is above 0 and at most 10"),
+        *(({"factor": odd}, "--factor is") for odd in (11, float("nan"), "2", True, None)),
+        *(({"factor": 1, "top_rows": odd}, "whole number that is at least 1") for odd in (0, 1.5)),
+        ({"factor": 1, "kind": "min"}, "one of mean, max"),
+        ({"factor": 1, "signed": "no"}, "True or False"),
+        ({"factor": 1, "facter": 1}, "no option facter. Its options: factor, top_rows"),
+        ({"factor": 1, "seed": -1}, "--seed is -1"),
+    ],
+)
+def test_python_callers_are_checked_too(install, options, message):
+    install(MEANS)
+    with pytest.raises(clnet.InputError, match=message):
+        clnet.run("means", np.eye(2), **options)
+
+
+BROKEN = {
+    "ModuleNotFoundError": "print('hello'); import absent_module",
+    "SyntaxError": "def (",
+    "SystemExit": "raise SystemExit(3)",
+    "ZeroDivisionError": "import clnet\n@clnet.hookimpl\ndef clnet_algorithms(): yield 1 / 0",
+    "not a clnet.Algorithm": "import clnet\n@clnet.hookimpl\ndef clnet_algorithms(): return ['x']",
+    "unknown hook": "import clnet\n@clnet.hookimpl\ndef clnet_algoritms(): return []",
+    "marked with clnet.hookimpl": "def clnet_algorithms(): return []",
+    "must be a letter": HOOK.format(name="../x", function="a:b"),
+    "aracne is taken by clnet": HOOK.format(name="aracne", function="a:b"),
+}
+
+
+@pytest.mark.parametrize("reason", BROKEN)
+def test_a_broken_plugin_is_reported_and_stops_nothing(install, command, reason):
+    install(BROKEN[reason])
+    status, output, _ = command("list-algorithms", "--json")
+    listing = json.loads(output)
+    assert status == 0
+    assert ("aracne", "clnet") in [(row["name"], row["package"]) for row in listing["algorithms"]]
+    assert (listing["failed"][0]["package"], reason in listing["failed"][0]["error"]) == ("theirs", True)
+    assert reason in command("list-algorithms")[1]
+    assert reason in command("run", "odd", "x.tsv")[2]
+    assert command("run", "aracne", "--help")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("", "cannot load theirs:f"),
+        ("def f(data, context, n: int = 1): pass", "it must take (data, context, *, options...)"),
+        ("def f(data, context, *, n: dict): pass", "the type of n must be"),
+        ("def f(data, context, *, seed: int = 1): pass", "belongs to clnet"),
+        ("def f(data, context): return 1 / 0", "ZeroDivisionError: division by zero. This is unexpected"),
+        ("def f(data, context): raise MemoryError", "ran out of memory"),
+    ],
+)
+def test_a_broken_algorithm_fails_alone_and_without_a_traceback(install, command, tmp_path, code, message):
+    install(HOOK.format(name="odd", function="theirs:f") + code)
+    file = write_matrix(tmp_path / "x.tsv", dependent_matrix(2, 2))
+    assert command("run", "--help")[0] == 0
+    status, _, messages = command("run", "odd", file)
+    assert (status, message in messages, "Traceback" in messages) == (1, True, False)
+    assert "Traceback" in command("run", "odd", file, "--debug")[2]
+    assert not (tmp_path / "x.odd").exists()
