@@ -97,7 +97,7 @@ class _Table:
             self._refuse(
                 self._header, "this is a title or a comment. Remove all lines above the sample names."
             )
-        if len(header) < width <= len(whole):
+        if len(header) < width and len(whole) == len(self._fields(self._rows[0])):
             samples = whole[1:width]
         else:  # R's write.table leaves out the corner above the gene names
             samples = header if len(header) == width - 1 else header[1:]

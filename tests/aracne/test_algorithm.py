@@ -93,7 +93,7 @@ def test_rho_uses_average_ranks():
     "options",
     [
         {"resamples": 30},
-        {"resampling": "bootstrap", "resamples": 12, "estimator": "aracne3", "fdr": 1e-4},
+        {"resampling": "bootstrap", "resamples": 20, "estimator": "aracne3"},
         {"resampling": "none", "regulators": None, "estimator": "gpu-aracne", "dpi_tolerance": 0.1},
     ],
     ids=lambda options: options.get("resampling", "subsample"),

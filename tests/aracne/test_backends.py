@@ -48,15 +48,20 @@ def as_nats(backend):
         1800,
         2600,
         2601,
-        70000,
     ],
 )
 def test_mi_matches_the_oracle_and_the_twin(backend_engine, estimator, samples):
-    genes, regulators = (8, 3) if samples < 3000 else (4, 1)
+    genes, regulators = 8, 3
     values = awkward_values(genes, samples)
     backend = make_backend(backend_engine, values, regulators, estimator)
     assert_allclose(as_nats(backend), expected_mi(genes, samples, regulators, estimator), atol=1e-7, rtol=0)
     assert_array_equal(whole(backend, "mi"), whole(make_backend(None, values, regulators, estimator), "mi"))
+
+
+def test_counts_beyond_16_bits(backend_engine):
+    values = np.random.default_rng(0).normal(size=(3, 140_000)).cumsum(axis=0)
+    expected = [oracles.mutual_information(values[0], y, "aracne-ap") for y in values[1:]]
+    assert_allclose(as_nats(make_backend(backend_engine, values, 1))[0, 1:], expected, atol=1e-7)
 
 
 @pytest.mark.kernel

@@ -51,7 +51,7 @@ def test_quiet_and_force(command, job):
     ("extra", "message"),
     [
         (["--fdr", 2], "--fdr is 2.0"),
-        (["--resamples", "many"], "many"),
+        (["--resamples", "many"], "--resamples"),
         (["--estimator", "other"], "aracne3"),
         (["--device", "gpu"], "list-devices"),
         (["-r", "absent.txt"], "absent.txt: there is no such file"),

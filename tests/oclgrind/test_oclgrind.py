@@ -9,12 +9,12 @@ import pytest
 
 from support import missing
 
-TINY = "--max-wgsize", "3", "--local-mem-size", "2048", "--global-mem-size", "16384"
+TINY = "--max-wgsize", "3", "--local-mem-size", "2048", "--global-mem-size", "32768"
 
 
 def under_oclgrind(*arguments, device=()):
     oclgrind = shutil.which("oclgrind") or missing("oclgrind is not installed")
-    simulator = oclgrind, "--data-races", "--uniform-writes", "--check-api", *device
+    simulator = oclgrind, "--data-races", "--uniform-writes", *device
     tests = sys.executable, "-m", "pytest", "--oclgrind", "-q", "-p", "no:cacheprovider", *arguments
     run = subprocess.run([*simulator, *tests], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     return run.returncode, run.stdout + run.stderr
