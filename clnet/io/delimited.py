@@ -23,10 +23,13 @@ from clnet.matrix import Matrix
 _CHUNK_CELLS = 1 << 19
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED_NAME = re.compile(r'"((?:[^"]|"")*)"(?=[\t,])')
+_QUOTED = re.compile(r'"[^"]*"')
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>", ".", "?", "-"}
+_NO_NAME = "the gene has no name. Gene names belong in the first column, under a header of one line."
 # Annotations that are numbers, and so would pass for a sample or a gene.
 _NUMERIC_ANNOTATIONS = {"entrezgeneid", "entrezid", "entrez", "geneid", "length", "genelength", "gweight"}
 _NUMERIC_ANNOTATIONS |= {"effectivelength", "start", "end"}
+_TOTALS = {"total", "totals", "grandtotal", "sum", "mean", "average", "median"}
 _COUNTER_ROWS = {"__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"}
 _COUNTER_ROWS |= {"N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"}
 
@@ -53,7 +56,9 @@ class _Table:
             self._refuse(
                 self._header, "nothing follows this line. Give a header, then one line for each gene."
             )
-        self._separator = "\t" if "\t" in self._header.text + self._rows[0].text else ","
+        # The middle line speaks for the table when a title stands above it.
+        probes = self._header, self._rows[len(self._rows) // 2]
+        self._separator = "\t" if any("\t" in _QUOTED.sub("", line.text) for line in probes) else ","
         self.samples = self._sample_names()
 
     def read(self) -> tuple[list[str], NDArray[np.float64]]:
@@ -105,8 +110,9 @@ class _Table:
             column = samples.index("") + 2 if samples else 2
             self._refuse(self._header, f"column {column} has no name. Name it, or remove it.")
         for name in samples:
-            if re.sub(r"[^a-z0-9]", "", name.lower()) in _NUMERIC_ANNOTATIONS:
-                self._refuse(self._header, f"the column {name} is an annotation, not a sample. Remove it.")
+            if _bare(name) in _NUMERIC_ANNOTATIONS or _bare(name) in _TOTALS:
+                remedy = "Remove it, or rename it if it is a sample."
+                self._refuse(self._header, f"the column {name} is an annotation, by its name. {remedy}")
         if header[0] and len(samples) < len(header):
             self._check_is_header(samples)
         return samples
@@ -160,6 +166,8 @@ class _Table:
                     f"{len(self.samples):,} samples. Mend or remove this line; if it is the last, check "
                     "that the file is complete.",
                 )
+            if not gene:
+                self._refuse(line, _NO_NAME)
             for sample, cell in zip(self.samples, cells, strict=False):
                 if not _NUMBER.fullmatch(cell) or math.isinf(float(cell)):
                     place = f"gene {shorten(gene)}, sample {shorten(sample)}"
@@ -184,7 +192,7 @@ class _Table:
         first_line: dict[str, int] = {}
         for gene, line in zip(genes, self._rows, strict=True):
             if not gene:
-                self._refuse(line, "the gene has no name. Name it, or remove the line.")
+                self._refuse(line, _NO_NAME)
             if gene in _COUNTER_ROWS:
                 self._refuse(line, f"{gene} is a read counter's total, not a gene. Remove such lines.")
             if first_line.setdefault(gene, line.number) != line.number:
@@ -193,10 +201,18 @@ class _Table:
                     f"{shorten(gene)} is also on line {first_line[gene]} (repeated rows in all: "
                     f"{len(genes) - len(set(genes)):,}). Merge a gene's rows, or keep one of them.",
                 )
+        if _bare(genes[-1]) in _TOTALS:
+            self._refuse(
+                self._rows[-1], f"{genes[-1]} sums up the table, and is not a gene. Remove this line."
+            )
         if all(map(_NUMBER.fullmatch, genes)) and not all(map(str.isdigit, genes)):
             self._refuse(
                 self._rows[0], f"{examples(genes, 3)} look like values. Add a first column of gene names."
             )
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
 def _without_empty_end(fields: list[str]) -> list[str]:

@@ -75,7 +75,7 @@ def qvalues(backend: Backend, null: Null, mi: NDArray[np.int32]) -> NDArray[np.f
     # A q-value is never below its p-value, so pairs with p above the weakest edge's ratio cannot lower any.
     ratio = float(null.pvalue(weakest)) * pairs / int(backend.histogram(weakest, 0).sum())
     floor = min(weakest, null.threshold(ratio))
-    relevant = np.concatenate([block[block >= floor] for _, block in backend.tiles("mi")])
+    relevant = np.concatenate([block.compress((block >= floor).ravel()) for _, block in backend.tiles("mi")])
     values, counts = np.unique(relevant, return_counts=True)
     ratios = null.pvalue(values) * pairs / np.cumsum(counts[::-1])[::-1]
     return np.minimum(np.minimum.accumulate(ratios), 1)[np.searchsorted(values, mi)]

@@ -71,6 +71,10 @@ FAULTS = {
     "line 3: a quotation mark": CLEAN.replace("007", '"007'),
     "line 4: a quotation mark": CLEAN.replace("\t9", '\t"9'),
     "line 4: __no_feature is a read counter's total": CLEAN.replace("#x", "__no_feature"),
+    "line 5: Total sums up the table": CLEAN + "Total\t408\t10.5\t12\n",
+    "line 1: the column Mean is an annotation": CLEAN.replace("S3", "Mean"),
+    "line 2: the gene has no name": CLEAN.replace("S3\n", "S3\n\tTPM\tTPM\tTPM\n"),
+    "line 1: this is a title": "# made today\n# by hand\n" + CLEAN,
     "line 1: column 3 has no name": CLEAN.replace("S2", ""),
     "line 1: column 4 has no name": CLEAN.replace("S3", ""),
     "line 1: the column Length is an annotation": CLEAN.replace("S1", "Length"),
@@ -116,7 +120,7 @@ def test_a_pipe_is_read_and_checksummed(tmp_path):
     assert clnet.read_matrix(pipe)._provenance()["sha256"] == hashlib.sha256(CLEAN.encode()).hexdigest()
 
 
-labels = st.text("aZ é,;'\"#|1", max_size=5).map(lambda text: f"g{text}x")
+labels = st.text("aZ é\t,;'\"#|1", max_size=5).map(lambda text: f"g{text}x")
 
 
 @given(
