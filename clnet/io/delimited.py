@@ -23,9 +23,22 @@ from clnet.matrix import Matrix
 _CHUNK_CELLS = 1 << 19
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED_NAME = re.compile(r'"((?:[^"]|"")*)"(?=[\t,])')
+_DIGITS = re.compile(r"\d+")
 _QUOTED = re.compile(r'"[^"]*"')
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>", ".", "?", "-"}
 _NO_NAME = "the gene has no name. Gene names belong in the first column, under a header of one line."
+_LABEL_TITLES = {
+    "gene",
+    "genes",
+    "geneid",
+    "genename",
+    "genesymbol",
+    "symbol",
+    "id",
+    "idref",
+    "name",
+    "probe",
+}
 # Annotations that are numbers, and so would pass for a sample or a gene.
 _NUMERIC_ANNOTATIONS = {"entrezgeneid", "entrezid", "entrez", "geneid", "length", "genelength", "gweight"}
 _NUMERIC_ANNOTATIONS |= {"effectivelength", "start", "end"}
@@ -56,10 +69,8 @@ class _Table:
             self._refuse(
                 self._header, "nothing follows this line. Give a header, then one line for each gene."
             )
-        # The middle line speaks for the table when a title stands above it.
-        probes = self._header, self._rows[len(self._rows) // 2]
-        self._separator = "\t" if any("\t" in _QUOTED.sub("", line.text) for line in probes) else ","
-        self.samples = self._sample_names()
+        self._separator = self._find_separator()
+        self._corner, self.samples = self._read_header()
 
     def read(self) -> tuple[list[str], NDArray[np.float64]]:
         genes: list[str] = []
@@ -70,8 +81,11 @@ class _Table:
             genes += names
             block = self._parse(cells)
             blocks.append(self._parse_with_care(start, start + height) if block is None else block)
+        values = np.concatenate(blocks)
+        if all(map(_NUMBER.fullmatch, genes)):
+            self._check_numeric_genes(genes, values[:, 0])
         self._check_genes(genes)
-        return genes, np.concatenate(blocks)
+        return genes, values
 
     def _refuse(self, line: Line, problem: str) -> NoReturn:
         raise InputError(f"{self._path}, line {line.number}: {problem}")
@@ -85,37 +99,53 @@ class _Table:
             self._refuse(line, 'a quotation mark (") is unmatched. Close or remove it.')
         return [field.strip() for field in fields]
 
-    def _sample_names(self) -> list[str]:
-        whole = self._fields(self._header)
-        header = _without_empty_end(whole)
-        width = Counter(len(_without_empty_end(self._fields(row))) for row in self._rows[:25]).most_common(1)[
-            0
-        ][0]
-        semicolons = self._separator == "," and self._header.text.count(";") > self._header.text.count(",")
-        if semicolons or width < 2:
+    def _find_separator(self) -> str:
+        # The middle line speaks for the table when a title stands above it.
+        middle_line = self._rows[len(self._rows) // 2]
+        header, middle = (_QUOTED.sub("", line.text) for line in (self._header, middle_line))
+        if "\t" in header or middle.count("\t") > middle.count(","):
+            return "\t"
+        if "," not in header + middle or header.count(";") > header.count(","):
             self._refuse(
                 self._header,
                 f"the columns of {shorten(self._header.text)!r} are not separated by tabs or commas. "
                 "Save the file as TSV or CSV, with a point as the decimal mark.",
             )
+        return ","
+
+    def _read_header(self) -> tuple[str, list[str]]:
+        """The corner above the gene names, and the sample names."""
+        whole, rows = self._fields(self._header), [self._fields(row) for row in self._rows[:25]]
+        header = _without_empty_end(whole)
+        ((width, _),) = Counter(len(_without_empty_end(row)) for row in rows).most_common(1)
         if len(header) < width - 1 and (len(header) <= 2 or header[0].startswith(("#", "!"))):
             self._refuse(
                 self._header, "this is a title or a comment. Remove all lines above the sample names."
             )
-        if len(header) < width and len(whole) == len(self._fields(self._rows[0])):
-            samples = whole[1:width]
-        else:  # R's write.table leaves out the corner above the gene names
-            samples = header if len(header) == width - 1 else header[1:]
+        if len(header) < width and len(whole) == len(rows[0]):
+            header = whole[:width]
+        elif len(header) == width - 1:  # R's write.table leaves out the corner
+            if _bare(header[0]) in _LABEL_TITLES:
+                self._refuse(
+                    self._header,
+                    f"{width - 2} samples are named, but rows have {width - 1} values. Add the missing name.",
+                )
+            header = ["", *header]
+        corner, *samples = header
         if "" in samples or not samples:
             column = samples.index("") + 2 if samples else 2
             self._refuse(self._header, f"column {column} has no name. Name it, or remove it.")
+        if _bare(samples[0]) in _LABEL_TITLES:
+            self._refuse(
+                self._header, f"the column {samples[0]} holds names, not values. Keep one column of names."
+            )
         for name in samples:
             if _bare(name) in _NUMERIC_ANNOTATIONS or _bare(name) in _TOTALS:
                 remedy = "Remove it, or rename it if it is a sample."
                 self._refuse(self._header, f"the column {name} is an annotation, by its name. {remedy}")
-        if header[0] and len(samples) < len(header):
+        if corner:
             self._check_is_header(samples)
-        return samples
+        return corner, samples
 
     def _check_is_header(self, names: list[str]) -> None:
         if not all(_NUMBER.fullmatch(name) for name in names):
@@ -205,9 +235,20 @@ class _Table:
             self._refuse(
                 self._rows[-1], f"{genes[-1]} sums up the table, and is not a gene. Remove this line."
             )
-        if all(map(_NUMBER.fullmatch, genes)) and not all(map(str.isdigit, genes)):
+
+    def _check_numeric_genes(self, genes: list[str], first_sample: NDArray[np.float64]) -> None:
+        """Whole numbers can be identifiers, but they can also be a sample's counts or the rows' numbers."""
+        pattern = _DIGITS.sub("#", self._corner)
+        like_a_sample = "#" in pattern and pattern == _DIGITS.sub("#", self.samples[0])
+        if like_a_sample or not all(map(str.isdigit, genes)):
             self._refuse(
                 self._rows[0], f"{examples(genes, 3)} look like values. Add a first column of gene names."
+            )
+        counted = any(genes == [str(start + row) for row in range(len(genes))] for start in (0, 1))
+        if counted and len(np.unique(first_sample)) == len(genes) and not (first_sample % 1).any():
+            self._warn(
+                f"{self._path}: the first column numbers the rows, and {self.samples[0]} is taken as a sample. "
+                "If that holds the genes' identifiers, remove the first column."
             )
 
 

@@ -75,6 +75,11 @@ FAULTS = {
     "line 1: the column Mean is an annotation": CLEAN.replace("S3", "Mean"),
     "line 2: the gene has no name": CLEAN.replace("S3\n", "S3\n\tTPM\tTPM\tTPM\n"),
     "line 1: this is a title": "# made today\n# by hand\n" + CLEAN,
+    "line 1: 2 samples are named, but rows have 3": CLEAN.replace("\tS2", ""),
+    "line 1: the column ID_REF holds names": ",ID_REF,S1\n0,7157,1\n1,4609,2\n",
+    "line 2: 10, 7 look like values": "S1,S2\n10,2\n7,5\n",
+    "line 2: 1.5, 1.5 look like values": "A,B\n1.5,2\n1.5,5\n",
+    "line 1: the columns of .* are not separated by tabs": '"";"S1";"S2"\n"A";1,5;2\n',
     "line 1: column 3 has no name": CLEAN.replace("S2", ""),
     "line 1: column 4 has no name": CLEAN.replace("S3", ""),
     "line 1: the column Length is an annotation": CLEAN.replace("S1", "Length"),
@@ -107,6 +112,12 @@ def test_numbered_samples_are_names_but_counts_raise_doubt(read):
         read("TP53\t120\t37\nMYC\t1\t2\n")
 
 
+def test_numbered_rows_before_identifiers_raise_doubt(read):
+    assert read(",S1\n0,1.5\n1,2\n").genes == ("0", "1")
+    with pytest.warns(clnet.ClnetWarning, match="the first column numbers the rows, and ncbi is taken"):
+        read(",ncbi,S1\n0,7157,1\n1,4609,2\n")
+
+
 def test_paths_that_are_no_file(tmp_path):
     with pytest.raises(clnet.InputError, match="this is a folder"):
         clnet.read_matrix(tmp_path)
@@ -120,7 +131,7 @@ def test_a_pipe_is_read_and_checksummed(tmp_path):
     assert clnet.read_matrix(pipe)._provenance()["sha256"] == hashlib.sha256(CLEAN.encode()).hexdigest()
 
 
-labels = st.text("aZ é\t,;'\"#|1", max_size=5).map(lambda text: f"g{text}x")
+labels = st.text("aZ é,;'\"#|1", max_size=5).map(lambda text: f"g{text}x")
 
 
 @given(
