@@ -19,6 +19,7 @@ __all__ = [
     "Engine",
     "GeneList",
     "InputError",
+    "Kernel",
     "Matrix",
     "Option",
     "Result",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from clnet import ops
     from clnet.context import Context
     from clnet.engine.core import Engine
+    from clnet.engine.launcher import Kernel
     from clnet.engine.memory import Buffer
     from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
     from clnet.hookspecs import Algorithm, Demo, hookimpl
@@ -47,6 +49,7 @@ else:
     _HOMES = {
         "context": ["Context"],
         "engine.core": ["Engine"],
+        "engine.launcher": ["Kernel"],
         "engine.memory": ["Buffer"],
         "errors": ["ClnetError", "ClnetWarning", "DeviceError", "InputError"],
         "hookspecs": ["Algorithm", "Demo", "hookimpl"],

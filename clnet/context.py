@@ -1,6 +1,8 @@
 """What the core lends an algorithm for one run, and how the run speaks to its user."""
 
+import inspect
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,7 +19,10 @@ class Reporter:
     """Speaks as a library should: Python warnings, the logger ``clnet``, and no progress display."""
 
     def warn(self, message: str) -> None:
-        warnings.warn(message, ClnetWarning, stacklevel=2)
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals.get("__name__", "").startswith("clnet"):  # point at the caller's line
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, ClnetWarning, stacklevel=level)
 
     def note(self, message: str) -> None:
         logging.getLogger("clnet").info(message)
@@ -51,7 +56,7 @@ class Context:
     def summarise(self, line: str, **findings: float | str) -> None:
         """Add a line to the closing summary, and its figures to ``run.json``."""
         self._summary.append(line)
-        self._findings.update(findings)
+        self._findings.update({name: _for_json(value) for name, value in findings.items()})
 
     def track(self, description: str, total: float) -> AbstractContextManager[Callable[[float], None]]:
         """Show progress: ``with context.track("Resampling", 100) as advance: ... advance(1)``."""
@@ -77,3 +82,10 @@ class Context:
             "findings": dict(self._findings),
             "seconds": {name: round(seconds, 4) for name, seconds in self._seconds.items()},
         }
+
+
+def _for_json(value: Any) -> Any:
+    plain = value.item() if hasattr(value, "item") else value  # a NumPy scalar
+    if isinstance(plain, float):
+        return plain if math.isfinite(plain) else None
+    return plain if isinstance(plain, int) else str(plain)

@@ -4,9 +4,10 @@ import inspect
 import math
 import numbers
 import os
+import re
 import types
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -15,7 +16,7 @@ from clnet.io.genelist import GeneList, read_gene_list
 
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
-_RESERVED = {"data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
+_RESERVED = {"algorithm", "data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
 _RESERVED |= {"transpose", "duplicates", "missing", "report", "resume"}
 _RESERVED_SHORT = {"-o", "-q", "-h"}
 _KINDS = {
@@ -36,6 +37,7 @@ class Option:
     """
 
     help: str = ""
+    _: KW_ONLY
     short: str | None = None
     least: float | None = None
     above: float | None = None
@@ -129,6 +131,8 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings")
     if argument.name in _RESERVED or option.short in _RESERVED_SHORT:
         raise TypeError(f"the option {argument.name} takes a name or short flag that belongs to clnet")
+    if option.short is not None and not re.fullmatch(r"-[A-Za-z]", option.short):
+        raise TypeError(f"the short flag of {argument.name} must be a dash and a letter")
     return Parameter(argument.name, kind, choices, optional, argument.default, option)
 
 

@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pytest
 from rich.console import Console
 
@@ -14,6 +15,15 @@ def test_stages_add_up_and_leave_out_nested_ones(monkeypatch):
     with run.stage("inner"):
         pass
     assert run._account()["seconds"] == {"outer": 7, "inner": 5}
+
+
+def test_findings_are_valid_json_and_warnings_point_at_the_caller():
+    run = context.Context(0, context.Reporter())
+    run.summarise("", a=np.int64(2), b=np.float32("nan"), c="text")
+    assert repr(run._account()["findings"]) == "{'a': 2, 'b': None, 'c': 'text'}"
+    with pytest.warns(UserWarning, match="careful") as caught:
+        run.warn("careful")
+    assert caught[0].filename == __file__
 
 
 def test_a_log_gets_ever_fewer_lines_with_the_time_left(monkeypatch, capfd):

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from clnet.cli.options import APP_SETTINGS, Debug, Device, Force, Quiet, Seed
+from clnet.errors import InputError
 from clnet.registry import Installed, installed
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 class _Algorithms(TyperGroup):
     """Help asks for every command, so ``get_command`` imports nothing; ``resolve_command`` loads one."""
+
+    ignore_unknown_options = True
 
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(installed().algorithms)
@@ -28,6 +31,8 @@ class _Algorithms(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str, Any, list[str]]:
         name, *rest = args
+        if name.startswith("-"):
+            raise InputError(f"Put {name} after the algorithm's name: clnet run ALGORITHM INPUT [OPTIONS].")
         return name, _command(installed().find(name)), rest
 
 
@@ -35,6 +40,7 @@ run_app = typer.Typer(
     cls=_Algorithms,
     help="Run an algorithm on an expression matrix.",
     subcommand_metavar="ALGORITHM INPUT [OPTIONS]",
+    options_metavar="",
     no_args_is_help=True,
     **APP_SETTINGS,
 )

@@ -50,9 +50,9 @@ def write_folder(
             _write(staging / name, pieces)
         seconds = {**record["seconds"], "write": round(perf_counter() - start, 4)}
         whole = {**record, "seconds": seconds, "files": list(files)}
-        _write(staging / RECORD, [json.dumps(whole, indent=2, default=_from_numpy), "\n"])
+        _write(staging / RECORD, [json.dumps(whole, indent=2), "\n"])
         try:
-            _publish(staging, folder, list(files), force)
+            _publish(staging, folder, whole, force)
         except InputError as error:
             kept = staging.rename(home / staging.name.replace(".clnet-partial", "clnet-result"))
             raise InputError(f"{error} The new result is in {kept}.") from error
@@ -72,19 +72,17 @@ def _write(file: Path, pieces: Iterable[str]) -> None:
         os.fsync(stream.fileno())
 
 
-def _from_numpy(scalar: Any) -> Any:
-    return scalar.item() if hasattr(scalar, "item") else str(scalar)
-
-
-def _publish(staging: Path, folder: Path, names: list[str], force: bool) -> None:
+def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool) -> None:
     if not folder.is_dir():
         staging.rename(folder)
         return
-    earlier = _earlier_files(folder, force)
+    names = record["files"]
+    inputs = {os.path.realpath(each["path"]) for each in record["inputs"].values() if each["path"]}
+    earlier = [
+        name for name in _earlier_files(folder, force) if os.path.realpath(folder / name) not in inputs
+    ]
     if foreign := [name for name in names if name not in earlier and os.path.lexists(folder / name)]:
-        raise InputError(
-            f"{folder} holds {examples(foreign)}, which no {RECORD} lists, so clnet leaves it alone."
-        )
+        raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace.")
     replaced = folder / f".clnet-replaced-{secrets.token_hex(4)}"
     moves = [(folder / name, replaced / name) for name in earlier]
     moves += [(staging / name, folder / name) for name in [*names, RECORD]]

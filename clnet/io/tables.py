@@ -27,6 +27,8 @@ def check_tables(tables: Any, algorithm: str) -> dict[str, Table]:
         for name, table in plain.items():
             if not _NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot be a file's name")
+            if len(table) < len(tables[name].keys()):
+                raise ValueError(f"two columns of {name} have the same name")
             if {column.shape for column in table.values()} != {(rows_of(table),)}:
                 raise ValueError(f"the columns of {name} must be one-dimensional and equally long")
     except (AttributeError, TypeError, ValueError) as error:

@@ -67,6 +67,8 @@ def test_bad_usage_exits_with_2_and_writes_nothing(command, job, extra, message)
 def test_an_unknown_algorithm(command):
     status, _, messages = command("run", "arachne", "x.tsv")
     assert (status, "Installed: aracne" in messages) == (2, True)
+    status, _, messages = command("run", "--device", 0, "aracne", "x.tsv")
+    assert (status, "Put --device after" in messages) == (2, True)
 
 
 def test_list_devices(command, every_device):
@@ -80,6 +82,13 @@ def test_the_demos_files_give_its_result_again(command):
     assert (status, "of 410 planted edges" in output) == (0, True)
     assert command("run", "aracne", "demo/aracne/expression.tsv", "-r", "demo/aracne/regulators.txt")[0] == 0
     assert Path("expression.aracne/network.tsv").read_bytes() == Path("demo/aracne/network.tsv").read_bytes()
+
+
+def test_force_spares_the_runs_own_inputs(command):
+    command("demo", "-o", "demo")
+    matrix, regulators = Path("demo/aracne/expression.tsv"), Path("demo/aracne/regulators.txt").resolve()
+    assert command("run", "aracne", matrix, "-r", regulators, "-o", "demo/aracne", "--force")[0] == 0
+    assert (matrix.exists(), regulators.exists()) == (True, True)
 
 
 @pytest.mark.parametrize("where", ["numpy", "auto"])

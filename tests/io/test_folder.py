@@ -7,7 +7,7 @@ import pytest
 import clnet
 from clnet.io.folder import FORMAT_VERSION, check_folder, write_folder
 
-RECORD = {"format_version": FORMAT_VERSION, "clnet_version": "0.1.0", "seconds": {}}
+RECORD = {"format_version": FORMAT_VERSION, "clnet_version": "0.1.0", "seconds": {}, "inputs": {}}
 
 
 def write(folder, force=False, **files):

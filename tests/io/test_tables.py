@@ -22,7 +22,15 @@ def test_an_empty_table_keeps_its_header():
 
 
 @pytest.mark.parametrize(
-    "answer", [None, {"t": [1]}, {"t": {}}, {"t": {"a": [1], "b": [1, 2]}}, {"../t": {"a": [1]}}]
+    "answer",
+    [
+        None,
+        {"t": [1]},
+        {"t": {}},
+        {"t": pd.DataFrame([[1, 2]], columns=["a", "a"])},
+        {"t": {"a": [1], "b": [1, 2]}},
+        {"../t": {"a": [1]}},
+    ],
 )
 def test_what_is_no_table_is_blamed_on_the_algorithm(answer):
     with pytest.raises(clnet.ClnetError, match="theirs did not return tables"):
