@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
@@ -12,7 +13,7 @@ from clnet.engine.devices import Device
 from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.launcher import Kernel
 from clnet.engine.memory import Buffer, Memory, driver_errors
-from clnet.engine.sources import load_source
+from clnet.engine.sources import SHARED_PACKAGE, load_source
 from clnet.errors import DeviceError, InputError
 
 _USABLE_SHARE = 0.8  # the rest is left to the driver and the display
@@ -82,6 +83,15 @@ class Engine:
         buffer = self.empty(array.shape, array.dtype)
         buffer.write(array)
         return buffer
+
+    def _prove(self) -> None:
+        """Raise a DeviceError unless the device compiles a tiny kernel and gets it right."""
+        bits = self.empty(8, np.uint32)
+        self.build(SHARED_PACKAGE, "probe.cl")["probe"](1, bits, 8)
+        if not np.array_equal(bits.read(), np.bitwise_count(np.arange(8))):
+            raise DeviceError(
+                f"{self.device.name} gave the wrong answer to a test kernel. Update its driver."
+            )
 
 
 def _setting(name: str) -> float | None:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any
 
@@ -48,13 +49,13 @@ class Kernel:
     def __call__(
         self,
         tasks: int,
-        *arguments: Buffer | int | np.generic,
+        *arguments: Buffer | float | np.generic,
         progress: Callable[[float], None] | None = None,
     ) -> None:
         """Run all tasks and wait for them.
 
-        A Python integer is passed as 32 bits, and a NumPy scalar as its own type. ``progress`` is told what
-        share of the tasks each launch finished.
+        A Python int or float is passed as that type in 32 bits, and a NumPy scalar as its own type; nothing is
+        converted to suit the kernel. ``progress`` is told what share of the tasks each launch finished.
         """
         if len(arguments) + 1 != self._handle.num_args:
             raise TypeError(f"{self.name} takes {self._handle.num_args - 1} arguments after TASKS")
@@ -66,24 +67,27 @@ class Kernel:
                     place, next(handles) if isinstance(argument, Buffer) else _pack(argument)
                 )
 
-            # What a task costs is learnt by starting small, anew for each shape of job.
-            job = (tasks, *(buffer.nbytes for buffer in buffers))
-            done = 0
-            while done < tasks:
-                batch = self._batches.get(job, self._min_batch)
-                taken = min(batch, tasks - done)
-                if job in self._batches:
-                    seconds = self._launch(done, taken)
-                else:
-                    with keep_interrupt_handler():  # PoCL finishes compiling at the first launch
-                        seconds = self._launch(done, taken)
+            self._run(tasks, (tasks, *(buffer.nbytes for buffer in buffers)), progress)
+
+    def _run(self, tasks: int, job: tuple[int, ...], progress: Callable[[float], None] | None) -> None:
+        """What a task costs is learnt by starting small, anew for each shape of job."""
+        batch, done = self._batches.get(job, self._min_batch), 0
+        proven = []
+        while done < tasks:
+            taken = min(batch, tasks - done)
+            # PoCL finishes compiling at a job's first launch.
+            with nullcontext() if done or job in self._batches else keep_interrupt_handler():
+                seconds = self._launch(done, taken)
+            if taken == batch or seconds > LAUNCH_SECONDS:
                 fitting = int(taken * LAUNCH_SECONDS / max(seconds, 1e-6))
-                if taken == batch or seconds > LAUNCH_SECONDS:
-                    batch = max(self._min_batch, min(fitting, _MAX_GROWTH * batch))
-                self._batches[job] = batch
-                done += taken
-                if progress:
-                    progress(taken / tasks)
+                batch = max(self._min_batch, min(fitting, _MAX_GROWTH * batch))
+            if seconds > LAUNCH_SECONDS / 4:
+                proven.append(batch)
+            done += taken
+            if progress:
+                progress(taken / tasks)
+        # Tasks can differ in cost, so the next call starts with the batch that suited the dearest.
+        self._batches[job] = min(proven, default=batch)
 
     def _launch(self, first_task: int, tasks: int) -> float:
         size = self.work_group_size
@@ -93,7 +97,9 @@ class Kernel:
         return perf_counter() - start
 
 
-def _pack(scalar: int | np.generic) -> bytes:
+def _pack(scalar: float | np.generic) -> bytes:
     if isinstance(scalar, np.generic):
         return scalar.tobytes()
+    if isinstance(scalar, float):
+        return struct.pack("=f", scalar)
     return struct.pack("=i" if scalar < 0 else "=I", scalar)

@@ -44,6 +44,7 @@ def open_engine(device: str | int, warn: Callable[[str], None]) -> "Engine | Non
         if device == "auto":
             try:
                 engine = Engine(found)
+                engine._prove()
             except DeviceError as error:
                 problems.append(str(error))
                 continue

@@ -81,6 +81,14 @@ def test_only_auto_falls_back(machine):
         open_engine(3, warnings.append)
 
 
+@pytest.mark.usefixtures("device")
+def test_auto_passes_over_a_device_that_cannot_compile(monkeypatch):
+    monkeypatch.setattr("clnet.engine.core.load_source", lambda *files: "not OpenCL")
+    warnings = []
+    assert open_engine("auto", warnings.append) is None
+    assert "cannot compile probe.cl" in warnings[0]
+
+
 @pytest.mark.parametrize("vendor", ["0x10de", "0x8086"])
 def test_nvidia_hardware_gets_advice(tmp_path, vendor):
     slot = tmp_path / "sys/bus/pci/devices/0000:01:00.0"

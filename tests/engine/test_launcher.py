@@ -35,6 +35,20 @@ def test_launches_cover_the_tasks_and_stay_short(device, monkeypatch, task_secon
     assert sum(shares) == pytest.approx(1)
 
 
+def test_cheap_last_tasks_do_not_lengthen_the_next_call(device, monkeypatch):
+    times = []
+
+    def triangle(self, first, tasks):
+        times.append(sum(1e-8 * (20_000 - task) for task in range(first, first + tasks)))
+        return times[-1]
+
+    monkeypatch.setattr(Kernel, "_launch", triangle)
+    engine = Engine(device)
+    for _ in range(2):
+        probe(engine)(20_000, engine.empty(1, np.uint32), 1)
+    assert LAUNCH_SECONDS / 2 < max(times) < 1.1 * LAUNCH_SECONDS
+
+
 def test_work_group_size_follows_the_device(device, monkeypatch):
     assert probe(Engine(replace(device, kind="cpu"))).work_group_size == 1
     assert probe(Engine(replace(device, kind="gpu"))).work_group_size >= 32

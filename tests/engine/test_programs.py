@@ -31,7 +31,7 @@ def package(tmp_path, monkeypatch):
 
 def answer(engine, scale):
     out = engine.empty(2, np.int32)
-    engine.build("their_kernels", "main.cl", SCALE=scale)["put"](2, out, -3, np.float32(4.5))
+    engine.build("their_kernels", "main.cl", SCALE=scale)["put"](2, out, -3, 4.5)
     return out.read().tolist()
 
 
