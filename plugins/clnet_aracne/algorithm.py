@@ -13,12 +13,15 @@ from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, Backend, Progress, d
 from clnet_aracne.estimators import MI_UNIT, Estimator
 from clnet_aracne.genes import Genes, prepare
 from clnet_aracne.network import network_table, total_votes
-from clnet_aracne.null import NullSampler
+from clnet_aracne.null import UNREACHABLE, NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.ranking import add_scores, ranking_table
 from clnet_aracne.resampling import Resampling, draw
 from clnet_aracne.significance import Rule
+
+_BYTES_PER_PAIR = 7
+_BYTES_PER_RANKED_PAIR = 56
 
 
 def aracne(
@@ -101,8 +104,12 @@ def aracne(
             tables["ranking"] = ranking_table(backend, genes, rounds)
     _summarise(tables["network"], genes, context)
     recurs = f" and recurs in at least {least} of {rounds} resamples" if resampled else ""
+    criteria = f"An edge has MI of at least {threshold * MI_UNIT:.4g} ({rule}){recurs}."
     context.summarise(
-        f"An edge has MI of at least {threshold * MI_UNIT:.4g} ({rule}){recurs}.",
+        criteria
+        if threshold < UNREACHABLE
+        else f"With {samples} samples no MI can pass the threshold ({rule}).",
+        threshold_rule=str(rule),
         mi_threshold=threshold * MI_UNIT,
         least_support=least / rounds,
         tested_pairs=pairs,
@@ -120,8 +127,7 @@ def _state_cost(genes: Genes, unlisted: bool, rounds: int, ranking: bool, contex
     count = len(genes.names)
     if unlisted:
         pairs, tenth = distinct_pairs(count, count), max(1, count // 10)
-        gigabytes = count * count * (7 + 8 * ranking) / 1e9
-        memory = f"{gigabytes:.1f} GB" if gigabytes >= 1 else f"{max(1, round(1000 * gigabytes))} MB"
+        memory = _size(count * count * (_BYTES_PER_PAIR + ranking * _BYTES_PER_RANKED_PAIR))
         context.note(
             f"Without -r, all {count:,} genes are regulators. That costs {pairs:,} pairs"
             f"{f' in each of {rounds} resamples' if rounds > 1 else ''} and at least {memory} of memory: "
@@ -129,7 +135,12 @@ def _state_cost(genes: Genes, unlisted: bool, rounds: int, ranking: bool, contex
             "Every edge will appear in both directions."
         )
     if ranking and (rows := genes.regulators * (count - 1)) > 5_000_000:
-        context.note(f"ranking.tsv will have {rows:,} rows, one for each pair.")
+        memory = _size(rows * _BYTES_PER_RANKED_PAIR)
+        context.note(f"ranking.tsv will have {rows:,} rows, one for each pair, and take {memory} of memory.")
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(1, round(count / 1e6))} MB"
 
 
 def _summarise(network: Table, genes: Genes, context: Context) -> None:

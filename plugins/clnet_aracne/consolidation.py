@@ -9,7 +9,8 @@ from clnet import InputError
 from clnet_aracne.null import SMALLEST_P
 
 ALPHA = 0.05
-_MOST_ADVISED = 1000
+_MOST_ADVISED = 100
+_CROWDED = 0.5
 
 
 def support_pvalues(votes: int, pairs: int, resamples: int) -> NDArray[np.float64]:
@@ -29,13 +30,19 @@ def least_votes(votes: int, pairs: int, resamples: int) -> int:
     if len(passing):
         return int(passing[0])
     share = votes / (pairs * resamples)
-    for more in range(resamples + 1, _MOST_ADVISED + 1):
-        if support_pvalues(round(share * pairs * more), pairs, more)[-1] < ALPHA:
-            remedy = f"Use --resamples {more} at the very least ({max(100, 2 * more)} is better)"
-            break
-    else:
-        remedy = "Use a stricter threshold"
+    enough = (
+        more
+        for more in range(resamples + 1, _MOST_ADVISED + 1)
+        if support_pvalues(round(share * pairs * more), pairs, more)[-1] < ALPHA
+    )
+    holds = f"{100 * share:.3g}% of the {pairs:,} pairs"
+    if share < _CROWDED and (more := next(enough, None)):
+        raise InputError(
+            f"--resamples {resamples} is too few: each holds {holds}, so even an edge found in every one could "
+            f"be chance. Use --resamples {more} at the very least (100 is usual), or --resampling none."
+        )
     raise InputError(
-        f"--resamples {resamples} is too few: each holds {100 * share:.3g}% of the {pairs:,} pairs, "
-        f"so even an edge found in every one could be chance. {remedy}, or --resampling none."
+        f"A resample holds {holds}, so {resamples} resamples are too few for any edge to stand out. That "
+        "happens with few regulators or with --no-dpi, when little is pruned. List more regulators, use a "
+        "stricter threshold, or use --resampling none."
     )

@@ -10,6 +10,7 @@ from clnet_aracne.estimators import MAX_SAMPLES
 
 MIN_SAMPLES = 8
 _ADVISED_SAMPLES = 100
+_GENES_TO_TELL_SAMPLES_APART = 20
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,26 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
             f"{data.source} has {len(data.samples)} samples. With fewer than {_ADVISED_SAMPLES}, only the "
             "strongest edges can be told from chance."
         )
-    names, values = [data.genes[row] for row in rows], data.values[rows]
+    names, values = [data.genes[row] for row in rows], np.ascontiguousarray(data.values[rows])
+    if len(rows) >= _GENES_TO_TELL_SAMPLES_APART and (repeats := _repeated_samples(values)):
+        first, second = (data.samples[column] for column in repeats[0])
+        context.warn(
+            f"{data.source}: some samples are exact copies of others ({len(repeats):,}), such as {second} of "
+            f"{first}. Copies make unrelated genes look dependent; keep one of each."
+        )
     order = ops.sorted_order(values, names, context.seed)
     return Genes(np.array(names, object), len(listed.intersection(rows)), values, order)
+
+
+def _repeated_samples(values: NDArray[np.float64]) -> list[tuple[int, int]]:
+    """(original, copy) for each column that equals an earlier one. A wrapping sum of bits finds candidates."""
+    by_sum: dict[int, list[int]] = {}
+    (weights,) = ops.random_keys(0, ["samples"], len(values))
+    high_bits_first = values.view(np.uint64).byteswap()  # a whole number's low bits are all zero
+    for column, total in enumerate(np.einsum("i,ij->j", weights, high_bits_first).tolist()):
+        by_sum.setdefault(total, []).append(column)
+    pairs = ((first, other) for first, *others in by_sum.values() for other in others)
+    return [(first, other) for first, other in pairs if np.array_equal(values[:, first], values[:, other])]
 
 
 def _check_samples(data: Matrix) -> None:

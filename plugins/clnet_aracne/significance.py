@@ -34,7 +34,7 @@ class Rule:
 
     def fixed_threshold(self) -> int | None:
         """The threshold, if it needs no null model."""
-        return None if self.mi_threshold is None else min(math.ceil(self.mi_threshold / MI_UNIT), UNREACHABLE)
+        return None if self.mi_threshold is None else math.ceil(min(self.mi_threshold / MI_UNIT, UNREACHABLE))
 
     def threshold(self, backend: Backend, null: Null) -> int:
         """The least MI that passes, for the MIs that the back end holds."""

@@ -106,10 +106,17 @@ def test_one_seed_gives_the_same_bytes_everywhere(options, every_device, tmp_pat
             aracne(with_ties(), device=device, seed=7, ranking=True, **options).save(tmp_path, force=True)
         return [(tmp_path / name).read_bytes() for name in ("network.tsv", "ranking.tsv")]
 
+    def four_genes_a_tile(engine, *sizes, usual=clnet.Engine.tile_length):
+        return (
+            4 if sizes[0] <= 4 * len(DATA.genes) else usual(engine, *sizes)
+        )  # the null's tiles follow memory
+
     expected = files("numpy")
     assert expected[0].count(b"\n") > 5
     for device in every_device:
         assert files(device.index) == expected
+    monkeypatch.setattr(clnet.Engine, "tile_length", four_genes_a_tile)
+    for device in every_device:
         assert files(device.index, CLNET_WORK_GROUP_SIZE="13", CLNET_DEVICE_MEMORY="3") == expected
 
 
@@ -148,6 +155,17 @@ def test_constant_genes_are_set_aside():
         aracne(data, regulators=["flat"])
 
 
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_copied_samples_get_a_warning(decimals):
+    values = DATA.values.round(decimals)
+    with pytest.warns(clnet.ClnetWarning, match=r"exact copies of others \(2\), such as 120 of 3"):
+        aracne(clnet.Matrix(np.hstack([values, values[:, [3, 9]]]), DATA.genes), resampling="none")
+
+
+def test_a_threshold_out_of_reach_is_called_that():
+    assert "no MI can pass" in aracne(mi_threshold=1e305, resamples=2).record["summary"][1]
+
+
 def test_without_regulators_the_cost_is_stated(caplog):
     with caplog.at_level("INFO", "clnet"):
         network = aracne(regulators=None)["network"]
@@ -169,6 +187,7 @@ def test_the_smallest_job_runs_with_a_warning():
         ({"data": DATA.values[:1], "regulators": None}, "needs at least 2"),
         ({"regulators": ["TP53"]}, r"none of its names \(TP53\)"),
         ({"fdr": 0.1, "p_value": 0.1}, "--fdr and --p-value each set the threshold"),
+        ({"regulators": ["g000"], "fdr": 1}, "holds 100% of the 39 pairs.*List more regulators"),
         ({"resamples": 1}, "--resamples 1 is too few"),
     ],
 )
