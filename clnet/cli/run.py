@@ -39,8 +39,7 @@ class _Algorithms(TyperGroup):
 run_app = typer.Typer(
     cls=_Algorithms,
     help="Run an algorithm on an expression matrix.",
-    subcommand_metavar="ALGORITHM INPUT [OPTIONS]",
-    options_metavar="",
+    subcommand_metavar="ALGORITHM INPUT ...",
     no_args_is_help=True,
     **APP_SETTINGS,
 )

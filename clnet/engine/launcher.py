@@ -54,8 +54,8 @@ class Kernel:
     ) -> None:
         """Run all tasks and wait for them.
 
-        A Python int or float is passed as that type in 32 bits, and a NumPy scalar as its own type; nothing is
-        converted to suit the kernel. ``progress`` is told what share of the tasks each launch finished.
+        A Python int or float is passed as that type in 32 bits, and a NumPy scalar as its own type; nothing
+        is converted to suit the kernel. ``progress`` is told what share of the tasks each launch finished.
         """
         if len(arguments) + 1 != self._handle.num_args:
             raise TypeError(f"{self.name} takes {self._handle.num_args - 1} arguments after TASKS")

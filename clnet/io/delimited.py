@@ -247,8 +247,8 @@ class _Table:
         counted = any(genes == [str(start + row) for row in range(len(genes))] for start in (0, 1))
         if counted and len(np.unique(first_sample)) == len(genes) and not (first_sample % 1).any():
             self._warn(
-                f"{self._path}: the first column numbers the rows, and {self.samples[0]} is taken as a sample. "
-                "If that holds the genes' identifiers, remove the first column."
+                f"{self._path}: the first column numbers the rows, and {self.samples[0]} is taken as a "
+                "sample. If that holds the genes' identifiers, remove the first column."
             )
 
 

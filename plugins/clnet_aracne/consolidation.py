@@ -38,8 +38,8 @@ def least_votes(votes: int, pairs: int, resamples: int) -> int:
     holds = f"{100 * share:.3g}% of the {pairs:,} pairs"
     if share < _CROWDED and (more := next(enough, None)):
         raise InputError(
-            f"--resamples {resamples} is too few: each holds {holds}, so even an edge found in every one could "
-            f"be chance. Use --resamples {more} at the very least (100 is usual), or --resampling none."
+            f"--resamples {resamples} is too few: each holds {holds}, so even an edge found in every one "
+            f"could be chance. Use --resamples {more} at the very least (100 is usual) or --resampling none."
         )
     raise InputError(
         f"A resample holds {holds}, so {resamples} resamples are too few for any edge to stand out. That "

@@ -72,7 +72,7 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
 
 
 def _repeated_samples(values: NDArray[np.float64]) -> list[tuple[int, int]]:
-    """(original, copy) for each column that equals an earlier one. A wrapping sum of bits finds candidates."""
+    """(original, copy) for each column that equals an earlier one. A hash finds the candidates."""
     by_sum: dict[int, list[int]] = {}
     (weights,) = ops.random_keys(0, ["samples"], len(values))
     high_bits_first = values.view(np.uint64).byteswap()  # a whole number's low bits are all zero

@@ -46,7 +46,7 @@ class NumpyBackend:
 
         def fill(block: tuple[slice, slice]) -> None:
             x, y = (np.ascontiguousarray(planes[:, :, genes]) for genes in block)
-            mi[block] = mutual_information(x, y, self._tables)
+            mi[block] = mutual_information(x, y, self._tables, block[0].start == block[1].start)
 
         for _ in ops.thread_map(fill, blocks):
             if progress:

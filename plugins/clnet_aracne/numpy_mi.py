@@ -1,9 +1,9 @@
-"""Mutual information by adaptive partitioning, one depth at a time over all open cells.
+"""Mutual information by adaptive partitioning, on batches of open cells.
 
 The NumPy twin of ``apmi.cl``. A cell's 4 x 4 table is ``counts[x half, y half, x quarter, y quarter, cell]``.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,27 +11,41 @@ from numpy.typing import NDArray
 from clnet_aracne.estimators import MI_BITS, SUM_BITS, Tables
 
 Words = NDArray[np.uint64]
+_MAX_WORDS = 1 << 17  # in the members of the cells that are cut together
 
 
-def mutual_information(x: Words, y: Words, tables: Tables) -> NDArray[np.int32]:
-    """The MI of each gene of ``x`` with each of ``y``. Both are planes as ``[level, word, gene]``."""
+class _Cells(NamedTuple):
+    """Open cells of one depth. The last axis of every array is the cell."""
+
+    depth: int
+    pair: NDArray[np.intp]
+    x_node: NDArray[np.intp]
+    y_node: NDArray[np.intp]
+    members: Words
+
+
+def mutual_information(x: Words, y: Words, tables: Tables, y_starts_with_x: bool) -> NDArray[np.int32]:
+    """The MI of each gene of ``x`` with each of ``y``. Both are planes as ``[level, word, gene]``.
+
+    A gene with itself is the dearest pair of all, so it is skipped, and its value means nothing.
+    """
     columns = y.shape[2]
     count_type = np.int32 if tables.samples <= 1800 else np.int64  # must hold 600 k^2
-    counts = _count_root(x, y, tables.margins.astype(count_type))
     root = np.ones(1, np.intp)
-    sums, open_children = _cut(counts, root, root, tables)
+    sums, open_children = _cut(_count_root(x, y, tables.margins.astype(count_type)), root, root, tables)
+    if y_starts_with_x:
+        open_children[:, :, :: columns + 1] = False
 
-    x_node, y_node, pair = np.nonzero(open_children)
+    x_half, y_half, pair = np.nonzero(open_children)
     x_gene, y_gene = np.divmod(pair, columns)
-    members = _side(x[0].take(x_gene, axis=1), x_node) & _side(y[0].take(y_gene, axis=1), y_node)
+    members = _side(x[0].take(x_gene, axis=1), x_half) & _side(y[0].take(y_gene, axis=1), y_half)
     members[-1] &= np.uint64(2**64 - 1 >> -tables.samples % 64)
-    x_node, y_node = x_node + 2, y_node + 2
-    depth = 1
-    while len(pair):
-        x_planes, y_planes = (
-            x[depth : depth + 2].take(x_gene, axis=2),
-            y[depth : depth + 2].take(y_gene, axis=2),
-        )
+    waiting = _batches(_Cells(1, pair, x_half + 2, y_half + 2, members))
+    while waiting:
+        depth, pair, x_node, y_node, members = waiting.pop()
+        x_gene, y_gene = np.divmod(pair, columns)
+        x_planes = x[depth : depth + 2].take(x_gene, axis=2)
+        y_planes = y[depth : depth + 2].take(y_gene, axis=2)
         children = _quarters(members, x_planes[0], y_planes[0])
         counts = _count_cells(children, x_planes[1], y_planes[1], count_type)
         gains, open_children = _cut(counts, x_node, y_node, tables)
@@ -39,12 +53,18 @@ def mutual_information(x: Words, y: Words, tables: Tables) -> NDArray[np.int32]:
 
         x_half, y_half, cell = np.nonzero(open_children)
         members = np.ascontiguousarray(children[x_half, y_half, :, cell].T)
-        pair, x_gene, y_gene = pair[cell], x_gene[cell], y_gene[cell]
-        x_node, y_node = 2 * x_node[cell] + x_half, 2 * y_node[cell] + y_half
-        depth += 1
+        nodes = 2 * x_node[cell] + x_half, 2 * y_node[cell] + y_half
+        waiting += _batches(_Cells(depth + 1, pair[cell], *nodes, members))
 
     dropped = SUM_BITS - MI_BITS
     return ((sums + (1 << dropped - 1)) >> dropped).astype(np.int32).reshape(-1, columns)
+
+
+def _batches(cells: _Cells) -> list[_Cells]:
+    depth, pair, x_node, y_node, members = cells
+    size = max(1, _MAX_WORDS // len(members))
+    parts = (slice(start, start + size) for start in range(0, len(pair), size))
+    return [_Cells(depth, pair[part], x_node[part], y_node[part], members[:, part]) for part in parts]
 
 
 def _side(plane: Words, half: NDArray[np.intp]) -> Words:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from clnet.engine.core import Engine
-from clnet_aracne import numpy_backend
+from clnet_aracne import numpy_backend, numpy_mi
 from clnet_aracne.backend import TOLERANCE_BITS
 from clnet_aracne.estimators import MI_UNIT, SELF, Estimator
 from clnet_aracne.ranking import add_scores
@@ -84,6 +84,7 @@ def test_a_resample_is_ranked_afresh(backend_engine, pattern):
 def test_numpy_blocks_join_up(monkeypatch):
     monkeypatch.setattr(numpy_backend, "_BLOCK_WORDS", 20)
     monkeypatch.setattr(numpy_backend, "_BLOCK_ROWS", 4)
+    monkeypatch.setattr(numpy_mi, "_MAX_WORDS", 3)
     backend = make_backend(None, awkward_values(20, 24), 18)
     assert_allclose(as_nats(backend), expected_mi(20, 24, 18, "aracne-ap"), atol=1e-7, rtol=0)
 
