@@ -135,28 +135,35 @@ def _installed_drivers() -> list[str]:
 
 
 def _hide_broken_drivers() -> list[str]:
-    """Try each registered driver alone, and point the loader at those that survive."""
-    folder = Path(tempfile.mkdtemp(prefix="clnet-drivers-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    problems = []
+    """Try each driver alone, and point the loader at a folder that registers those that survive."""
+    libraries = {name: name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name}
     for file in _driver_files():
-        if failure := _trial("load", OCL_ICD_VENDORS=str(file)):
-            problems.append(f"The driver in {file} fails to load ({failure}). Reinstall or remove it.")
+        with suppress(OSError):
+            libraries[str(file)] = file.read_text(errors="replace").strip()
+    sound = Path(tempfile.mkdtemp(prefix="clnet-drivers-"))
+    atexit.register(shutil.rmtree, sound, ignore_errors=True)
+    problems = []
+    for number, (origin, library) in enumerate(libraries.items()):
+        (alone := sound / str(number)).mkdir()
+        (entry := alone / f"{number:02}.icd").write_text(library + "\n")
+        if failure := _trial("load", OCL_ICD_VENDORS=str(alone), OCL_ICD_FILENAMES=""):
+            problems.append(f"The driver {origin} fails to load ({failure}). Reinstall or remove it.")
         else:
-            with suppress(OSError):
-                shutil.copy(file, folder)
+            entry.rename(sound / entry.name)
     if problems:
-        os.environ["OCL_ICD_VENDORS"] = str(folder)
+        os.environ["OCL_ICD_VENDORS"] = str(sound)
+        os.environ.pop("OCL_ICD_FILENAMES", None)
     return problems
 
 
 def _trial(*arguments: str, **variables: str) -> str | None:
     """Run ``clnet.engine.trial`` in a child process, and return what went wrong."""
     search_path = os.pathsep.join(entry for entry in sys.path if entry)
+    environment = {**os.environ, "PYTHONPATH": search_path, **variables}
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-m", "clnet.engine.trial", *arguments],
-            env={**os.environ, "PYTHONPATH": search_path, **variables},
+            env={name: value for name, value in environment.items() if value},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

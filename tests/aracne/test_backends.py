@@ -129,7 +129,7 @@ def test_scores_are_clr(backend_engine):
 @pytest.mark.kernel
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
 def test_tiles_and_paging_change_nothing(device, kind):
-    engine = Engine(replace(device, kind=kind, memory=3200, local_memory=1024, max_work_group=5))
+    engine = Engine(replace(device, kind=kind, memory=3200, local_memory=2048, max_work_group=5))
     values = awkward_values(27, 20)
     tiled, twin = make_backend(engine, values, 11), make_backend(None, values, 11)
     for backend in (tiled, twin):

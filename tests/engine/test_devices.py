@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -112,7 +113,8 @@ def listing(**variables):
     return json.loads(run.stdout)
 
 
-def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path):
+@pytest.mark.parametrize("named", ["libnothing.so", "{}/crash.so", ""])
+def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path, named):
     compiler = shutil.which("cc") or missing("no C compiler")
     source = "#include <stdlib.h>\n__attribute__((constructor)) void start(void) { abort(); }"
     subprocess.run(
@@ -123,9 +125,11 @@ def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path
     for file in Path("/etc/OpenCL/vendors").glob("*.icd"):
         shutil.copy(file, tmp_path)
         shutil.copy(file, tmp_path / f"again-{file.name}")
-    found = listing(OCL_ICD_VENDORS=tmp_path)
+    libraries = os.pathsep.join(filter(None, [os.environ.get("OCL_ICD_FILENAMES"), named.format(tmp_path)]))
+    found = listing(OCL_ICD_VENDORS=tmp_path, **({"OCL_ICD_FILENAMES": libraries} if libraries else {}))
     assert [device["name"] for device in found["devices"]] == [device.name for device in every_device]
-    assert "crash.icd fails to load" in found["problems"][0]
+    assert "crash.icd fails to load" in found["problems"][-1]
+    assert len(found["problems"]) == 1 + ("crash" in named)
 
 
 def test_without_opencl_the_demo_uses_numpy():

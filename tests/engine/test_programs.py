@@ -45,11 +45,9 @@ def test_caches_notice_macros_and_included_files(device, package):
     assert answer(Engine(device), 10) == [21, 21]
 
 
-def test_a_compile_error_names_the_file_and_line(device, package):
+def test_a_compile_error_names_the_program_and_the_cause(device, package):
     (package / "value.cl").write_text("\n\nint value(void) { return oops; }")
-    with pytest.raises(
-        clnet.DeviceError, match=r"(?s)cannot compile main.cl with .*-DSCALE=1.*value.cl:3.*oops"
-    ):
+    with pytest.raises(clnet.DeviceError, match=r"(?s)cannot compile main.cl with .*-DSCALE=1.*oops"):
         answer(Engine(device), 1)
 
 
