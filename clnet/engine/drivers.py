@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
@@ -110,9 +110,8 @@ def nvidia_advice(root: Path = Path("/")) -> str | None:
 def _has_nvidia_card(root: Path) -> bool:
     for slot in (root / "sys/bus/pci/devices").glob("*"):
         with suppress(OSError):
-            if (slot / "vendor").read_text().strip() == "0x10de" and (slot / "class").read_text()[
-                :4
-            ] == "0x03":
+            vendor, kind = ((slot / name).read_text().strip() for name in ("vendor", "class"))
+            if vendor == "0x10de" and kind.startswith("0x03"):
                 return True
     return False
 
@@ -146,24 +145,30 @@ def _hide_broken_drivers() -> list[str]:
     for number, (origin, library) in enumerate(libraries.items()):
         (alone := sound / str(number)).mkdir()
         (entry := alone / f"{number:02}.icd").write_text(library + "\n")
-        if failure := _trial("load", OCL_ICD_VENDORS=str(alone), OCL_ICD_FILENAMES=""):
+        if failure := _trial("load", only=alone):
             problems.append(f"The driver {origin} fails to load ({failure}). Reinstall or remove it.")
         else:
             entry.rename(sound / entry.name)
     if problems:
-        os.environ["OCL_ICD_VENDORS"] = str(sound)
-        os.environ.pop("OCL_ICD_FILENAMES", None)
+        _restrict_loader(os.environ, sound)
     return problems
 
 
-def _trial(*arguments: str, **variables: str) -> str | None:
+def _restrict_loader(environment: MutableMapping[str, str], folder: Path) -> None:
+    environment["OCL_ICD_VENDORS"] = str(folder)
+    environment.pop("OCL_ICD_FILENAMES", None)
+
+
+def _trial(*arguments: str, only: Path | None = None) -> str | None:
     """Run ``clnet.engine.trial`` in a child process, and return what went wrong."""
     search_path = os.pathsep.join(entry for entry in sys.path if entry)
-    environment = {**os.environ, "PYTHONPATH": search_path, **variables}
+    environment = {**os.environ, "PYTHONPATH": search_path}
+    if only:
+        _restrict_loader(environment, only)
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-m", "clnet.engine.trial", *arguments],
-            env={name: value for name, value in environment.items() if value},
+            env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -107,6 +107,16 @@ def test_device_names(monkeypatch):
         parse_device(None)
 
 
+def test_a_trial_sees_the_same_environment_as_the_run(monkeypatch):
+    seen = {}
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # hides every card, unlike an unset variable
+    monkeypatch.setattr(
+        subprocess, "run", lambda *_, env, **__: seen.update(env) or SimpleNamespace(returncode=0)
+    )
+    drivers._trial("load")
+    assert seen["CUDA_VISIBLE_DEVICES"] == ""
+
+
 def listing(**variables):
     run = python("-m", "clnet", "list-devices", "--json", **variables)
     assert run.returncode == 0, run.stderr
