@@ -64,7 +64,7 @@ def one_pass(backend, copies, rule, null):
     times.append(perf_counter())
     backend.estimate()
     times.append(perf_counter())
-    threshold = rule.threshold(backend, null)
+    threshold = rule.threshold(backend, lambda: null)
     times.append(perf_counter())
     backend.vote(threshold, 1 << TOLERANCE_BITS)
     times.append(perf_counter())

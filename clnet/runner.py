@@ -1,6 +1,5 @@
 """One run from start to end: check the options, read the input, open the device, call the algorithm."""
 
-import numbers
 import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,15 +9,16 @@ from typing import Any
 from clnet import __version__
 from clnet.context import Context, Reporter
 from clnet.engine.selection import open_engine, parse_device
-from clnet.errors import InputError
 from clnet.io.delimited import read_delimited
 from clnet.io.folder import FORMAT_VERSION
 from clnet.io.genelist import GeneList
 from clnet.io.text import describe_file
 from clnet.matrix import matrix_from
-from clnet.params import check_options, parameters_of
+from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.registry import installed
 from clnet.result import Result
+
+_SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
 
 
 def run(
@@ -55,9 +55,7 @@ def execute(
     entry = installed().find(algorithm)
     function = entry.load(entry.algorithm.function)
     device = parse_device(device)
-    if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0:
-        raise InputError(f"--seed is {seed!r}. It must be a whole number that is at least 0.")
-    context = Context(int(seed), reporter)
+    context = Context(_SEED.check(seed), reporter)
 
     with context.stage("read"):
         options = check_options(parameters_of(function, algorithm), given, algorithm)

@@ -63,19 +63,16 @@ def _command(entry: Installed) -> Any:
 def _as_typer(parameter: "Parameter", algorithm: str) -> inspect.Parameter:
     """Typer only parses. Bounds are checked, and files read, by the code that Python callers go through."""
     kind: Any = parameter.kind if parameter.kind in (bool, int, float, str) else Path
+    text = parameter.option.help
     if parameter.choices:
         kind = Literal[parameter.choices]
+        text += f" One of {', '.join(parameter.choices)}."
     flag = parameter.flag
     if kind is bool and parameter.default is not False:
         flag += f"/--no-{flag[2:]}"
     option = typer.Option(
         *filter(None, [flag, parameter.option.short]),
-        help=" ".join(
-            [
-                parameter.option.help,
-                *([f"One of {', '.join(parameter.choices)}."] if parameter.choices else []),
-            ]
-        ),
+        help=text,
         metavar="NAME" if parameter.choices else "FILE" if kind is Path else None,
         rich_help_panel=f"Options of {algorithm}",
         readable=False,

@@ -13,7 +13,7 @@ from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, Backend, Progress, d
 from clnet_aracne.estimators import MI_UNIT, Estimator
 from clnet_aracne.genes import Genes, prepare
 from clnet_aracne.network import network_table, total_votes
-from clnet_aracne.null import UNREACHABLE, NullSampler
+from clnet_aracne.null import UNREACHABLE, Null, NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.ranking import add_scores, ranking_table
@@ -65,22 +65,21 @@ def aracne(
     with context.stage("null model"):
         nulls = NullSampler(samples, make_backend)
 
+    def null_for(copies: NDArray[np.intp]) -> Null:
+        with context.stage("null model"):
+            return nulls.null_for(copies)
+
     def measure(copies: NDArray[np.intp], progress: Progress) -> int:
         """Leave a resample's MI in the back end, and return its threshold."""
         with context.stage("ranks"):
             backend.rank(copies)
         with context.stage("mi"):
             backend.estimate(progress)
-        if (fixed := rule.fixed_threshold()) is not None:
-            return fixed
-        with context.stage("null model"):
-            null = nulls.null_for(copies)
         with context.stage("threshold"):
-            return rule.threshold(backend, null)
+            return rule.threshold(backend, partial(null_for, copies))
 
     everyone, pairs = np.ones(samples, np.intp), tested_pairs(backend)
-    with context.stage("null model"):
-        null = nulls.null_for(everyone)
+    null = null_for(everyone)
     with context.track("Resampling" if resampled else "Estimating", rounds + resampled) as advance:
         for number in range(rounds):
             threshold = measure(draw(resampling, samples, context.seed, number), advance)

@@ -72,14 +72,12 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
 
 
 def _repeated_samples(values: NDArray[np.float64]) -> list[tuple[int, int]]:
-    """(original, copy) for each column that equals an earlier one. A hash finds the candidates."""
-    by_sum: dict[int, list[int]] = {}
-    (weights,) = ops.random_keys(0, ["samples"], len(values))
-    high_bits_first = values.view(np.uint64).byteswap()  # a whole number's low bits are all zero
-    for column, total in enumerate(np.einsum("i,ij->j", weights, high_bits_first).tolist()):
-        by_sum.setdefault(total, []).append(column)
-    pairs = ((first, other) for first, *others in by_sum.values() for other in others)
-    return [(first, other) for first, other in pairs if np.array_equal(values[:, first], values[:, other])]
+    """(original, copy) for each column that equals an earlier one."""
+    first_with: dict[bytes, int] = {}
+    pairs = [
+        (first_with.setdefault(sample.tobytes(), column), column) for column, sample in enumerate(values.T)
+    ]
+    return sorted((first, column) for first, column in pairs if first != column)
 
 
 def _check_samples(data: Matrix) -> None:

@@ -1,6 +1,7 @@
 """From a null model to an MI threshold and q-values, over all tested pairs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +33,13 @@ class Rule:
             return "as given"
         return f"FDR {self.fdr or DEFAULT_FDR:g}" if self.p_value is None else f"p = {self.p_value:g}"
 
-    def fixed_threshold(self) -> int | None:
-        """The threshold, if it needs no null model."""
-        return None if self.mi_threshold is None else math.ceil(min(self.mi_threshold / MI_UNIT, UNREACHABLE))
-
-    def threshold(self, backend: Backend, null: Null) -> int:
-        """The least MI that passes, for the MIs that the back end holds."""
-        if (fixed := self.fixed_threshold()) is not None:
-            return fixed
+    def threshold(self, backend: Backend, null: Callable[[], Null]) -> int:
+        """The least MI that passes, for the MIs that the back end holds. A given one draws no null."""
+        if self.mi_threshold is not None:
+            return math.ceil(min(self.mi_threshold / MI_UNIT, UNREACHABLE))
         if self.p_value is not None:
-            return null.threshold(self.p_value)
-        return fdr_threshold(backend, null, self.fdr or DEFAULT_FDR)
+            return null().threshold(self.p_value)
+        return fdr_threshold(backend, null(), self.fdr or DEFAULT_FDR)
 
 
 def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
