@@ -1,7 +1,7 @@
 """Write a simulated cohort for the benchmarks: expr.tsv and regulators.txt.
 
 An adaptive estimator works hardest on dependent genes, so the genes share broad factors and small modules.
-Their correlations have a standard deviation near 0.19.
+Their correlations have a standard deviation near 0.18.
 """
 
 import argparse
