@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from clnet.engine.cache import cache_folder
 from clnet.engine.devices import Device
 from clnet.engine.drivers import keep_interrupt_handler
+from clnet.engine.feed import Feed
 from clnet.engine.launcher import Kernel
 from clnet.engine.memory import Buffer, Memory, driver_errors
 from clnet.engine.sources import SHARED_PACKAGE, load_source
@@ -23,18 +25,28 @@ _MAX_TILE_BYTES = 1 << 30  # keeps every index within 32 bits
 class Engine:
     """An OpenCL device, ready for work. An algorithm gets it as ``Context.engine``."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, megabytes: float | None = None) -> None:
         self.device = device
         with driver_errors(f"open {device.name}"), keep_interrupt_handler():
             self._context = cl.Context([device.handle])
             queue = cl.CommandQueue(self._context)
         budget = int(device.memory * _USABLE_SHARE)
-        if megabytes := _setting("CLNET_DEVICE_MEMORY"):
+        if megabytes := megabytes or _setting("CLNET_DEVICE_MEMORY"):
             budget = min(budget, int(megabytes * 1e6))
         self._memory = Memory(queue, budget, device.max_buffer)
         size = _setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
+
+    @property
+    def budget(self) -> int:
+        """The bytes that buffers may take on the device at one time."""
+        return self._memory.budget
+
+    @property
+    def max_buffer(self) -> int:
+        """The bytes that one buffer should not exceed."""
+        return min(self._memory.max_buffer, _MAX_TILE_BYTES)
 
     def build(self, package: str, *files: str, **macros: int) -> dict[str, Kernel]:
         """Compile ``.cl`` files of a package as one program, and return its kernels by name.
@@ -67,7 +79,7 @@ class Engine:
 
         Such a launch needs at most half the memory budget, which leaves room for its small tables.
         """
-        by_buffer = min(self._memory.max_buffer, _MAX_TILE_BYTES) // max(bytes_per_item)
+        by_buffer = self.max_buffer // max(bytes_per_item)
         return max(1, min(by_buffer, self._memory.budget // (2 * sum(bytes_per_item))))
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
@@ -83,6 +95,10 @@ class Engine:
         buffer = self.empty(array.shape, array.dtype)
         buffer.write(array)
         return buffer
+
+    def feed(self, parts: Sequence[Sequence[NDArray[Any]]]) -> Feed:
+        """Stream these parts through the device. That takes room for two of them."""
+        return Feed(self._memory, parts, pin=self.device.kind != "cpu")
 
     def _prove(self) -> None:
         """Raise a DeviceError unless the device compiles a tiny kernel and gets it right."""

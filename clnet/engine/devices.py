@@ -27,6 +27,7 @@ class Device:
     max_buffer: int
     local_memory: int
     max_work_group: int
+    float64: bool
     handle: "cl.Device" = field(repr=False, compare=False)
 
     def facts(self) -> dict[str, Any]:
@@ -49,6 +50,7 @@ def describe(handle: "cl.Device") -> Device:
         max_buffer=handle.max_mem_alloc_size,
         local_memory=handle.local_mem_size,
         max_work_group=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
+        float64="cl_khr_fp64" in handle.extensions,
         handle=handle,
     )
 

@@ -1,10 +1,10 @@
 """Running a kernel: its work-group size, and launches short enough for a display watchdog and for Ctrl-C."""
 
-import struct
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -19,6 +19,14 @@ _MAX_GROWTH = 8
 _GPU_WORK_GROUP = 128
 
 
+class _Job(NamedTuple):
+    """Jobs of one ``shape`` are taken to cost the same."""
+
+    tasks: int
+    shape: tuple[int, ...]
+    arguments: list[Any]
+
+
 class Kernel:
     """A compiled kernel that follows ``launch.cl``. Call it with a number of tasks and its arguments."""
 
@@ -30,6 +38,9 @@ class Kernel:
         self._memory = memory
         self._min_batch = device.compute_units
         self._batches: dict[tuple[int, ...], int] = {}
+        self._seconds: dict[tuple[int, ...], float] = {}
+        self._arguments = handle.num_args - 1
+        self._kinds: list[type] | None = None
 
         def ask(fact: Any) -> Any:
             return handle.get_work_group_info(fact, device.handle)
@@ -57,49 +68,80 @@ class Kernel:
         A Python int or float is passed as that type in 32 bits, and a NumPy scalar as its own type; nothing
         is converted to suit the kernel. ``progress`` is told what share of the tasks each launch finished.
         """
-        if len(arguments) + 1 != self._handle.num_args:
-            raise TypeError(f"{self.name} takes {self._handle.num_args - 1} arguments after TASKS")
-        buffers = [argument for argument in arguments if isinstance(argument, Buffer)]
         with driver_errors(f"run the kernel {self.name}"):
-            handles = iter(self._memory.resident(buffers))
-            for place, argument in enumerate(arguments, 1):
-                self._handle.set_arg(
-                    place, next(handles) if isinstance(argument, Buffer) else _pack(argument)
-                )
+            self._run(self._job(tasks, arguments), progress)
 
-            self._run(tasks, (tasks, *(buffer.nbytes for buffer in buffers)), progress)
+    def enqueue(self, tasks: int, *arguments: Buffer | float | np.generic) -> None:
+        """Like a call, for a loop of many short jobs: it waits only while it learns what a job costs.
 
-    def _run(self, tasks: int, job: tuple[int, ...], progress: Callable[[float], None] | None) -> None:
+        Kernels run in the order of their calls, and reading a buffer waits for them all.
+        """
+        memory = self._memory
+        with driver_errors(f"run the kernel {self.name}"):
+            job = self._job(tasks, arguments)
+            seconds = self._seconds.get(job.shape, math.inf)
+            if seconds > LAUNCH_SECONDS:
+                self._run(job, None)
+            elif tasks:
+                if memory.queued_seconds > 2 * LAUNCH_SECONDS:
+                    self._drain()
+                self._start(job, 0, tasks)
+                memory.queued_seconds += seconds
+
+    def _job(self, tasks: int, arguments: Sequence[Any]) -> _Job:
+        if len(arguments) != self._arguments:
+            raise TypeError(f"{self.name} takes {self._arguments} arguments after TASKS")
+        # pyopencl sets a scalar a hundred times faster if it is told the type beforehand.
+        if (kinds := list(map(type, arguments))) != self._kinds:
+            self._handle.set_arg_types([np.uint32, *map(_passed_as, arguments)])
+            self._kinds = kinds
+        buffers = [each for each in arguments if type(each) is Buffer]
+        handles = iter(self._memory.resident(buffers))
+        values = [
+            next(handles) if kind is Buffer else each + 2**32 if kind is int and each < 0 else each
+            for kind, each in zip(kinds, arguments, strict=True)
+        ]
+        return _Job(tasks, (tasks, *[buffer.nbytes for buffer in buffers]), values)
+
+    def _drain(self) -> None:
+        self._memory.queue.finish()
+        self._memory.queued_seconds = 0.0
+
+    def _run(self, job: _Job, progress: Callable[[float], None] | None) -> None:
         """What a task costs is learnt by starting small, anew for each shape of job."""
-        batch, done = self._batches.get(job, self._min_batch), 0
-        proven = []
-        while done < tasks:
-            taken = min(batch, tasks - done)
+        batch, done = self._batches.get(job.shape, self._min_batch), 0
+        proven, spent = [], 0.0
+        self._drain()
+        while done < job.tasks:
+            taken = min(batch, job.tasks - done)
             # PoCL finishes compiling at a job's first launch.
-            with nullcontext() if done or job in self._batches else keep_interrupt_handler():
-                seconds = self._launch(done, taken)
+            with nullcontext() if done or job.shape in self._batches else keep_interrupt_handler():
+                seconds = self._launch(job, done, taken)
             if taken == batch or seconds > LAUNCH_SECONDS:
                 fitting = int(taken * LAUNCH_SECONDS / max(seconds, 1e-6))
                 batch = max(self._min_batch, min(fitting, _MAX_GROWTH * batch))
             if seconds > LAUNCH_SECONDS / 4:
                 proven.append(batch)
-            done += taken
+            done, spent = done + taken, spent + seconds
             if progress:
-                progress(taken / tasks)
+                progress(taken / job.tasks)
         # Tasks can differ in cost, so the next call starts with the batch that suited the dearest.
-        self._batches[job] = min(proven, default=batch)
+        self._batches[job.shape] = min(proven, default=batch)
+        self._seconds[job.shape] = spent
 
-    def _launch(self, first_task: int, tasks: int) -> float:
-        size = self.work_group_size
-        self._handle.set_arg(0, _pack(first_task))
+    def _launch(self, job: _Job, first_task: int, tasks: int) -> float:
         start = perf_counter()
-        cl.enqueue_nd_range_kernel(self._memory.queue, self._handle, (tasks * size,), (size,)).wait()
+        self._start(job, first_task, tasks).wait()
         return perf_counter() - start
 
+    def _start(self, job: _Job, first_task: int, tasks: int) -> cl.Event:
+        size = self.work_group_size
+        self._handle.set_args(first_task, *job.arguments)
+        return cl.enqueue_nd_range_kernel(self._memory.queue, self._handle, (tasks * size,), (size,))
 
-def _pack(scalar: float | np.generic) -> bytes:
-    if isinstance(scalar, np.generic):
-        return scalar.tobytes()
-    if isinstance(scalar, float):
-        return struct.pack("=f", scalar)
-    return struct.pack("=i" if scalar < 0 else "=I", scalar)
+
+def _passed_as(argument: Buffer | float | np.generic) -> type | None:
+    """A negative int goes as the unsigned number with the same bits."""
+    if isinstance(argument, np.generic):
+        return type(argument)
+    return None if isinstance(argument, Buffer) else np.float32 if isinstance(argument, float) else np.uint32

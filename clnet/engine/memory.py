@@ -7,6 +7,7 @@ next used. So an algorithm only has to cut its arrays into tiles of which one la
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -26,9 +27,7 @@ def driver_errors(action: str) -> Iterator[None]:
         yield
     except cl.Error as error:
         if error.code in _OUT_OF_MEMORY:
-            remedy = (
-                "If other programs use the device, set CLNET_DEVICE_MEMORY to the megabytes that are free."
-            )
+            remedy = "If other programs use the device, set --device-memory to the megabytes that are free."
         else:
             remedy = "Choose another device from 'clnet list-devices', or use --device numpy."
         raise DeviceError(f"The OpenCL driver failed to {action} ({error}). {remedy}") from error
@@ -43,6 +42,7 @@ class Buffer:
         self.size = math.prod(shape)
         self.nbytes = self.size * self.dtype.itemsize
         self._memory = memory
+        self._last_use = 0
 
     def read(self) -> NDArray[Any]:
         """A copy on the host."""
@@ -50,6 +50,7 @@ class Buffer:
         if self.size:
             with driver_errors("read from the device"):
                 cl.enqueue_copy(self._memory.queue, array, *self._memory.resident([self]))
+            self._memory.queued_seconds = 0.0
         return array
 
     def write(self, array: NDArray[Any]) -> None:
@@ -75,7 +76,10 @@ class Memory:
 
     def __init__(self, queue: cl.CommandQueue, budget: int, max_buffer: int) -> None:
         self.queue = queue
+        self.copy_queue = cl.CommandQueue(queue.context)
+        self.queued_seconds = 0.0  # of kernels that were started and not waited for
         self.budget = budget
+        self._clock = count()
         self.max_buffer = min(max_buffer, budget)
         self._on_device: WeakKeyDictionary[Buffer, cl.Buffer] = WeakKeyDictionary()
         self._on_host: WeakKeyDictionary[Buffer, NDArray[Any]] = WeakKeyDictionary()
@@ -86,13 +90,14 @@ class Memory:
 
     def resident(self, buffers: Sequence[Buffer]) -> list[cl.Buffer]:
         """Put all these buffers on the device at once, and return their handles."""
+        handles = []
         for buffer in buffers:
-            if buffer in self._on_device:
-                self._on_device[buffer] = self._on_device.pop(buffer)  # most recently used comes last
-            else:
+            if (handle := self._on_device.get(buffer)) is None:
                 self._make_room(buffer, keep=buffers)
-                self._bring(buffer)
-        return [self._on_device[buffer] for buffer in buffers]
+                handle = self._bring(buffer)
+            buffer._last_use = next(self._clock)
+            handles.append(handle)
+        return handles
 
     def _make_room(self, buffer: Buffer, keep: Sequence[Buffer]) -> None:
         needed = sum(each.nbytes for each in set(keep))
@@ -100,19 +105,21 @@ class Memory:
             raise DeviceError(
                 f"One step needs {needed / 1e6:,.2f} MB of device memory, {buffer.nbytes / 1e6:,.2f} MB in "
                 f"one piece; the limits are {self.budget / 1e6:,.2f} and {self.max_buffer / 1e6:,.2f} MB. "
-                "Raise CLNET_DEVICE_MEMORY if it is set, choose a larger device, or use --device numpy."
+                "Raise --device-memory or CLNET_DEVICE_MEMORY, choose a larger device, or use --device numpy."
             )
         excess = self.used + buffer.nbytes - self.budget
-        for resting in [each for each in self._on_device if each not in keep]:
+        for resting in sorted(set(self._on_device) - set(keep), key=lambda each: each._last_use):
             if excess <= 0:
                 break
+            self.copy_queue.finish()
             self._on_host[resting] = resting.read()
             self._on_device.pop(resting).release()
             excess -= resting.nbytes
 
-    def _bring(self, buffer: Buffer) -> None:
+    def _bring(self, buffer: Buffer) -> cl.Buffer:
         self._on_device[buffer] = cl.Buffer(
             self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1)
         )
         if buffer in self._on_host:
             buffer.write(self._on_host.pop(buffer))
+        return self._on_device[buffer]

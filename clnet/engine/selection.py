@@ -29,7 +29,9 @@ def parse_device(device: str | int | None) -> str | int:
     raise InputError(f"{origin} is {device!r}. Use auto, numpy or an index from 'clnet list-devices'.")
 
 
-def open_engine(device: str | int, warn: Callable[[str], None]) -> "Engine | None":
+def open_engine(
+    device: str | int, warn: Callable[[str], None], megabytes: float | None = None
+) -> "Engine | None":
     """The engine for a parsed ``--device``, or None for NumPy. Only ``auto`` ever falls back."""
     if device == "numpy":
         return None
@@ -39,11 +41,11 @@ def open_engine(device: str | int, warn: Callable[[str], None]) -> "Engine | Non
         from clnet.engine.core import Engine
 
         if device == found.index:
-            return Engine(found)
+            return Engine(found, megabytes)
         others.append(f"{found.index} ({found.name})")
         if device == "auto":
             try:
-                engine = Engine(found)
+                engine = Engine(found, megabytes)
                 engine._prove()
             except DeviceError as error:
                 problems.append(str(error))
@@ -53,7 +55,7 @@ def open_engine(device: str | int, warn: Callable[[str], None]) -> "Engine | Non
             return engine
     advice = " ".join(problems or [HOW_TO_GET_A_DEVICE])
     if device == "auto":
-        warn(f"No OpenCL device works, so this run uses NumPy: the same results, more slowly. {advice}")
+        warn(f"No OpenCL device works, so this run uses NumPy, which is slower. {advice}")
         return None
     if others:
         raise InputError(

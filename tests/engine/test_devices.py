@@ -29,6 +29,7 @@ def platform(name, *devices, driver="1.0"):
                 "host_unified_memory": title == "built-in",
                 "max_work_item_sizes": [8],
             },
+            extensions="cl_khr_fp64",
             available=True,
             compiler_available=True,
         )

@@ -23,7 +23,7 @@ def test_probe(engine):
 def test_launches_cover_the_tasks_and_stay_short(device, monkeypatch, task_seconds):
     launches, shares = [], []
 
-    def pretend(self, first, tasks):
+    def pretend(self, job, first, tasks):
         launches.append(range(first, first + tasks))
         return 1e-5 + tasks * task_seconds
 
@@ -38,7 +38,7 @@ def test_launches_cover_the_tasks_and_stay_short(device, monkeypatch, task_secon
 def test_cheap_last_tasks_do_not_lengthen_the_next_call(device, monkeypatch):
     times = []
 
-    def triangle(self, first, tasks):
+    def triangle(self, job, first, tasks):
         times.append(sum(1e-8 * (20_000 - task) for task in range(first, first + tasks)))
         return times[-1]
 

@@ -1,0 +1,39 @@
+"""Host memory that a card can copy from directly: several times faster, and without the host's help."""
+
+import ctypes
+from typing import Any, cast
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+_LOCATION_HOST_NV, _PINNED_NV = 1, 2
+
+
+def pinned_copy(queue: cl.CommandQueue, array: NDArray[Any]) -> NDArray[Any]:
+    """There is only so much of such memory. Where none can be had, the copy is an ordinary one."""
+    try:
+        if array.size and (home := _host_buffer(queue, array.nbytes)):
+            copy, _ = cl.enqueue_map_buffer(queue, home, cl.map_flags.WRITE, 0, array.shape, array.dtype)
+            copy[...] = array
+            return np.asarray(copy)
+    except (cl.Error, OSError, AttributeError):
+        pass
+    return np.ascontiguousarray(array)
+
+
+def _host_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:
+    """NVIDIA's driver backs the standard kind with as much device memory, so there it takes an extension."""
+    platform, flags = queue.device.platform, cl.mem_flags.READ_ONLY
+    if "NVIDIA" not in platform.name:
+        return cl.Buffer(queue.context, flags | cl.mem_flags.ALLOC_HOST_PTR, size)
+    if "cl_nv_create_buffer" not in queue.device.extensions:
+        return None
+    pointer, bits = ctypes.c_void_p, ctypes.c_uint64
+    find = ctypes.CDLL(cl._cl.__file__).clGetExtensionFunctionAddressForPlatform  # in pyopencl's own loader
+    find.restype = pointer
+    if not (address := find(pointer(platform.int_ptr), b"clCreateBufferNV")):
+        return None
+    create = ctypes.CFUNCTYPE(pointer, pointer, bits, bits, ctypes.c_size_t, pointer, pointer)(address)
+    handle = create(queue.context.int_ptr, flags, _LOCATION_HOST_NV | _PINNED_NV, size, None, None)
+    return cast(cl.Buffer, cl.Buffer.from_int_ptr(handle, retain=False)) if handle else None
