@@ -1,4 +1,4 @@
-"""Regulatory networks from expression data, on any GPU, a CPU or plain NumPy.
+"""Regulatory networks and metagenes from expression data, on any GPU, a CPU or plain NumPy.
 
 The names in ``__all__`` are the public API. Each is imported on first use, so that importing clnet is free.
 """
@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Algorithm",
+    "Annotations",
     "Buffer",
     "ClnetError",
     "ClnetWarning",
@@ -17,7 +18,9 @@ __all__ = [
     "Demo",
     "DeviceError",
     "Engine",
+    "Feed",
     "GeneList",
+    "Grid",
     "InputError",
     "Kernel",
     "Matrix",
@@ -34,13 +37,15 @@ if TYPE_CHECKING:
     from clnet import ops
     from clnet.context import Context
     from clnet.engine.core import Engine
+    from clnet.engine.feed import Feed
     from clnet.engine.launcher import Kernel
     from clnet.engine.memory import Buffer
     from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
     from clnet.hookspecs import Algorithm, Demo, hookimpl
+    from clnet.io.annotations import Annotations
     from clnet.io.genelist import GeneList
     from clnet.io.reading import read_matrix
-    from clnet.io.tables import Table
+    from clnet.io.tables import Grid, Table
     from clnet.matrix import Matrix
     from clnet.params import Option
     from clnet.result import Result
@@ -49,13 +54,15 @@ else:
     _HOMES = {
         "context": ["Context"],
         "engine.core": ["Engine"],
+        "engine.feed": ["Feed"],
         "engine.launcher": ["Kernel"],
         "engine.memory": ["Buffer"],
         "errors": ["ClnetError", "ClnetWarning", "DeviceError", "InputError"],
         "hookspecs": ["Algorithm", "Demo", "hookimpl"],
+        "io.annotations": ["Annotations"],
         "io.genelist": ["GeneList"],
         "io.reading": ["read_matrix"],
-        "io.tables": ["Table"],
+        "io.tables": ["Grid", "Table"],
         "matrix": ["Matrix"],
         "params": ["Option"],
         "result": ["Result"],

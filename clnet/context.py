@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from clnet.errors import ClnetWarning
+from clnet.errors import ClnetWarning, InputError
+from clnet.io.limits import machine_memory
 
 if TYPE_CHECKING:
     from clnet.engine.core import Engine
@@ -33,17 +34,21 @@ class Reporter:
 
 
 class Context:
-    """One run. ``engine`` is the OpenCL device, or None for NumPy; all randomness must come from ``seed``."""
+    """One run. ``engine`` is the OpenCL device, or None for NumPy; all randomness must come from ``seed``.
+
+    An algorithm may set ``digits``, the significant digits with which its floats are written.
+    """
 
     def __init__(self, seed: int, reporter: Reporter) -> None:
         self.seed = seed
+        self.digits = 6
         self.engine: Engine | None = None
         self._reporter = reporter
         self._warnings: list[str] = []
         self._summary: list[str] = []
         self._findings: dict[str, Any] = {}
         self._seconds: dict[str, float] = {}
-        self._files: dict[str, Callable[[], Iterable[str]]] = {}
+        self._files: dict[str, Callable[[], Iterable[str | bytes]]] = {}
 
     def warn(self, message: str) -> None:
         """Say that something was set aside or deserves a look. It is kept in ``run.json``."""
@@ -59,11 +64,22 @@ class Context:
         self._summary.append(line)
         self._findings.update({name: _for_json(value) for name, value in findings.items()})
 
-    def add_file(self, name: str, text: Callable[[], Iterable[str]]) -> None:
-        """Add a file that is no table to the result. ``text`` gives it in pieces, each time it is saved."""
+    def add_file(self, name: str, text: Callable[[], Iterable[str | bytes]]) -> None:
+        """Add a file that is no table to the result.
+
+        ``text`` gives it in pieces of text or bytes, each time it is saved.
+        """
         if not callable(text) or name in self._files:
             raise ValueError(f"add_file needs a new name, and a function that gives the text of {name}")
         self._files[name] = text
+
+    def require_memory(self, size: float, purpose: str, remedy: str) -> None:
+        """Refuse, before the work starts, a ``purpose`` that takes more bytes than this machine has."""
+        if size > (memory := machine_memory()):
+            raise InputError(
+                f"{purpose} needs {size / 1e9:,.1f} GB of memory, and this machine has "
+                f"{memory / 1e9:,.1f} GB. {remedy}"
+            )
 
     def track(self, description: str, total: float) -> AbstractContextManager[Callable[[float], None]]:
         """Show progress: ``with context.track("Resampling", 100) as advance: ... advance(1)``."""

@@ -18,7 +18,7 @@ hookimpl = pluggy.HookimplMarker("clnet")
 class Algorithm:
     """An algorithm's entry in the list. Its code is named as ``module:function`` and imported only to run.
 
-    ``function`` is ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table]``.
+    ``function`` is ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table | Grid]``.
     ``demo`` takes a seed and returns a ``Demo``.
     """
 

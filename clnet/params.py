@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 from clnet.errors import ClnetError, InputError
+from clnet.io.annotations import Annotations
 from clnet.io.genelist import GeneList
 from clnet.io.log import Voice
 
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
 _RESERVED = {"algorithm", "data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
+_RESERVED |= {"device_memory"}
 _RESERVED |= {"report", "resume", "transpose", "duplicates", "missing", "header", "label_column", "layer"}
 _RESERVED |= {"annotation_columns", "sheet", "decimal", "encoding", "native_type"}
 _RESERVED_SHORT = {"-o", "-q", "-h"}
@@ -28,6 +30,7 @@ _KINDS = {
     str: "text",
     Path: "a path",
     GeneList: "a path or a list of gene names",
+    Annotations: "a path, a DataFrame, a Series, a dict or a list",
 }
 
 
@@ -148,12 +151,12 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
             hint, optional = first, True
         else:
             break
-    many = get_origin(hint) is list and get_args(hint) not in ((bool,), (GeneList,))
+    many = get_origin(hint) is list and get_args(hint) not in ((bool,), (GeneList,), (Annotations,))
     hint = get_args(hint)[0] if many else hint
     choices = get_args(hint) if get_origin(hint) is Literal else ()
     kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
-    if kind not in _KINDS:
-        allowed = ", ".join(each.__name__ for each in _KINDS)
+    if kind not in _KINDS and (many or not _is_matrix(kind)):
+        allowed = ", ".join([*(each.__name__ for each in _KINDS), "Matrix"])
         lists = "or a list of numbers, strings or paths"
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings, {lists}")
     if option.short is not None and not re.fullmatch(r"-[A-Za-z]", option.short):
@@ -164,6 +167,11 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
 def gene_list_from(value: Any, voice: Voice | None) -> GeneList:
     parameter = Parameter("gene_list", GeneList, choices=(), optional=False, default=None, option=Option())
     return cast(GeneList, parameter.check(value, voice))
+
+
+def _is_matrix(kind: Any) -> bool:
+    """To import the class would bring in NumPy, which plain help does without."""
+    return (getattr(kind, "__module__", ""), getattr(kind, "__name__", "")) == ("clnet.matrix", "Matrix")
 
 
 def _convert(value: Any, kind: type, voice: Voice | None) -> Any:
@@ -178,7 +186,16 @@ def _convert(value: Any, kind: type, voice: Voice | None) -> Any:
             return value
         flat = isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1
         return GeneList(value) if flat else None
-    if kind is str and isinstance(value, int) and not isinstance(value, bool):
+    if kind is Annotations:
+        if isinstance(value, Annotations):
+            return value
+        return Annotations(value, voice) if is_path or isinstance(value, Iterable) else None
+    if _is_matrix(kind):
+        from clnet.io.options import ReadOptions
+        from clnet.io.reading import load
+
+        return load(value, ReadOptions(), [], voice)
+    if kind is str and isinstance(value, numbers.Integral) and not isinstance(value, bool):
         return str(value)  # sheet=2
     if kind is Path:
         return Path(value) if is_path else None

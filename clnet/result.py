@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from clnet.context import Reporter
 from clnet.io.folder import check_names, write_folder
-from clnet.io.tables import Table, check_tables, rows_of, table_text
+from clnet.io.tables import Grid, Table, as_frame, check_tables, rows_of, table_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,20 +19,19 @@ class Result:
 
     def __init__(
         self,
-        tables: Mapping[str, Table],
+        tables: Mapping[str, Table | Grid],
         record: dict[str, Any],
-        files: Mapping[str, Callable[[], Iterable[str]]] | None = None,
+        files: Mapping[str, Callable[[], Iterable[str | bytes]]] | None = None,
+        digits: int = 6,
     ) -> None:
-        self.record = record
+        self.record, self._digits = record, digits
         self._tables = check_tables(tables, record["algorithm"])
         self._files = dict(files or {})
         check_names([*(f"{name}.tsv" for name in self._tables), *self._files], record["algorithm"])
 
     @cached_property
     def tables(self) -> "Mapping[str, pd.DataFrame]":
-        import pandas as pd
-
-        return {name: pd.DataFrame(dict(table)) for name, table in self._tables.items()}
+        return {name: as_frame(table) for name, table in self._tables.items()}
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
         if name not in self._tables:
@@ -49,7 +48,10 @@ class Result:
 
     def _save(self, folder: Path, force: bool, reporter: Reporter, extras: Mapping[str, str]) -> list[str]:
         with reporter.track("Writing", sum(map(rows_of, self._tables.values()))) as advance:
-            tables = {f"{name}.tsv": table_text(table, advance) for name, table in self._tables.items()}
+            tables = {
+                f"{name}.tsv": table_text(table, advance, self._digits)
+                for name, table in self._tables.items()
+            }
             own = {**tables, **{name: text() for name, text in self._files.items()}}
             write_folder(
                 folder, {**{name: [text] for name, text in extras.items()}, **own}, self.record, force

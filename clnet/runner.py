@@ -8,16 +8,20 @@ from typing import Any
 from clnet import __version__
 from clnet.context import Context, Reporter
 from clnet.engine.selection import open_engine, parse_device
+from clnet.io.annotations import Annotations
 from clnet.io.folder import FORMAT_VERSION
 from clnet.io.genelist import GeneList
 from clnet.io.options import split_options
 from clnet.io.reading import load
 from clnet.io.source import describe_file
+from clnet.matrix import Matrix
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.registry import installed
 from clnet.result import Result
 
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
+_MEMORY = Parameter("device_memory", float, choices=(), optional=True, default=None, option=Option(above=0))
+_READ = (GeneList, Annotations, Matrix)
 
 
 def run(
@@ -27,19 +31,21 @@ def run(
     device: str | int | None = None,
     seed: int = 0,
     progress: bool = False,
+    device_memory: float | None = None,
     **options: Any,
 ) -> Result:
     """Run an algorithm on a ``Matrix``, or on anything that ``read_matrix`` takes.
 
     ``options`` are those of ``clnet run ALGORITHM --help``, with ``_`` for ``-``. ``device`` is "auto",
     "numpy" or an index from ``clnet list-devices``. ``progress`` shows notes and progress on standard error.
+    ``device_memory`` is the most megabytes to use on the device.
     """
     reporter = Reporter()
     if progress:
         from clnet.terminal import ProgressReporter
 
         reporter = ProgressReporter()
-    return execute(algorithm, data, options, device, seed, reporter)
+    return execute(algorithm, data, options, device, seed, reporter, device_memory)
 
 
 def execute(
@@ -49,12 +55,14 @@ def execute(
     device: str | int | None,
     seed: int,
     reporter: Reporter,
+    device_memory: float | None = None,
 ) -> Result:
     started = datetime.now(UTC).isoformat(timespec="seconds")
     entry = installed().find(algorithm)
     function = entry.load(entry.algorithm.function)
     device = parse_device(device)
     context = Context(_SEED.check(seed), reporter)
+    megabytes = _MEMORY.check(device_memory)
 
     with context.stage("read"):
         reading, own = split_options(given)
@@ -63,7 +71,7 @@ def execute(
         matrix = load(data, reading, list(lists.values()), context)
         inputs = {"data": matrix._provenance()} | _files_named(options)
     with context.stage("open device"):
-        context.engine = open_engine(device, context.warn)
+        context.engine = open_engine(device, context.warn, megabytes)
     where = context.engine.device.name if context.engine else "NumPy"
     context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
 
@@ -76,9 +84,10 @@ def execute(
         "package": {"name": entry.package, "version": entry.version},
         "started": started,
         "options": {name: _plain(value) for name, value in options.items()},
-        "inputs": inputs | {name: genes._provenance() for name, genes in lists.items()},
+        "inputs": inputs
+        | {name: each._provenance() for name, each in options.items() if isinstance(each, _READ)},
     }
-    return Result(tables, record | context._account(), context._files)
+    return Result(tables, record | context._account(), context._files, context.digits)
 
 
 def _files_named(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,4 +107,6 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if isinstance(value, GeneList):
         return value._provenance()["path"] or list(value.names)
+    if isinstance(value, _READ):
+        return value.source
     return str(value) if isinstance(value, Path) else value

@@ -55,4 +55,4 @@ def demo(
             f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."
         )
         reporter.note(f"Done in {duration(perf_counter() - start)}. {ending}")
-    reporter.note(f"For your own data, see: clnet run {name} --help")
+    reporter.note(f"For your own data, see: clnet run {algorithm or 'ALGORITHM'} --help")

@@ -39,7 +39,13 @@ Device = Annotated[
         help="auto, numpy or an index from list-devices. The default is `CLNET_DEVICE`, or else auto.",
     ),
 ]
-Seed = Annotated[int, typer.Option("--seed", help="One seed gives one result, on every device.")]
+DeviceMemory = Annotated[
+    float | None,
+    typer.Option(
+        "--device-memory", metavar="MB", help="Use at most this much, and stream what does not fit."
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", help="One seed gives one result on a device.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result in the output folder.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from clnet.cli.options import APP_SETTINGS, Debug, Device, Force, Input, Quiet, Seed
+from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Seed
 from clnet.cli.reading import as_typer, with_reading_options
 from clnet.errors import InputError
 from clnet.params import parameters_of
@@ -68,6 +68,7 @@ def _bound_to(algorithm: str) -> Callable[..., None]:
             ),
         ] = None,
         device: Device = None,
+        device_memory: DeviceMemory = None,
         seed: Seed = 0,
         quiet: Quiet = False,
         force: Force = False,
@@ -84,13 +85,12 @@ def _bound_to(algorithm: str) -> Callable[..., None]:
             reporter.warn(str(failure))
         folder = output or Path(f"{_stem(data)}.{algorithm}")
         check_folder(folder, force)
-        result = execute(algorithm, data, options, device, seed, reporter)
+        result = execute(algorithm, data, options, device, seed, reporter, device_memory)
         names = result._save(folder, force, reporter, {})
         for line in result.record["summary"]:
             reporter.note(line)
-        reporter.note(
-            f"Done in {duration(perf_counter() - start)}: {', '.join(str(folder / n) for n in names)}"
-        )
+        tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in names)
+        reporter.note(f"Done in {duration(perf_counter() - start)}. In {folder}: {', '.join(tops)}")
 
     return command
 

@@ -12,6 +12,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,13 +21,14 @@ from clnet.errors import ClnetError, InputError, examples
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+_NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
 
 def check_names(names: list[str], algorithm: str) -> None:
     """Whatever an algorithm calls its files, they stay in the folder, and stay apart on any file system."""
-    taken = {RECORD}
+    taken = {RECORD} | {name.partition("/")[0].casefold() for name in names if "/" in name}
     for name in names:
-        if not re.fullmatch(r"\w[\w.-]*", name) or name.casefold() in taken:
+        if not _NAME.fullmatch(name) or name.casefold() in taken:
             raise ClnetError(
                 f"The algorithm {algorithm} returned {name!r}, which cannot be a file's name in its result. "
                 "Report this to its authors."
@@ -50,9 +52,9 @@ def check_folder(folder: Path, force: bool) -> None:
 
 
 def write_folder(
-    folder: Path, files: Mapping[str, Iterable[str]], record: Mapping[str, Any], force: bool
+    folder: Path, files: Mapping[str, Iterable[str | bytes]], record: Mapping[str, Any], force: bool
 ) -> None:
-    """Write text files, each given in pieces, and the record that lists them."""
+    """Write files, each given in pieces, and the record that lists them."""
     check_folder(folder, force)
     start = perf_counter()
     home = folder if folder.is_dir() else folder.parent
@@ -78,9 +80,11 @@ def write_folder(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write(file: Path, pieces: Iterable[str]) -> None:
-    with file.open("x", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        stream.writelines(pieces)
+def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
+    file.parent.mkdir(exist_ok=True)
+    with file.open("xb") as stream:
+        for piece in pieces:
+            stream.write(piece.encode("utf-8", "backslashreplace") if isinstance(piece, str) else piece)
         stream.flush()
         os.fsync(stream.fileno())
 
@@ -94,7 +98,13 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
     earlier = [
         name for name in _earlier_files(folder, force) if os.path.realpath(folder / name) not in inputs
     ]
-    if foreign := [name for name in names if name not in earlier and os.path.lexists(folder / name)]:
+    foreign = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
+    foreign += [
+        name
+        for name in _subfolders(names)
+        if os.path.lexists(folder / name) and not _is_own_folder(folder / name)
+    ]
+    if foreign:
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace.")
     replaced = folder / f".clnet-replaced-{secrets.token_hex(4)}"
     moves = [(folder / name, replaced / name) for name in earlier]
@@ -103,15 +113,33 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
     started = []
     try:
         for origin, goal in moves:
+            goal.parent.mkdir(exist_ok=True)
             started.append((origin, goal))
             origin.rename(goal)
     except BaseException:
         for origin, goal in reversed(started):
             if not os.path.lexists(origin):
                 goal.rename(origin)
-        replaced.rmdir()
+        _remove_if_empty([*(replaced / name for name in _subfolders(earlier)), replaced])
         raise
+    finally:
+        _remove_if_empty([folder / name for name in _subfolders([*earlier, *names])])
     shutil.rmtree(replaced, ignore_errors=True)
+
+
+def _subfolders(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(name.partition("/")[0] for name in names if "/" in name))
+
+
+def _is_own_folder(path: Path) -> bool:
+    """A link could lead a result, or --force, out of its folder."""
+    return path.is_dir() and not path.is_symlink()
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _earlier_files(folder: Path, force: bool) -> list[str]:
@@ -123,9 +151,7 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
         record = json.loads(file.read_bytes())
         version, names = record["format_version"], record.get("files", [])
         newer = version > FORMAT_VERSION
-        plain = (
-            "clnet_version" in record and isinstance(names, list) and all(Path(n).name == n for n in names)
-        )
+        plain = "clnet_version" in record and isinstance(names, list) and all(map(_NAME.fullmatch, names))
     except (ValueError, KeyError, TypeError):
         newer = plain = False
     if newer:
@@ -136,4 +162,5 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
         raise InputError(
             f"{folder} holds a finished result. Replace it with --force, or choose another with -o."
         )
-    return [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]
+    present = [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]
+    return [name for name in present if "/" not in name or _is_own_folder((folder / name).parent)]

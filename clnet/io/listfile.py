@@ -24,14 +24,31 @@ _LOOKED_AT = 1000
 
 def read_gene_list(path: Path, voice: Voice | None = None) -> GeneList:
     log = Log(str(path), voice)
-    with open_source(path, log) as source:
-        lines = [line for line in _lines(source) if not line.text.lstrip().startswith(("#", "```", "sep="))]
-    listings = _listings(lines)
+    lines, sha256 = read_lines(path, log)
+    listings = _listings(_uncommented(lines))
     if not listings:
         log.fail("the list is empty: there are no names in it. Give at least one gene.")
     genes = GeneList(listings[0].names, source=str(path))
-    genes._listings, genes._file_sha256, genes._steps = listings, source.sha256(), log.steps
+    genes._listings, genes._file_sha256, genes._steps = listings, sha256, log.steps
     return genes
+
+
+def read_lines(path: Path, log: Log) -> tuple[list[Line], str]:
+    """A small text file's or a workbook's lines, and its checksum."""
+    with open_source(path, log) as source:
+        lines = list(_lines(source))
+    return lines, source.sha256()
+
+
+def split_rows(lines: list[Line]) -> list[list[str]]:
+    """The cells of a table of text."""
+    lines = _uncommented(lines)
+    splitter = _splitter(lines)
+    return [splitter.split(line.text) for line in splitter.records(lines)]
+
+
+def _uncommented(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if not line.text.lstrip().startswith(("#", "```", "sep="))]
 
 
 def _lines(source: Source) -> Iterator[Line]:

@@ -25,7 +25,7 @@ def test_a_run_and_its_record(command, job, device):
     assert (status, output) == (0, "")
     edges = Path("expr.v2.aracne/network.tsv").read_text().count("\n") - 1
     assert f"\n{edges} edges join" in messages
-    assert "expr.v2.aracne/network.tsv" in messages.splitlines()[-1]
+    assert "In expr.v2.aracne: network.tsv" in messages.splitlines()[-1]
 
     record = json.loads(Path("expr.v2.aracne/run.json").read_text())
     assert (record["format_version"], record["clnet_version"], record["seed"]) == (1, clnet.__version__, 4)

@@ -36,7 +36,7 @@ def test_what_is_no_table_is_blamed_on_the_algorithm(answer):
         tables.check_tables(answer, "theirs")
 
 
-@pytest.mark.parametrize("name", ["../t", "a/b", ".hidden", "run.json", "T.tsv"])
+@pytest.mark.parametrize("name", ["../t", "a/b/c", "t.tsv/a", "/a", ".hidden", "run.json", "T.tsv"])
 def test_a_files_name_chooses_no_path_and_takes_no_others(name):
     with pytest.raises(clnet.ClnetError, match=r"theirs returned .* cannot be a file's name"):
         clnet.Result({"t": {"a": [1]}}, {"algorithm": "theirs"}, {name: list})
