@@ -1,0 +1,21 @@
+"""NMF and consensus programs as a clnet plugin. Use it through ``clnet.run``; its modules are not public."""
+
+import clnet
+
+
+@clnet.hookimpl
+def clnet_algorithms() -> list[clnet.Algorithm]:
+    return [
+        clnet.Algorithm(
+            name="nmf",
+            summary="Find metagenes and sample clusters by non-negative matrix factorisation.",
+            function="clnet_nmf.algorithm:nmf",
+            demo="clnet_nmf.demo:planted_groups",
+        ),
+        clnet.Algorithm(
+            name="programs",
+            summary="Find consensus gene expression programs in single-cell counts.",
+            function="clnet_nmf.programs.algorithm:programs",
+            demo="clnet_nmf.demo:planted_programs",
+        ),
+    ]

@@ -1,0 +1,151 @@
+"""V on a device, cut into blocks along its longer axis. Blocks that have no room there are streamed.
+
+Each half of an iteration wants V laid out along its own items, so a block has two views. The *inner* view
+serves the factor of the longer axis, whose items lie within the block; the *outer* view serves the other,
+whose sums run over all blocks.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Buffer, Engine, Feed, Kernel
+from clnet_nmf.backend import Values
+from clnet_nmf.layout import GROUP, STEP, panel_of, parts, round_up
+
+_STREAMED_BLOCK_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    """``view(inner)`` gives the kernel's first arguments. They hold until the next view is asked for."""
+
+    first: int
+    count: int
+    view: Callable[[bool], Sequence[Buffer]]
+
+
+class Blocks:
+    """``nbytes`` is what they take on the device, and ``streamed`` how many of the longer axis's items do not
+    stay there. They keep within ``room``, less ``per_item`` bytes for each item of the largest block.
+    """
+
+    def __init__(self, values: Values) -> None:
+        self.along_genes = values.shape[0] >= values.shape[1]
+        self.long, self.short = max(values.shape), min(values.shape)
+        self.spans: list[slice] = []
+        self.nbytes = self.streamed = 0
+        self._resident: list[Block] = []
+        self._feed: Feed | None = None
+
+    def __iter__(self) -> Iterator[Block]:
+        streamed = zip(self.spans[len(self._resident) :], self._feed or (), strict=True)
+        return chain(self._resident, (self._arrived(span, buffers) for span, buffers in streamed))
+
+    def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
+        raise NotImplementedError
+
+
+class DenseBlocks(Blocks):
+    """With room, both views are kept. Otherwise a block is kept or sent raw, and laid out for each use."""
+
+    def __init__(self, engine: Engine, values: Values, pack: Kernel, room: int, per_item: int) -> None:
+        super().__init__(values)
+        self._pack, self._panel = pack, panel_of(engine)
+        raw_item = self.short * values.itemsize
+        packed_item = round_up(self.short, self._panel) * values.itemsize
+
+        def cut(length: int) -> list[Values]:
+            length = max(
+                self._panel, min(length, engine.max_buffer // packed_item) // self._panel * self._panel
+            )
+            length = round_up(parts(self.long, parts(self.long, length)), self._panel)
+            self.spans = [slice(at, min(at + length, self.long)) for at in range(0, self.long, length)]
+            return [values[span] if self.along_genes else values[:, span] for span in self.spans]
+
+        spare = room - (self._cells(self.long, True) + self._cells(self.long, False)) * values.itemsize
+        if (length := spare // (raw_item + per_item)) >= max(self._panel, self.long // 8):
+            pieces = cut(length)
+            for span, piece in zip(self.spans, pieces, strict=True):
+                raw, count = engine.upload(piece), span.stop - span.start
+                views = [engine.empty(self._cells(count, inner), values.dtype) for inner in (False, True)]
+                for inner, view in enumerate(views):
+                    self._laid_out(raw, count, view, bool(inner))
+                self._resident.append(Block(span.start, count, [[view] for view in views].__getitem__))
+                self.nbytes += sum(view.nbytes for view in views)
+            return
+
+        working = 2 * raw_item + packed_item + per_item
+        pieces = cut(min(room // working, _STREAMED_BLOCK_BYTES // raw_item))
+        length = round_up(self.spans[0].stop, self._panel)
+        self._scratch = engine.empty(length * packed_item // values.itemsize, values.dtype)
+        kept = max(0, room - length * working) // (length * raw_item)
+        kept = len(pieces) if kept + 2 >= len(pieces) else kept
+        for span, piece in zip(self.spans[:kept], pieces, strict=False):
+            self._resident.append(self._arrived(span, [engine.upload(piece)]))
+        self.nbytes = self._scratch.nbytes + sum(piece.nbytes for piece in pieces[: kept + 2])
+        if kept < len(pieces):
+            self._feed = engine.feed([[piece] for piece in pieces[kept:]])
+            self.streamed = self.long - self.spans[kept].start
+
+    def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
+        count = span.stop - span.start
+        return Block(span.start, count, partial(self._laid_out, buffers[0], count, self._scratch))
+
+    def _cells(self, count: int, inner: bool) -> int:
+        items, depth = (count, self.short) if inner else (self.short, count)
+        return round_up(items, self._panel) * round_up(depth, STEP)
+
+    def _laid_out(self, raw: Buffer, count: int, packed: Buffer, inner: bool) -> list[Buffer]:
+        """A raw block has its genes in rows, whichever axis is the longer."""
+        items, depth = (count, self.short) if inner else (self.short, count)
+        steps = (depth, 1) if inner == self.along_genes else (1, items)
+        self._pack.enqueue(parts(items, self._panel) * parts(depth, GROUP), raw, packed, items, depth, *steps)
+        return [packed]
+
+
+class SparseBlocks(Blocks):
+    """A block is compressed twice, once for each view."""
+
+    def __init__(self, engine: Engine, values: Values, room: int, per_item: int) -> None:
+        super().__init__(values)
+        rows = values if self.along_genes else values.T.tocsr()
+        costs = 2 * (4 + values.dtype.itemsize) * rows.indptr.astype(np.int64)
+        costs += (8 + per_item) * np.arange(self.long + 1)
+        per_block = 8 * self.short + 8
+        size = engine.max_buffer
+        if costs[-1] + per_block * parts(int(costs[-1]), size) > room:
+            size = min(size, _STREAMED_BLOCK_BYTES, room // 2 - per_block)
+        edges = [0]
+        while edges[-1] < self.long:
+            fitting = int(np.searchsorted(costs, costs[edges[-1]] + size, "right")) - 1
+            edges.append(max(fitting, edges[-1] + 1))
+        self.spans = [slice(*pair) for pair in pairwise(edges)]
+        blocks = [rows[span] for span in self.spans] if len(self.spans) > 1 else [rows]
+        pieces = [[*_compressed(block.T.tocsr()), *_compressed(block)] for block in blocks]
+
+        sizes = np.array([[array.nbytes for array in piece] for piece in pieces])
+        held, slots = np.cumsum(sizes.sum(axis=1)), 2 * int(sizes.max(axis=0).sum())
+        room -= per_item * int(np.diff(edges).max())
+        kept = len(pieces) if held[-1] <= room else int(np.searchsorted(held, room - slots, "right"))
+        for span, piece in zip(self.spans[:kept], pieces, strict=False):
+            self._resident.append(self._arrived(span, list(map(engine.upload, piece))))
+        self.nbytes = int(sizes[:kept].sum())
+        if kept < len(pieces):
+            self._feed = engine.feed(pieces[kept:])
+            self.nbytes += slots
+            self.streamed = self.long - self.spans[kept].start
+
+    def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
+        return Block(span.start, span.stop - span.start, [buffers[:4], buffers[4:]].__getitem__)
+
+
+def _compressed(rows: Values) -> list[NDArray[Any]]:
+    """The arguments that ``nmf_sparse.cl`` calls COMPRESSED."""
+    order = np.argsort(-np.diff(rows.indptr), kind="stable")
+    return [*(each.astype(np.uint32) for each in (order, rows.indptr, rows.indices)), rows.data]

@@ -1,0 +1,66 @@
+"""What one fit says: its samples' labels, marker genes and biclusters, and how sparse it is."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Table
+from clnet_nmf.backend import Array
+
+Labels = Literal["scaled", "raw"]
+_MAD_TO_SD = 1.4826
+_DEAD_SHARE = 1e-9
+
+
+def sample_labels(w: Array, h: Array, labels: Labels) -> NDArray[np.intp]:
+    """Each sample's largest factor. ``scaled`` weighs by W's column sums, which undoes any scale."""
+    weighted = h * w.sum(axis=0, dtype=np.float64) if labels == "scaled" else h
+    return np.asarray(weighted.argmax(axis=1))
+
+
+def dead_factors(w: Array, h: Array) -> NDArray[np.intp]:
+    """Those that add as good as nothing to WH."""
+    masses = w.sum(axis=0, dtype=np.float64) * h.sum(axis=0, dtype=np.float64)
+    return np.flatnonzero(masses <= _DEAD_SHARE * masses.sum())
+
+
+def marker_table(w: Array, genes: NDArray[np.object_], factors: NDArray[np.object_]) -> Table:
+    """Kim and Park (2007): genes whose loadings are unusually one-sided, and not small."""
+    w = w.astype(np.float64)
+    totals = w.sum(axis=1, keepdims=True)
+    shares = np.where(totals > 0, w / np.where(totals > 0, totals, 1), 1 / w.shape[1])
+    scores = 1 + (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1) / np.log2(w.shape[1])
+    middle = np.median(scores)
+    least = middle + 3 * _MAD_TO_SD * np.median(np.abs(scores - middle))
+    rows = np.flatnonzero((scores >= least) & (w.max(axis=1) >= np.median(w)) & (totals[:, 0] > 0))
+    owners = w[rows].argmax(axis=1)
+    order = np.lexsort((-scores[rows], owners))
+    return {"factor": factors[owners[order]], "gene": genes[rows[order]], "score": scores[rows[order]]}
+
+
+def bicluster_table(
+    sides: Sequence[tuple[str, Array, NDArray[np.object_]]], factors: NDArray[np.object_]
+) -> Table:
+    """Each factor's leading genes and samples, down to the first that loads as much on another.
+
+    A side is an axis's name, its factor and its labels.
+    """
+    rows = []
+    owned = [(loadings == loadings.max(axis=1, keepdims=True)) for _, loadings, _ in sides]
+    owned = [each & (each.sum(axis=1, keepdims=True) == 1) for each in owned]
+    for a, factor in enumerate(factors):
+        for (axis, loadings, labels), owners in zip(sides, owned, strict=True):
+            order = np.argsort(-loadings[:, a], kind="stable")
+            leading = order[np.logical_and.accumulate(owners[order, a])]
+            rows += [(factor, axis, label) for label in labels[leading]]
+    return dict(zip(("factor", "axis", "label"), np.array(rows, object).reshape(-1, 3).T, strict=True))
+
+
+def sparseness(vectors: Array) -> float:
+    """Hoyer's (2004), averaged over the rows that are not all zero."""
+    vectors = vectors[vectors.any(axis=1)].astype(np.float64)
+    vectors /= vectors.max(axis=1, keepdims=True)
+    root, ratios = np.sqrt(vectors.shape[1]), vectors.sum(axis=1) / np.linalg.norm(vectors, axis=1)
+    return float((root - ratios.mean()) / (root - 1)) if len(vectors) else 0.0

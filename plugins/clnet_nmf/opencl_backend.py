@@ -1,0 +1,220 @@
+"""The back end that runs the ``nmf*.cl`` kernels. A batch's runs share every launch."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Buffer, DeviceError, Engine
+from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense
+from clnet_nmf.blocks import Block, Blocks, DenseBlocks, SparseBlocks
+from clnet_nmf.layout import GROUP, Layout, parts
+
+_BATCH_BYTES = 1 << 30  # the host holds a batch's factors too
+_PARTIALS_SHARE = 0.1
+
+
+class OpenCLBackend:
+    """V is placed once, leaving room for runs of up to this ``rank``."""
+
+    def __init__(self, engine: Engine, values: Values, model: Model, rank: int, runs: int) -> None:
+        if values.dtype == np.float64 and not engine.device.float64:
+            raise DeviceError(
+                f"{engine.device.name} has no float64. Use --precision float32, or --device numpy."
+            )
+        self._engine, self._model, self._shape = engine, model, values.shape
+        self._layout = layout = Layout(
+            engine, values.dtype, is_dense(values), model.method == "frobenius", rank
+        )
+        one_run = self._run_bytes(layout, 0)
+        if (
+            one_run > engine.budget
+            or max(values.shape) * layout.stride * values.dtype.itemsize > engine.max_buffer
+        ):
+            raise DeviceError(
+                f"At k = {rank} the factors alone need {one_run / 1e6:,.3g} MB of {engine.device.name}, and "
+                f"may have {min(engine.budget, engine.max_buffer) / 1e6:,.3g} MB. Raise --device-memory or "
+                "CLNET_DEVICE_MEMORY, lower -k, or use --device numpy."
+            )
+        for_runs = max(one_run, min(runs * one_run, engine.budget // 4))
+        room, per_item = (
+            int((engine.budget - for_runs) * (1 - _PARTIALS_SHARE)),
+            layout.k * values.dtype.itemsize,
+        )
+        self.blocks: Blocks = (
+            DenseBlocks(engine, values, layout.kernels()["nmf_pack"], room, per_item)
+            if layout.dense
+            else SparseBlocks(engine, values, room, per_item)
+        )
+        self._longest = max(span.stop - span.start for span in self.blocks.spans)
+
+    def capacity(self, rank: int) -> int:
+        free = self._engine.budget - self.blocks.nbytes
+        room = min(int(free * 0.75), self._engine.max_buffer, _BATCH_BYTES)
+        return max(1, room // self._run_bytes(replace(self._layout, rank=rank), self._longest))
+
+    def batch(self, w: Array, h: Array) -> "OpenCLBatch":
+        layout = replace(self._layout, rank=w.shape[2])
+        spare = self._engine.budget - self.blocks.nbytes - len(w) * self._run_bytes(layout, self._longest)
+        return OpenCLBatch(layout, self.blocks, self._model, w, h, min(spare, self._engine.max_buffer))
+
+    def _run_bytes(self, layout: Layout, block: int) -> int:
+        """A run's factors, slopes, sums with one row of partial sums, errors and clusters."""
+        short = min(self._shape)
+        reals = sum(self._shape) * (layout.stride + layout.frobenius) + 2 * layout.pitch(short) + 1
+        reals += layout.row(block) + 2 * layout.row(short)
+        return int(reals * layout.dtype.itemsize + 4 * (self._shape[1] + 2))
+
+
+@dataclass(frozen=True)
+class _Factor:
+    values: Buffer
+    slopes: Buffer
+    items: int
+
+
+class _Half(NamedTuple):
+    """Half an iteration: the factor that it updates, and where its sums go."""
+
+    inner: bool
+    own: _Factor
+    fixed: _Factor
+    sums: Buffer
+    chunks: int
+
+
+class OpenCLBatch:
+    """One pass over V serves two halves: a block's inner items are updated, and then add to the outer sums.
+
+    So a streamed V crosses to the device once an iteration.
+    """
+
+    def __init__(self, layout: Layout, blocks: Blocks, model: Model, w: Array, h: Array, spare: int) -> None:
+        engine, dtype, runs = layout.engine, layout.dtype, len(w)
+        self._layout, self._blocks, self._model, self._kernels = layout, blocks, model, layout.kernels()
+        self._theta = dtype.type(model.theta)
+        self._w, self._h = self._upload(w), self._upload(h)
+        long, short = (self._w, self._h) if blocks.along_genes else (self._h, self._w)
+        longest = max(span.stop - span.start for span in blocks.spans)
+        rows = max(spare, 0) // (runs * dtype.itemsize) + layout.row(short.items)
+
+        def half(inner: bool, own: _Factor, fixed: _Factor, items: int, depth: int) -> _Half:
+            chunks = max(1, min(layout.chunks(items, depth, runs), rows // layout.row(items)))
+            return _Half(inner, own, fixed, engine.empty((runs, layout.row(items)), dtype), chunks)
+
+        self._inner = half(True, long, short, longest, short.items)
+        self._outer = half(False, short, long, short.items, longest)
+        sizes = [each.sums.size * each.chunks for each in (self._inner, self._outer) if each.chunks > 1]
+        self._partials = engine.empty(max([*sizes, self._outer.sums.size]), dtype)
+        self._errors = engine.empty((runs, 2, layout.pitch(short.items)), dtype)
+        self._clusters = engine.zeros((runs, self._h.items), np.uint32)
+        self._changed, self._slope = engine.zeros(runs, np.uint32), engine.zeros(runs, dtype)
+        self._active = engine.empty(runs, np.uint32)
+        self._summed = False  # whether the outer sums are those of the present factors
+        self.activate(np.arange(runs))
+
+    def activate(self, runs: NDArray[np.intp]) -> None:
+        self._runs = runs
+        self._active.write(np.resize(runs, self._active.shape))
+
+    def advance(self, iterations: int, floor: bool) -> None:
+        moving = [self._h] if self._model.fixed_w else [self._h, self._w]
+        for left in reversed(range(iterations)):
+            self._iterate(then_changed=self._model.method == "nsnmf" or (floor and not left))
+        if floor:
+            for factor in moving:
+                self._each_of_runs(
+                    "nmf_floor",
+                    factor.items * self._layout.stride,
+                    *(factor.values, self._active, len(self._runs), factor.items, self._layout.rank),
+                    self._layout.dtype.type(FLOOR),
+                )
+
+    def partition_changed(self) -> NDArray[np.bool_]:
+        arguments = self._clusters, self._changed, self._active, self._h.items, self._layout.rank
+        self._kernels["nmf_partition"].enqueue(len(self._runs), self._h.values, *arguments)
+        return self._changed.read()[self._runs].astype(bool)
+
+    def slope(self) -> NDArray[np.float64]:
+        arguments = self._w.slopes, self._h.slopes, self._slope, self._active, self._w.items, self._h.items
+        self._kernels["nmf_total_slope"].enqueue(len(self._runs), *arguments)
+        return self._slope.read()[self._runs].astype(np.float64)
+
+    def errors(self) -> NDArray[np.float64]:
+        for block in self._blocks:
+            self._sweep(self._outer._replace(sums=self._errors), block, errors=True)
+        errors = self._errors.read()[self._runs, :, : self._blocks.short].sum(axis=2, dtype=np.float64)
+        if not self._layout.dense:
+            w, h = self.factors()
+            errors += [errors_against_zeros(w[run], h[run], self._model) for run in self._runs]
+        return np.asarray(errors.T)
+
+    def factors(self) -> tuple[Array, Array]:
+        rank = self._layout.rank
+        return self._w.values.read()[:, :, :rank], self._h.values.read()[:, :, :rank]
+
+    def _upload(self, start: Array) -> _Factor:
+        engine, dtype, (runs, items, rank) = self._layout.engine, self._layout.dtype, start.shape
+        if spare := self._layout.stride - rank:
+            start = np.pad(start, [(0, 0), (0, 0), (0, spare)])
+        slopes = engine.zeros((runs, items if self._layout.frobenius else 0), dtype)
+        return _Factor(engine.upload(start), slopes, items)
+
+    def _iterate(self, then_changed: bool) -> None:
+        """Summing ahead for the next iteration is no use if the factors are ``then_changed``."""
+        moves_w = not self._model.fixed_w
+        if self._blocks.along_genes:
+            if not self._summed:
+                self._pass(inner=False, outer=True)
+            self._update(self._outer, 0, self._blocks.short)
+            self._summed = moves_w and not then_changed
+            if moves_w:
+                self._pass(inner=True, outer=self._summed)
+        else:
+            self._pass(inner=True, outer=moves_w)
+            if moves_w:
+                self._update(self._outer, 0, self._blocks.short)
+        if moves_w and self._model.method == "nsnmf":
+            rank = self._layout.rank
+            arguments = self._w.values, self._active, self._w.items, rank
+            self._kernels["nmf_normalise"].enqueue(len(self._runs) * rank, *arguments)
+
+    def _pass(self, inner: bool, outer: bool) -> None:
+        for block in self._blocks:
+            if inner:
+                self._sweep(self._inner, block)
+                self._update(self._inner, block.first, block.count)
+            if outer:
+                self._sweep(self._outer, block)
+
+    def _sweep(self, half: _Half, block: Block, errors: bool = False) -> None:
+        layout, runs, chunks = self._layout, len(self._runs), half.chunks
+        within, across = (block.count, self._blocks.long, block.first), (self._blocks.short,) * 2 + (0,)
+        own, fixed = (within, across) if half.inner else (across, within)
+        onto = not half.inner and block.first > 0
+        out = self._partials if onto or chunks > 1 else half.sums
+        name = f"nmf_{'dense' if layout.dense else 'sparse'}_{'errors' if errors else 'sums'}"
+        self._kernels[name].enqueue(
+            layout.tasks(own[0], runs, chunks, errors),
+            *block.view(half.inner),
+            *(half.fixed.values, half.own.values, out, self._active, runs, chunks),
+            *(*own, *fixed, self._theta, layout.rank),
+        )
+        if out is self._partials:
+            head, length = (0, 2 * layout.pitch(own[0])) if errors else (layout.moments, layout.row(own[0]))
+            self._each_of_runs(
+                "nmf_add", length, out, half.sums, self._active, runs, chunks, head, own[0], length, onto
+            )
+
+    def _update(self, half: _Half, first: int, items: int) -> None:
+        own, frobenius = half.own, self._layout.frobenius
+        self._each_of_runs(
+            "nmf_descend" if frobenius else "nmf_multiply",
+            items,
+            *(half.sums, own.values, self._active, len(self._runs), items, own.items, first),
+            *(self._layout.rank, own.slopes if frobenius else self._theta),
+        )
+
+    def _each_of_runs(self, kernel: str, count: int, *arguments: Buffer | int | np.generic) -> None:
+        self._kernels[kernel].enqueue(parts(count, GROUP) * len(self._runs), *arguments)

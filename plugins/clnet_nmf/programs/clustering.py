@@ -1,0 +1,102 @@
+"""From the restarts' spectra to consensus spectra: drop the isolated ones, cluster the rest, take medians."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import InputError, ops
+from clnet_nmf.consensus import silhouettes
+
+Vector = NDArray[np.float64]
+LEAST_RUNS = 4
+_STARTS, _MOST_ROUNDS = 10, 300
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """``spectra`` has a row for each cluster, of sum 1. Each ``kept`` replicate has one of ``clusters``."""
+
+    spectra: Vector
+    kept: NDArray[np.intp]
+    clusters: NDArray[np.intp]
+    silhouette: float
+
+
+class Replicates:
+    """The spectra of all restarts, in rows. Those of dead factors are never kept."""
+
+    def __init__(self, spectra: Vector, rank: int, seed: int) -> None:
+        self._rank, self._seed = rank, seed
+        lengths = np.linalg.norm(spectra, axis=1)
+        self._alive = lengths > 0
+        self._units = spectra / np.where(self._alive, lengths, 1)[:, None]
+        self._distances = np.sqrt(np.maximum(2 - 2 * self._units @ self._units.T, 0))
+        np.fill_diagonal(self._distances, 0)
+        neighbours = max(1, 3 * (len(spectra) // rank) // 10)
+        nearest = np.partition(self._distances, neighbours, axis=1)[:, : neighbours + 1]
+        self.density: Vector = nearest.sum(axis=1) / neighbours
+        self.dead = int(np.count_nonzero(~self._alive))
+
+    def cluster(self, threshold: float) -> Clustering:
+        kept, rank = np.flatnonzero((self.density < threshold) & self._alive), self._rank
+        if len(kept) < rank:
+            raise InputError(
+                f"At k = {rank} only {len(kept):,} of the {len(self.density):,} spectra have a density below "
+                f"{threshold:g}; theirs run from {self.density.min():.3g} to {self.density.max():.3g}. "
+                "Raise --density-threshold, or lower -k."
+            )
+        distances = self._distances[np.ix_(kept, kept)]
+        clusters = k_means(distances**2, rank, self._seed)
+        medians = np.array([np.median(self._units[kept[clusters == each]], axis=0) for each in range(rank)])
+        if not medians.any(axis=1).all():
+            raise InputError(
+                f"At k = {rank} the restarts disagree so much that a program has no genes. "
+                "Lower --density-threshold or -k."
+            )
+        spectra = medians / medians.sum(axis=1, keepdims=True)
+        return Clustering(spectra, kept, clusters, float(silhouettes(distances, clusters).mean()))
+
+
+def k_means(squares: Vector, count: int, seed: int) -> NDArray[np.intp]:
+    """The best of several starts, from the points' squared distances alone. No cluster is empty.
+
+    SciPy's has no test of convergence, and its draws may change between releases of NumPy.
+    """
+    tries = 2 + int(np.log(count))
+    draws = ops.random_keys(seed, [f"k-means:{start}" for start in range(_STARTS)], count * tries) / 2.0**64
+    answers = [_lloyd(squares, _spread_out(squares, each.reshape(count, tries))) for each in draws]
+    return min(answers, key=lambda answer: answer[0])[1]
+
+
+def _spread_out(squares: Vector, draws: Vector) -> list[int]:
+    """Greedy k-means++: each centre is the best of a few, drawn by their squared distance from the others."""
+    last = len(squares) - 1
+    centres = [min(int(draws[0, 0] * len(squares)), last)]
+    nearest = squares[centres[0]]
+    for chances in draws[1:]:
+        candidates = np.minimum(np.searchsorted(np.cumsum(nearest), chances * nearest.sum()), last)
+        centres.append(int(candidates[np.minimum(squares[candidates], nearest).sum(axis=1).argmin()]))
+        nearest = np.minimum(nearest, squares[centres[-1]])
+    return centres
+
+
+def _lloyd(squares: Vector, centres: list[int]) -> tuple[float, NDArray[np.intp]]:
+    """The sum of squared distances to the means, and the clusters."""
+    points, count = np.arange(len(squares)), len(centres)
+    to_means, clusters = squares[:, centres], np.full(len(squares), -1)
+    for _ in range(_MOST_ROUNDS):
+        nearest = to_means.argmin(axis=1)
+        for empty in np.setdiff1d(
+            np.arange(count), nearest
+        ):  # it takes the farthest point that can be spared
+            nearest[np.where(np.bincount(nearest)[nearest] > 1, to_means[points, nearest], -1).argmax()] = (
+                empty
+            )
+        if np.array_equal(nearest, clusters):
+            break
+        clusters = nearest
+        weights = (clusters[:, None] == np.arange(count)) / np.bincount(clusters)
+        to_members = squares @ weights
+        to_means = to_members - (weights * to_members).sum(axis=0) / 2
+    return float(to_means[points, clusters].sum()), clusters

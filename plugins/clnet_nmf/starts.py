@@ -1,0 +1,74 @@
+"""Where a run starts. Starts are made on the host, so neither the device nor the batch changes them."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import ops
+from clnet_nmf.backend import Array, Values, is_dense
+
+Start: TypeAlias = Callable[[int, int], tuple[Array, Array]]
+"""W and H, from a rank and a run's number."""
+
+_SMALL_SIDE = 512
+
+
+def _uniform(seed: int, shape: tuple[int, int], rank: int, run: int) -> NDArray[np.float32]:
+    """W above H, on (0, 1], and exact in float32."""
+    keys = ops.random_keys(seed, [f"nmf:{rank}:{run}"], sum(shape) * rank)
+    return (((keys >> np.uint64(40)).astype(np.float32) + 1) * np.float32(2.0**-24)).reshape(-1, rank)
+
+
+def uniform_start(seed: int, shape: tuple[int, int], mean: float | None = None) -> Start:
+    """NMF-mGPU's. With a ``mean``, H is scaled so that WH has it: the updates forget that scale at once, but
+    the starting error, which a tolerance is a share of, no longer depends on the data's unit.
+    """
+
+    def start(rank: int, run: int) -> tuple[Array, Array]:
+        w, h = np.split(_uniform(seed, shape, rank, run), [shape[0]])
+        return w, h if mean is None else h * np.float32(4 * mean / rank)
+
+    return start
+
+
+def half_normal_start(seed: int, shape: tuple[int, int], mean: float) -> Start:
+    """scikit-learn's and cNMF's, for least squares."""
+    from scipy.special import ndtri
+
+    def start(rank: int, run: int) -> tuple[Array, Array]:
+        drawn = np.abs(ndtri(_uniform(seed, shape, rank, run) / 2)) * np.float32(np.sqrt(mean / rank))
+        return drawn[: shape[0]], drawn[shape[0] :]
+
+    return start
+
+
+def nndsvd(values: Values, rank: int, filling: float) -> tuple[Array, Array]:
+    """Boutsidis and Gallopoulos (2008). Entries that it leaves at zero get the ``filling``."""
+    w, h = np.zeros((values.shape[0], rank)), np.zeros((values.shape[1], rank))
+    for a, (u, sigma, v) in enumerate(zip(*_singular_triplets(values, rank), strict=True)):
+        pairs = [(np.maximum(sign * u, 0), np.maximum(sign * v, 0)) for sign in (1, -1)]
+        x, y = max(pairs, key=lambda pair: float(np.linalg.norm(pair[0]) * np.linalg.norm(pair[1])))
+        if weight := np.sqrt(sigma * np.linalg.norm(x) * np.linalg.norm(y)):
+            w[:, a], h[:, a] = weight * x / np.linalg.norm(x), weight * y / np.linalg.norm(y)
+    return np.where(w < 1e-6, filling, w), np.where(h < 1e-6, filling, h)
+
+
+def _singular_triplets(values: Values, rank: int) -> tuple[Array, Array, Array]:
+    """The largest first, with the vectors in rows."""
+    from scipy.sparse.linalg import svds
+
+    tall = values.shape[0] >= values.shape[1]
+    matrix = (values if tall else values.T).astype(np.float64, copy=False)
+    short = matrix.shape[1]
+    if short <= max(_SMALL_SIDE, 2 * rank + 1):
+        gram = matrix.T @ matrix
+        right = np.linalg.eigh(gram if is_dense(gram) else gram.toarray())[1][:, -rank:].T
+    else:
+        right = svds(matrix, rank, v0=_uniform(0, (short, 0), 1, 0).ravel().astype(np.float64))[2]
+    left = (matrix @ right.T).T
+    sigma = np.linalg.norm(left, axis=1)
+    order = np.argsort(-sigma, kind="stable")
+    left /= np.where(sigma > 0, sigma, 1)[:, None]
+    return (left[order], sigma[order], right[order]) if tall else (right[order], sigma[order], left[order])
