@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from harness import clnet_command, hardware, meets, timed
+from harness import clnet_command, fresh_caches, hardware, meets, stages, timed
 
 
 def main():
@@ -22,16 +22,15 @@ def main():
 
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "result")
-        caches = {name: f"{scratch}/{name}" for name in ("CLNET_CACHE", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")}
         command = clnet_command(args.cohort, output, args.device)
-        cold, *warm = (timed(command, **caches) for _ in range(1 + args.repeats))
+        cold, *warm = (timed(command, **fresh_caches(scratch)) for _ in range(1 + args.repeats))
         record = json.loads((output / "run.json").read_text())
         digest = hashlib.sha256((output / "network.tsv").read_bytes()).hexdigest()
 
     seconds, peaks = zip(*warm, strict=True)
     print(f"{record['device']['name']}; host {hardware()}", *record["summary"], sep="\n")
     print(f"network.tsv has SHA-256 {digest}")
-    print("Seconds by stage:", ", ".join(f"{name} {value:.2f}" for name, value in record["seconds"].items()))
+    print(stages(record))
     print(f"Cold caches: {cold[0]:.2f} s, {cold[1] / 1e9:.2f} GB")
     label = f"Warm caches (from {min(seconds):.2f} to {max(seconds):.2f}), median"
     fast = meets(label, median(seconds), " s", most=args.target_seconds)

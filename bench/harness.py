@@ -38,6 +38,18 @@ def timed(command, cores=None, folder=None, **variables):
     return seconds, usage.ru_maxrss * 1024
 
 
+def fresh_caches(folder):
+    """Variables that keep clnet's and the drivers' caches in this folder."""
+    names = "CLNET_CACHE", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "POCL_CACHE_DIR"
+    return {name: f"{folder}/{name}" for name in names}
+
+
+def stages(record):
+    return "Seconds by stage: " + ", ".join(
+        f"{name} {value:.2f}" for name, value in record["seconds"].items()
+    )
+
+
 def clnet_command(cohort, output, device, *options):
     inputs = cohort.resolve() / "expr.tsv", "-r", cohort.resolve() / "regulators.txt"
     settings = "-o", output, "--force", "--device", device

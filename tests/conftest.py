@@ -136,13 +136,13 @@ def oclgrind_guard(request, monkeypatch):
         yield
         return
     assert [device.platform for device in devices()] == ["Oclgrind"]
-    capfd, call = request.getfixturevalue("capfd"), Kernel.__call__
+    capfd, start = request.getfixturevalue("capfd"), Kernel._start
 
-    def recorded(self, *arguments, **options):
+    def recorded(self, *arguments):
         launched.add(self.name)
-        call(self, *arguments, **options)
+        return start(self, *arguments)
 
-    monkeypatch.setattr(Kernel, "__call__", recorded)
+    monkeypatch.setattr(Kernel, "_start", recorded)
     yield
     if report := capfd.readouterr().err.strip():
         pytest.fail(f"Oclgrind reports:\n{report[:3000]}", pytrace=False)

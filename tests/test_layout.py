@@ -19,9 +19,11 @@ def imported_by(package):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_the_plugin_uses_only_the_public_api():
-    used = {name.removeprefix("clnet.") for name in imported_by("clnet_aracne") if name.startswith("clnet.")}
+@pytest.mark.parametrize("plugin", ["clnet_aracne", "clnet_nmf"])
+def test_a_plugin_uses_only_the_public_api(plugin):
+    used = {name.removeprefix("clnet.") for name in imported_by(plugin) if name.startswith("clnet.")}
     assert set() < used <= set(clnet.__all__)
+    assert {name.partition(".")[0] for name in imported_by(plugin) if name.startswith("clnet_")} == {plugin}
 
 
 def test_the_core_imports_no_plugin_and_not_click():
@@ -33,10 +35,13 @@ def test_every_public_name_exists():
     assert not hasattr(clnet, "absent")
 
 
-@pytest.mark.parametrize("arguments", ["--help", "list-algorithms", "run --help", "run aracne --help"])
+@pytest.mark.parametrize(
+    "arguments",
+    ["--help", "list-algorithms", "run --help", "run aracne --help", "run nmf --help", "run programs --help"],
+)
 def test_help_imports_nothing_heavy(arguments):
     run = python("-X", "importtime", "-m", "clnet", *arguments.split())
     modules = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert (run.returncode, "typer" in modules) == (0, True)
     assert not modules & {"pyopencl", "scipy", "pandas"}
-    assert ("numpy" in modules) == ("aracne" in arguments)
+    assert ("numpy" in modules) == (len(arguments.split()) == 3)

@@ -52,9 +52,14 @@ class Engine:
         """Compile ``.cl`` files of a package as one program, and return its kernels by name.
 
         A program is built once per engine. Between runs it is cached by the driver (NVIDIA, PoCL) or else
-        by pyopencl, keyed on the device, the options and the whole source.
+        by pyopencl, keyed on the device, the options and the whole source. Threads may build different
+        programs at the same time.
         """
-        options = ["-cl-std=CL1.2", *(f"-D{name}={int(value)}" for name, value in sorted(macros.items()))]
+        options = [
+            "-cl-std=CL1.2",
+            "-w",
+            *(f"-D{name}={int(value)}" for name, value in sorted(macros.items())),
+        ]
         key = (package, *files, *options)
         if key not in self._programs:
             program = cl.Program(self._context, load_source(package, *files))

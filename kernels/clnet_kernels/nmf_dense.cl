@@ -124,7 +124,7 @@ kernel void nmf_dense_sums(TASKS, global const realw *restrict matrix, SWEEP)
         realw ahead[AHEAD];
 #pragma unroll
         for (uint u = 0; u < AHEAD; u++)
-            ahead[u] = cells[(begin + u) * ACROSS];
+            ahead[u] = begin < end ? cells[(begin + u) * ACROSS] : 0;  // a short block leaves chunks empty
         for (uint top = begin; top < end; top += TILE) {
             const uint height = min((uint)TILE, end - top);
             barrier(CLK_LOCAL_MEM_FENCE);

@@ -40,7 +40,9 @@ kernel void nmf_sparse_sums(TASKS, COMPRESSED, SWEEP)
         load_smoothed(OWN_OF(at.run) + item * QUADS, theta, rank, values);
 #endif
         const uint end = first + chunk_start(count, at.chunk + 1, chunks);
+#if FROBENIUS
 #pragma unroll 4
+#endif
         for (uint entry = first + chunk_start(count, at.chunk, chunks); entry < end; entry++) {
             global const real4 *row = rows + places[entry] * QUADS;
             real v = entries[entry];

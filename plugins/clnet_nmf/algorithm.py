@@ -102,7 +102,7 @@ def nmf(
     if consensus:
         _check_consensus_size(len(v.columns), len(ranks), context)
 
-    solver = Solver(v.values, model, schedule, ranks[-1], runs, context)
+    solver = Solver(v.values, model, schedule, ranks, runs, context)
     start = opening.start(v, model, schedule, w, h, context.seed)
     with context.track("Factorising", len(ranks) * runs) as advance:
         results = each_rank(
@@ -200,7 +200,7 @@ def _prepared(
     if rows is None:
         rows = np.flatnonzero(extent.genes)
         outcome = "They are not fitted, and are zero in W."
-        left_out.add("gene", data.genes, np.flatnonzero(extent.genes == 0), "all zero", outcome)
+        left_out.add("gene", data.genes, np.flatnonzero(~extent.genes), "all zero", outcome)
     outcome = "They are not fitted, are zero in H and have no cluster."
     reason = "zero on all of W's genes" if project else "all zero"
     left_out.add("sample", data.samples, np.flatnonzero(extent.samples == 0), reason, outcome)

@@ -14,7 +14,7 @@ Method = Literal["kl", "frobenius", "nsnmf"]
 Precision = Literal["float32", "float64"]
 Array: TypeAlias = NDArray[np.floating[Any]]
 Values: TypeAlias = Any
-"""V, genes by samples, in the precision of the work: an array, or a SciPy ``csr_array``."""
+"""V, genes by samples, in the precision of the work: an array, or a compressed SciPy sparse array."""
 
 FLOOR = 2.0**-52
 DIGITS = {"float32": 9, "float64": 17}  # enough to read the same number back

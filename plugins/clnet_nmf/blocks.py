@@ -114,7 +114,7 @@ class SparseBlocks(Blocks):
 
     def __init__(self, engine: Engine, values: Values, room: int, per_item: int) -> None:
         super().__init__(values)
-        rows = values if self.along_genes else values.T.tocsr()
+        rows = (values if self.along_genes else values.T).tocsr()
         costs = 2 * (4 + values.dtype.itemsize) * rows.indptr.astype(np.int64)
         costs += (8 + per_item) * np.arange(self.long + 1)
         per_block = 8 * self.short + 8
@@ -148,4 +148,4 @@ class SparseBlocks(Blocks):
 def _compressed(rows: Values) -> list[NDArray[Any]]:
     """The arguments that ``nmf_sparse.cl`` calls COMPRESSED."""
     order = np.argsort(-np.diff(rows.indptr), kind="stable")
-    return [*(each.astype(np.uint32) for each in (order, rows.indptr, rows.indices)), rows.data]
+    return [*(each.astype(np.int32, copy=False) for each in (order, rows.indptr, rows.indices)), rows.data]

@@ -27,7 +27,8 @@ class NumpyBackend:
         self.model, self.shape, self.dtype, self.dense = model, values.shape, values.dtype, is_dense(values)
         self.libraries = ThreadpoolController()
         self.along_genes = values.shape[0] >= values.shape[1]
-        rows = values if self.along_genes else values.T if self.dense else values.T.tocsr()
+        rows = values if self.along_genes else values.T
+        rows = rows if self.dense else rows.tocsr()
         count = rows.shape[0]
         before = np.arange(count) * rows.shape[1] if self.dense else rows.indptr[:-1]
         edges = [0, *(np.flatnonzero(np.diff(before // _SLAB_CELLS)) + 1).tolist(), count]
@@ -92,7 +93,7 @@ class NumpyBatch:
         for _ in range(iterations):
             self._slopes[run] = sum(half(self._long[run], self._short[run]) for half in halves[:moving])
             if self._model.method == "nsnmf" and not self._model.fixed_w:
-                np.maximum(w / w.sum(axis=0, dtype=np.float64), np.finfo(w.dtype).tiny, out=w)
+                np.maximum(w / _column_sums(w), np.finfo(w.dtype).tiny, out=w)
         for factor in (self._h[run], w)[: moving * floor]:
             np.maximum(factor, FLOOR, out=factor)
 
@@ -123,7 +124,7 @@ class NumpyBatch:
         """Returns the slope, for least squares."""
         tiny = np.finfo(own.dtype).tiny
         if self._model.method != "frobenius":
-            own *= sums / np.maximum(np.ones(len(fixed), fixed.dtype) @ fixed, tiny)
+            own *= sums / np.maximum(_column_sums(fixed), tiny)
             np.maximum(own, tiny, out=own)
             return 0.0
         gram, rows, slope = fixed.T @ fixed, own.T.copy(), 0.0
@@ -153,6 +154,11 @@ class NumpyBatch:
             if self._backend.dense
             else errors + errors_against_zeros(long, self._short[run], self._model)
         )
+
+
+def _column_sums(factor: Array) -> Array:
+    """Summed in float64. For a narrow array a product is much faster than ``sum``."""
+    return np.asarray(np.ones(len(factor)) @ factor, factor.dtype)
 
 
 def _cells_and_fit(slab: Values, long: Array, short: Array) -> tuple[Array, Array]:

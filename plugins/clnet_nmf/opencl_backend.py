@@ -1,12 +1,13 @@
 """The back end that runs the ``nmf*.cl`` kernels. A batch's runs share every launch."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Buffer, DeviceError, Engine
+from clnet import Buffer, DeviceError, Engine, ops
 from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense
 from clnet_nmf.blocks import Block, Blocks, DenseBlocks, SparseBlocks
 from clnet_nmf.layout import GROUP, Layout, parts
@@ -16,13 +17,14 @@ _PARTIALS_SHARE = 0.1
 
 
 class OpenCLBackend:
-    """V is placed once, leaving room for runs of up to this ``rank``."""
+    """V is placed once, leaving room for runs of any of the ``ranks``."""
 
-    def __init__(self, engine: Engine, values: Values, model: Model, rank: int, runs: int) -> None:
+    def __init__(self, engine: Engine, values: Values, model: Model, ranks: list[int], runs: int) -> None:
         if values.dtype == np.float64 and not engine.device.float64:
             raise DeviceError(
                 f"{engine.device.name} has no float64. Use --precision float32, or --device numpy."
             )
+        rank = max(ranks)
         self._engine, self._model, self._shape = engine, model, values.shape
         self._layout = layout = Layout(
             engine, values.dtype, is_dense(values), model.method == "frobenius", rank
@@ -37,6 +39,7 @@ class OpenCLBackend:
                 f"may have {min(engine.budget, engine.max_buffer) / 1e6:,.3g} MB. Raise --device-memory or "
                 "CLNET_DEVICE_MEMORY, lower -k, or use --device numpy."
             )
+        self._compile(ranks)
         for_runs = max(one_run, min(runs * one_run, engine.budget // 4))
         room, per_item = (
             int((engine.budget - for_runs) * (1 - _PARTIALS_SHARE)),
@@ -48,6 +51,16 @@ class OpenCLBackend:
             else SparseBlocks(engine, values, room, per_item)
         )
         self._longest = max(span.stop - span.start for span in self.blocks.spans)
+
+    def _compile(self, ranks: list[int]) -> None:
+        """Side by side, since a survey may take less time than its programs do one after another."""
+
+        def build(layout: Layout) -> None:
+            with suppress(DeviceError):  # it is reported when its rank's turn comes
+                layout.kernels()
+
+        layouts = [replace(self._layout, rank=rank) for rank in ranks]
+        list(ops.thread_map(build, {layout.k: layout for layout in layouts}.values()))
 
     def capacity(self, rank: int) -> int:
         free = self._engine.budget - self.blocks.nbytes
@@ -111,6 +124,7 @@ class OpenCLBatch:
         self._clusters = engine.zeros((runs, self._h.items), np.uint32)
         self._changed, self._slope = engine.zeros(runs, np.uint32), engine.zeros(runs, dtype)
         self._active = engine.empty(runs, np.uint32)
+        self._factors: tuple[Array, Array] | None = None  # as last read, while they are current
         self._summed = False  # whether the outer sums are those of the present factors
         self.activate(np.arange(runs))
 
@@ -119,6 +133,7 @@ class OpenCLBatch:
         self._active.write(np.resize(runs, self._active.shape))
 
     def advance(self, iterations: int, floor: bool) -> None:
+        self._factors = None
         moving = [self._h] if self._model.fixed_w else [self._h, self._w]
         for left in reversed(range(iterations)):
             self._iterate(then_changed=self._model.method == "nsnmf" or (floor and not left))
@@ -147,12 +162,16 @@ class OpenCLBatch:
         errors = self._errors.read()[self._runs, :, : self._blocks.short].sum(axis=2, dtype=np.float64)
         if not self._layout.dense:
             w, h = self.factors()
-            errors += [errors_against_zeros(w[run], h[run], self._model) for run in self._runs]
+            errors += list(
+                ops.thread_map(lambda run: errors_against_zeros(w[run], h[run], self._model), self._runs)
+            )
         return np.asarray(errors.T)
 
     def factors(self) -> tuple[Array, Array]:
-        rank = self._layout.rank
-        return self._w.values.read()[:, :, :rank], self._h.values.read()[:, :, :rank]
+        if self._factors is None:
+            rank = self._layout.rank
+            self._factors = self._w.values.read()[:, :, :rank], self._h.values.read()[:, :, :rank]
+        return self._factors
 
     def _upload(self, start: Array) -> _Factor:
         engine, dtype, (runs, items, rank) = self._layout.engine, self._layout.dtype, start.shape

@@ -1,25 +1,29 @@
 """From a ``Matrix`` to the V that is fitted: no negatives, no empty rows or columns, and a workable scale."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, Matrix, Table
+from clnet import Context, InputError, Matrix, Table, ops
 from clnet_nmf.backend import Array, Values
 from clnet_nmf.wording import listing
 
 _PLAIN_SCALES = 2.0**-20, 2.0**40
 _FAINT = 2.0**-40
+_BLOCK_CELLS, _SLAB_CELLS = 1 << 26, 1 << 18
+_Cell = tuple[int, int, float]
 
 
 @dataclass(frozen=True)
 class Extent:
-    """The largest value of each gene and of each sample, with negatives as zero."""
+    """Whether each gene has a value above zero, and each sample's largest value, or zero."""
 
-    genes: NDArray[np.float64]
+    genes: NDArray[np.bool_]
     samples: NDArray[np.float64]
 
 
@@ -69,33 +73,12 @@ class LeftOut:
 
 def measure(data: Matrix, clip: bool, context: Context, rows: NDArray[np.intp] | None = None) -> Extent:
     """Over these ``rows``, or all. Refuses nothing but zeros, and negatives that are not to be clipped."""
-    used = None if rows is None else spread(np.ones(len(rows)), rows, len(data.genes))
-    genes, samples = np.zeros(len(data.genes)), np.zeros(len(data.samples))
-    count, firsts = 0, []
-    if (sparse := data.sparse) is not None:
-        cells = sparse.data if used is None else sparse.data * used[sparse.indices]
-        np.maximum.at(genes, sparse.indices, cells)
-        filled = np.flatnonzero(np.diff(sparse.indptr))
-        samples[filled] = np.maximum(np.maximum.reduceat(cells, sparse.indptr[filled]), 0)
-        if count := len(entries := np.flatnonzero(cells < 0)):
-            entry = entries[sparse.indices[entries].argmin()]
-            firsts.append(
-                (
-                    sparse.indices[entry],
-                    np.searchsorted(sparse.indptr, entry, "right") - 1,
-                    sparse.data[entry],
-                )
-            )
-    else:
-        for span, block in data.blocks():
-            block = block if used is None else block * used[:, None]
-            np.maximum(genes, block.max(axis=1), out=genes)
-            samples[span] = block.max(axis=0, initial=0)
-            if block.min() < 0:
-                negative = block < 0
-                count += int(np.count_nonzero(negative))
-                row, column = divmod(int(negative.argmax()), block.shape[1])
-                firsts.append((row, span.start + column, block[row, column]))
+    used = (
+        np.ones(len(data.genes), bool)
+        if rows is None
+        else spread(np.ones(len(rows), bool), rows, len(data.genes))
+    )
+    extent, count, firsts = (_measure_dense if data.sparse is None else _measure_sparse)(data, used)
     if count:
         row, column, value = min(firsts)
         found = (
@@ -108,12 +91,55 @@ def measure(data: Matrix, clip: bool, context: Context, rows: NDArray[np.intp] |
                 "ratios or batch correction, or set them to 0 with --clip-negative."
             )
         context.warn(f"{found} They are set to 0.")
-    if not genes.any():
+    if not extent.genes.any():
         raise InputError(
             f"{data.source}: no value{'' if rows is None else ' of the genes in use'} is above zero, "
             "so there is nothing to fit. Check the file."
         )
-    return Extent(genes, samples)
+    return extent
+
+
+def _measure_dense(data: Matrix, used: NDArray[np.bool_]) -> tuple[Extent, int, list[_Cell]]:
+    """Also how many cells are negative, and candidates for the first."""
+    genes, samples, firsts = np.zeros(len(data.genes), bool), np.zeros(len(data.samples)), []
+
+    def work(span: slice, block: NDArray[np.float64], rows: slice) -> tuple[NDArray[np.float64], int]:
+        slab = block[rows] if used[rows].all() else block[rows] * used[rows, None]
+        genes[rows] |= slab.max(axis=1) > 0
+        if count := int(np.count_nonzero(negative := slab < 0)):
+            row, column = divmod(int(negative.argmax()), slab.shape[1])
+            firsts.append((rows.start + row, span.start + column, slab[row, column]))
+        return slab.max(axis=0), count
+
+    negatives = 0
+    for span, block in _blocks(data):
+        for largest, count in ops.thread_map(partial(work, span, block), _slabs(*block.shape)):
+            samples[span], negatives = np.maximum(samples[span], largest), negatives + count
+    return Extent(genes, samples), negatives, firsts
+
+
+def _measure_sparse(data: Matrix, used: NDArray[np.bool_]) -> tuple[Extent, int, list[_Cell]]:
+    sparse: Values = data.sparse
+    rows, starts, count, firsts = sparse.indices, sparse.indptr, 0, []
+    cells = sparse.data if used.all() else sparse.data * used[rows]
+    if cells.min(initial=0) < 0:
+        negative = np.flatnonzero(cells < 0)
+        count, entry = len(negative), negative[rows[negative].argmin()]
+        firsts.append((rows[entry], int(np.searchsorted(starts, entry, "right")) - 1, cells[entry]))
+        cells = np.maximum(cells, 0)
+    samples, filled = np.zeros(len(data.samples)), np.flatnonzero(np.diff(starts))
+    samples[filled] = np.maximum.reduceat(cells, starts[filled])
+    genes = type(sparse)((cells, rows, starts), shape=sparse.shape) @ np.ones(len(samples)) > 0
+    return Extent(genes, samples), count, firsts
+
+
+def _blocks(data: Matrix) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+    return data.blocks(max(1, _BLOCK_CELLS // len(data.genes)))
+
+
+def _slabs(rows: int, width: int) -> list[slice]:
+    height = max(1, _SLAB_CELLS // max(width, 1))
+    return [slice(first, first + height) for first in range(0, rows, height)]
 
 
 def prepare(
@@ -125,7 +151,7 @@ def prepare(
     context: Context,
 ) -> Prepared:
     """The floors are absolute, so values that are all tiny or huge are scaled by a power of two."""
-    largest = float(extent.genes[rows].max())
+    largest = float(extent.samples.max())
     exponent = 0 if _PLAIN_SCALES[0] <= largest <= _PLAIN_SCALES[1] else 10 - math.frexp(largest)[1]
     with np.errstate(over="ignore"):
         faint = columns[np.ldexp(extent.samples[columns], exponent) < _FAINT]
@@ -137,24 +163,32 @@ def prepare(
 
     def converted(values: NDArray[np.float64]) -> Array:
         kept = np.maximum(values, 0)
-        return (np.ldexp(kept, exponent) if exponent else kept).astype(precision, copy=False)
+        with np.errstate(over="ignore"):  # only rows that are not used can overflow
+            return (np.ldexp(kept, exponent) if exponent else kept).astype(precision, copy=False)
 
     every_row = len(rows) == len(data.genes)
-    values: Values
-    if (sparse := data.sparse) is not None:
-        values = sparse.tocsr() if every_row else sparse.tocsr()[rows]
+    sparse: Values = data.sparse
+    if sparse is not None:
+        values = type(sparse)(
+            (converted(sparse.data), sparse.indices.copy(), sparse.indptr.copy()), shape=sparse.shape
+        )
+        values = values if every_row else values[rows]
         values = values if len(columns) == len(data.samples) else values[:, columns]
-        values.data = converted(values.data)
         values.eliminate_zeros()
         return from_values(values, rows, columns, exponent)
     size = len(rows) * len(columns) * np.dtype(precision).itemsize
     context.require_memory(size, f"{data.source}: a copy in {precision}", "Keep fewer genes or samples.")
     values = np.empty((len(rows), len(columns)), precision)
-    for span, block in data.blocks():
+
+    def copy(span: slice, block: NDArray[np.float64], part: slice) -> None:
         first, end = np.searchsorted(columns, [span.start, span.stop])
-        block = block if every_row else block[rows]
-        whole = end - first == block.shape[1]
-        values[:, first:end] = converted(block if whole else block[:, columns[first:end] - span.start])
+        slab = block[part] if every_row else block[rows[part]]
+        values[part, first:end] = converted(
+            slab if end - first == slab.shape[1] else slab[:, columns[first:end] - span.start]
+        )
+
+    for span, block in _blocks(data):
+        list(ops.thread_map(partial(copy, span, block), _slabs(len(rows), block.shape[1])))
     return from_values(values, rows, columns, exponent)
 
 
@@ -162,8 +196,13 @@ def from_values(
     values: Values, rows: NDArray[np.intp], columns: NDArray[np.intp], exponent: int = 0
 ) -> Prepared:
     cells = values.ravel() if isinstance(values, np.ndarray) else values.data
-    mean = cells.sum(dtype=np.float64) / (len(rows) * len(columns))
-    return Prepared(values, rows, columns, exponent, mean, np.einsum("i,i", cells, cells, dtype=np.float64))
+
+    def sums(part: slice) -> NDArray[np.float64]:
+        slab = cells[part].astype(np.float64)
+        return np.array([slab.sum(), np.square(slab, out=slab).sum()])
+
+    total, squares = np.sum(list(ops.thread_map(sums, _slabs(len(cells), 1))), axis=0)
+    return Prepared(values, rows, columns, exponent, total / (len(rows) * len(columns)), squares)
 
 
 def spread(values: NDArray[Any], places: NDArray[np.intp], count: int) -> NDArray[Any]:

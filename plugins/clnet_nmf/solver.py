@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from clnet import ClnetError, Context, ops
 from clnet_nmf.backend import Array, Backend, Batch, Model, Values
 from clnet_nmf.numpy_backend import NumpyBackend
-from clnet_nmf.opencl_backend import OpenCLBackend
 from clnet_nmf.starts import Start
 
 Rule = Literal["labels", "tolerance", "limit"]
@@ -48,10 +47,10 @@ class Fit:
 
 
 class Solver:
-    """Holds V on the device for all ranks up to ``rank``."""
+    """Holds V on the device for all the ``ranks``."""
 
     def __init__(
-        self, values: Values, model: Model, schedule: Schedule, rank: int, runs: int, context: Context
+        self, values: Values, model: Model, schedule: Schedule, ranks: list[int], runs: int, context: Context
     ) -> None:
         self._model, self._schedule, self._runs, self._context = model, schedule, runs, context
         self._shape, self._dtype = values.shape, values.dtype
@@ -60,7 +59,9 @@ class Solver:
             if context.engine is None:
                 self._backend = NumpyBackend(values, model)
                 return
-            self._backend = backend = OpenCLBackend(context.engine, values, model, rank, runs)
+            from clnet_nmf.opencl_backend import OpenCLBackend
+
+            self._backend = backend = OpenCLBackend(context.engine, values, model, ranks, runs)
         if share := backend.blocks.streamed / backend.blocks.long:
             context.note(
                 f"The matrix does not fit in {context.engine.budget / 1e6:,.4g} MB of device memory, so "

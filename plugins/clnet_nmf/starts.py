@@ -1,7 +1,8 @@
 """Where a run starts. Starts are made on the host, so neither the device nor the batch changes them."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from statistics import NormalDist
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,16 @@ Start: TypeAlias = Callable[[int, int], tuple[Array, Array]]
 _SMALL_SIDE = 512
 
 
+def _bits(seed: int, rank: int, run: int, count: int, kind: str) -> NDArray[Any]:
+    """Random unsigned numbers of a little-endian ``kind``."""
+    keys = ops.random_keys(seed, [f"nmf:{rank}:{run}"], -(-count * np.dtype(kind).itemsize // 8))
+    return np.asarray(keys[0], "<u8").view(kind)[:count]
+
+
 def _uniform(seed: int, shape: tuple[int, int], rank: int, run: int) -> NDArray[np.float32]:
     """W above H, on (0, 1], and exact in float32."""
-    keys = ops.random_keys(seed, [f"nmf:{rank}:{run}"], sum(shape) * rank)
-    return (((keys >> np.uint64(40)).astype(np.float32) + 1) * np.float32(2.0**-24)).reshape(-1, rank)
+    steps = (_bits(seed, rank, run, sum(shape) * rank, "<u4") >> 8) + 1
+    return np.asarray(steps.astype(np.float32) * np.float32(2.0**-24)).reshape(-1, rank)
 
 
 def uniform_start(seed: int, shape: tuple[int, int], mean: float | None = None) -> Start:
@@ -34,11 +41,12 @@ def uniform_start(seed: int, shape: tuple[int, int], mean: float | None = None) 
 
 
 def half_normal_start(seed: int, shape: tuple[int, int], mean: float) -> Start:
-    """scikit-learn's and cNMF's, for least squares."""
-    from scipy.special import ndtri
+    """scikit-learn's and cNMF's, for least squares. Each entry is one of 65,536 quantiles."""
+    quantiles = np.array(list(map(NormalDist().inv_cdf, np.linspace(0.5, 1, 2**17 + 1)[1::2].tolist())))
 
     def start(rank: int, run: int) -> tuple[Array, Array]:
-        drawn = np.abs(ndtri(_uniform(seed, shape, rank, run) / 2)) * np.float32(np.sqrt(mean / rank))
+        scaled = (quantiles * np.sqrt(mean / rank)).astype(np.float32)
+        drawn = scaled[_bits(seed, rank, run, sum(shape) * rank, "<u2")].reshape(-1, rank)
         return drawn[: shape[0]], drawn[shape[0] :]
 
     return start

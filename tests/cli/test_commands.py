@@ -78,14 +78,14 @@ def test_list_devices(command, every_device):
 
 
 def test_the_demos_files_give_its_result_again(command):
-    status, output, _ = command("demo", "-o", "demo")
+    status, output, _ = command("demo", "aracne", "-o", "demo")
     assert (status, "of 410 planted edges" in output) == (0, True)
     assert command("run", "aracne", "demo/aracne/expression.tsv", "-r", "demo/aracne/regulators.txt")[0] == 0
     assert Path("expression.aracne/network.tsv").read_bytes() == Path("demo/aracne/network.tsv").read_bytes()
 
 
 def test_force_spares_the_runs_own_inputs(command):
-    command("demo", "-o", "demo")
+    command("demo", "aracne", "-o", "demo")
     matrix, regulators = Path("demo/aracne/expression.tsv"), Path("demo/aracne/regulators.txt").resolve()
     assert command("run", "aracne", matrix, "-r", regulators, "-o", "demo/aracne", "--force")[0] == 0
     assert (matrix.exists(), regulators.exists()) == (True, True)

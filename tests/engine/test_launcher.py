@@ -68,3 +68,15 @@ def test_too_little_local_memory_is_explained(device):
 def test_a_forgotten_argument_is_refused(device):
     with pytest.raises(TypeError, match="takes 2 arguments"):
         probe(Engine(device))(1, 5)
+
+
+@pytest.mark.parametrize(("seconds", "waited"), [(1e-3, 1), (2 * LAUNCH_SECONDS, 500)])
+def test_only_short_jobs_are_queued_and_never_too_many(device, monkeypatch, seconds, waited):
+    engine, backlog, waits = Engine(device), [], []
+    bits = engine.empty(1, np.uint32)
+    monkeypatch.setattr(Kernel, "_launch", lambda *_: waits.append(1) or seconds)
+    for _ in range(500):
+        probe(engine).enqueue(1, bits, 1)
+        backlog.append(engine._memory.queued_seconds)
+    assert len(waits) == waited
+    assert max(backlog) <= 2 * LAUNCH_SECONDS + seconds

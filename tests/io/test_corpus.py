@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,10 @@ def test_each_case_has_its_outcome(reference, clean, command, case):
     named, said = str(files[0]) in said, said.replace(str(matrix), "").replace(str(genes), "")
     if case["file"] == "bad_negative_for_nmf.tsv":  # ARACNe must take it
         assert status == 0
-        return
+        shutil.rmtree("out")
+        status, _, said = command("run", "nmf", matrix, "--device", "numpy")
+        named, said = str(matrix) in said, said.replace(str(matrix), "")
+        assert "2 values are negative" in said
     assert all(word in said for word in case["must_contain"].split(";") if word != "-"), said
     if case["expect"] in ("flag", "error"):
         assert (status, named, list(Path().iterdir())) == (2, True, [])

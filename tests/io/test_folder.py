@@ -97,3 +97,22 @@ def test_a_file_in_the_way_is_found_early(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(clnet.InputError, match="file is not a folder"):
         check_folder(tmp_path / "file/out", force=False)
+
+
+def test_subfolders_come_and_go_with_their_files(tmp_path):
+    write(tmp_path, **{"k2/W": ["a", b"b"], "k3/W": "old", "k4/W": "old"})
+    assert (tmp_path / "k2/W").read_text() == "ab"
+    (tmp_path / "k3/notes").write_text("mine")
+    write(tmp_path, force=True, **{"k2/W": "new", "k5/W": "new"})
+    kept = {name: text for name, text in contents(tmp_path).items() if name != "run.json"}
+    assert kept == {"k2": False, "k2/W": "new", "k3": False, "k3/notes": "mine", "k5": False, "k5/W": "new"}
+
+
+def test_a_link_leads_no_file_out_of_the_folder(tmp_path):
+    write(tmp_path / "out", **{"k2/W": "old"})
+    (tmp_path / "out/k2").rename(tmp_path / "elsewhere")
+    (tmp_path / "out/k2").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(clnet.InputError, match="not clnet's to replace"):
+        write(tmp_path / "out", force=True, **{"k2/H": "new"})
+    write(tmp_path / "out", force=True, a="new")
+    assert contents(tmp_path / "elsewhere") == {"W": "old"}

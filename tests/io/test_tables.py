@@ -40,3 +40,21 @@ def test_what_is_no_table_is_blamed_on_the_algorithm(answer):
 def test_a_files_name_chooses_no_path_and_takes_no_others(name):
     with pytest.raises(clnet.ClnetError, match=r"theirs returned .* cannot be a file's name"):
         clnet.Result({"t": {"a": [1]}}, {"algorithm": "theirs"}, {name: list})
+
+
+def test_grids_masked_cells_and_digits():
+    grid = clnet.Grid(np.array([[1 / 3, 2]]), ['a"b'], ["x", "x"], "gene")
+    holed = {
+        name: np.ma.array(values, mask=[0, 1])
+        for name, values in {"n": [7, 8], "f": [2 / 3, 1], "s": ["a\tb", ""]}.items()
+    }
+    assert "".join(tables.table_text(grid, digits=3)) == 'gene\tx\tx\n"a""b"\t0.333\t2\n'
+    assert "".join(tables.table_text(holed, digits=2)) == 'n\tf\ts\n7\t0.67\t"a\tb"\nNA\tNA\tNA\n'
+    result = clnet.Result({"g": grid, "k2/t": holed}, {"algorithm": "theirs"})
+    assert (result["g"].index.name, result["g"].to_numpy().tolist()) == ("gene", [[1 / 3, 2]])
+    assert (result["k2/t"].iloc[0].tolist(), result["k2/t"].iloc[1].isna().all()) == (
+        [7, 2 / 3, "a\tb"],
+        True,
+    )
+    with pytest.raises(ValueError, match="needs a label for each row"):
+        clnet.Grid(np.ones((2, 2)), ["a"], ["x", "y"], "gene")

@@ -79,7 +79,7 @@ def programs(
         )
     else:
         schedule = Schedule(iterations, rule="tolerance", tolerance=tolerance)
-        solver = Solver(v.values, Model("frobenius"), schedule, ranks[-1], runs, context)
+        solver = Solver(v.values, Model("frobenius"), schedule, ranks, runs, context)
         start = half_normal_start(context.seed, v.values.shape, v.mean)
         with context.track("Factorising", len(ranks) * runs) as advance:
             each_rank(

@@ -4,7 +4,7 @@ Counts are held sparse, genes by cells. TPM, each cell scaled to a million, is n
 is a product with the counts, after scaling the other side's cells.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,15 +33,24 @@ class Moments:
 
 
 class Counts:
-    """``to_tpm`` is each cell's factor."""
+    """``to_tpm`` is each cell's factor. ``raw`` and ``tpm`` are the genes' moments before and after it."""
 
     def __init__(self, values: Values) -> None:
-        self.values = values
-        self.to_tpm: Vector = 1e6 / values.sum(axis=0)
+        self.values, cells = values, values.shape[1]
+        self.to_tpm: Vector = 1e6 / np.add.reduceat(values.data, values.indptr[:-1])
+
+        def sums(span: slice, slab: Values) -> Vector:
+            squared, scale = _with_data(slab, np.square(slab.data)), self.to_tpm[span]
+            return np.array(
+                [slab @ np.ones(len(scale)), squared @ np.ones(len(scale)), slab @ scale, squared @ scale**2]
+            )
+
+        means = sum(over_slabs(values, sums)) / cells
+        self.raw, self.tpm = (_moments(mean, square, cells) for mean, square in np.reshape(means, (2, 2, -1)))
 
     @classmethod
     def of(cls, data: Matrix, cells: NDArray[np.intp]) -> "Counts":
-        """Negatives become zero."""
+        """Of ``cells`` that each have a value above zero. Negatives become zero."""
         from scipy.sparse import csc_array, hstack
 
         values: Values = data.sparse
@@ -51,34 +60,45 @@ class Counts:
             values = values.maximum(0)
         return cls(values if len(cells) == len(data.samples) else values[:, cells])
 
-    def moments(self, tpm: bool) -> Moments:
-        """In two passes, so that a constant gene's variance is not lost in rounding."""
-        genes, cells = self.values.shape
-
-        def sums(term: Callable[[Vector, NDArray[Any]], Any]) -> Any:
-            def work(span: slice, slab: Values) -> Any:
-                entries = slab.data * self.to_tpm[span].repeat(np.diff(slab.indptr)) if tpm else slab.data
-                rows = slab.indices.astype(np.intp)
-                return np.array([np.bincount(rows, weights, genes) for weights in term(entries, rows)])
-
-            return self._over_slabs(work)
-
-        totals, stored = sums(lambda entries, rows: (entries, None))
-        mean = totals / cells
-        (squares,) = sums(lambda entries, rows: [np.square(entries - mean[rows])])
-        variance = (squares + (cells - stored) * mean**2) / cells
-        return Moments(mean, np.where(variance > (1e-10 * mean) ** 2, variance, 0), cells)
-
     def tpm_times(self, by_cell: Vector) -> Vector:
         """TPM, genes by cells, times a matrix with a row for each cell."""
         scaled = by_cell * self.to_tpm[:, None]
-        return np.asarray(self._over_slabs(lambda span, slab: slab @ scaled[span]))
+        return np.asarray(sum(over_slabs(self.values, lambda span, slab: slab @ scaled[span])))
 
-    def _over_slabs(self, work: Callable[[slice, Values], Any]) -> Any:
-        values = self.values
-        width = max(1, _SLAB_ENTRIES * values.shape[1] // max(values.nnz, 1))
-        spans = [slice(first, first + width) for first in range(0, values.shape[1], width)]
-        return sum(ops.thread_map(lambda span: work(span, values[:, span]), spans))
+    def scaled_rows(self, genes: NDArray[np.intp], divisors: Vector) -> Values:
+        from scipy.sparse import hstack
+
+        def work(span: slice, slab: Values) -> Values:
+            rows = slab[genes]
+            rows.data /= divisors[rows.indices]
+            rows.eliminate_zeros()
+            return rows
+
+        return hstack(list(over_slabs(self.values, work)), format="csc")
+
+
+def over_slabs(values: Values, work: Callable[[slice, Values], Any]) -> Iterator[Any]:
+    """The answers for runs of cells, in order, from several threads."""
+    genes, cells = values.shape
+    width = max(1, _SLAB_ENTRIES * cells // max(values.nnz, 1))
+
+    def on_slab(first: int) -> Any:
+        starts = values.indptr[first : first + width + 1]
+        entries = slice(starts[0], starts[-1])
+        parts = values.data[entries], values.indices[entries], starts - starts[0]
+        return work(slice(first, first + width), type(values)(parts, shape=(genes, len(starts) - 1)))
+
+    return ops.thread_map(on_slab, range(0, cells, width))
+
+
+def _with_data(slab: Values, data: Vector) -> Values:
+    return type(slab)((data, slab.indices, slab.indptr), shape=slab.shape)
+
+
+def _moments(mean: Vector, mean_square: Vector, cells: int) -> Moments:
+    """A variance within the rounding of these sums is none."""
+    variance = mean_square - mean**2
+    return Moments(mean, np.where(variance > 1e-11 * mean_square, variance, 0), cells)
 
 
 def overdispersed(tpm: Moments, eligible: NDArray[np.intp], count: int) -> NDArray[np.intp]:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet_nmf.backend import Values
-from clnet_nmf.programs.counts import Counts, Moments
+from clnet_nmf.programs.counts import Counts, over_slabs
+from clnet_nmf.programs.least_squares import non_negative_fit
 
 Vector = NDArray[np.float64]
 _LEAST_VARIANCE = 1e-12
@@ -27,16 +28,14 @@ class Programs:
 class Refitter:
     """``scaled`` is what was factorised: the chosen ``genes`` of the counts, each divided by its ``sd``."""
 
-    def __init__(
-        self, counts: Counts, tpm: Moments, genes: NDArray[np.intp], scaled: Values, sd: Vector
-    ) -> None:
-        self._counts, self._tpm, self._genes, self._scaled, self._sd = counts, tpm, genes, scaled, sd
+    def __init__(self, counts: Counts, genes: NDArray[np.intp], scaled: Values, sd: Vector) -> None:
+        self._counts, self._genes, self._scaled, self._sd = counts, genes, scaled, sd
 
     def squared_error(self, spectra: Vector) -> float:
         return self._first_usage(spectra)[1]
 
     def programs(self, spectra: Vector) -> Programs:
-        counts, tpm, genes = self._counts, self._tpm, self._genes
+        counts, tpm, genes = self._counts, self._counts.tpm, self._genes
         usage, error = self._first_usage(spectra)
         totals = usage.sum(axis=1, keepdims=True)
         shares = usage / np.where(totals > 0, totals, 1)
@@ -52,26 +51,15 @@ class Refitter:
         # The chosen genes' TPM over its sample sd is `scaled`, times a factor for each gene and each cell.
         basis = spectra_tpm[genes] / sd[genes]
         by_gene = self._sd / np.maximum(tpm.sample_sd[genes], np.sqrt(_LEAST_VARIANCE))
-        targets = self._scaled.T @ (basis * by_gene[:, None]) * counts.to_tpm[:, None]
+        targets = self._cells_times(basis * by_gene[:, None]) * counts.to_tpm[:, None]
         final = non_negative_fit(basis.T @ basis, targets)
         return Programs(order, spectra[order], spectra_tpm.T, gene_scores, final, error)
 
     def _first_usage(self, spectra: Vector) -> tuple[Vector, float]:
-        gram, targets = spectra @ spectra.T, self._scaled.T @ spectra.T
+        gram, targets = spectra @ spectra.T, self._cells_times(spectra.T)
         usage = non_negative_fit(gram, targets)
         squares = float(self._scaled.data @ self._scaled.data)
         return usage, max(0.0, squares + float(np.vdot(usage, usage @ gram - 2 * targets)))
 
-
-def non_negative_fit(gram: Vector, targets: Vector) -> Vector:
-    """For each row Aᵀb of ``targets``, the x ≥ 0 with the least ‖Ax - b‖, where ``gram`` is AᵀA."""
-    from scipy.optimize import nnls
-
-    lengths = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
-    weights, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
-    sound = weights > 1e-12 * weights[-1]
-    if not sound.any():
-        return np.zeros_like(targets)
-    roots, axes = np.sqrt(weights[sound]), axes[:, sound]
-    design, reduced = np.ascontiguousarray((axes * roots).T), targets / lengths @ (axes / roots)
-    return np.asarray(np.array([nnls(design, row, maxiter=30 * len(gram))[0] for row in reduced]) / lengths)
+    def _cells_times(self, by_gene: Vector) -> Vector:
+        return np.vstack(list(over_slabs(self._scaled, lambda span, slab: slab.T @ by_gene)))

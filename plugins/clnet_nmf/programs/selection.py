@@ -45,7 +45,7 @@ def select(
             "has those too, choose them with --layer counts or --layer raw."
         )
 
-    tpm, raw = counts.moments(tpm=True), counts.moments(tpm=False)
+    tpm, raw = counts.tpm, counts.raw
     varied = (tpm.variance > 0) & (raw.variance > 0)
     left_out.add(
         "gene", data.genes, np.flatnonzero(~varied), "constant", "They cannot be among the chosen genes."
@@ -61,13 +61,11 @@ def select(
             f"{data.source}: no gene varies between the cells, so there is nothing to fit. Check the file."
         )
 
-    scaled, sd = counts.values[chosen], raw.sample_sd[chosen]
-    scaled.data = scaled.data / sd[scaled.indices]
-    scaled.eliminate_zeros()
+    sd = raw.sample_sd[chosen]
+    scaled = counts.scaled_rows(chosen, sd)
     if not (filled := np.diff(scaled.indptr) > 0).all():
         left_out.add("cell", data.samples, cells[~filled], "zero on all the chosen genes", unfitted)
         cells, scaled, counts = cells[filled], scaled[:, filled], Counts(counts.values[:, filled])
-        tpm = counts.moments(tpm=True)
-    values = scaled.astype(precision)
-    values = values.toarray(order="C") if data.sparse is None else values.tocsr()
-    return Selection(from_values(values, chosen, cells), Refitter(counts, tpm, chosen, scaled, sd))
+    values = type(scaled)((scaled.data.astype(precision), scaled.indices, scaled.indptr), shape=scaled.shape)
+    values = values.toarray(order="C") if data.sparse is None else values
+    return Selection(from_values(values, chosen, cells), Refitter(counts, chosen, scaled, sd))

@@ -1,0 +1,181 @@
+"""Time NMF's KL iteration beside a peer, from the same start, and check that both arrive at the same H.
+
+On a GPU the peer is the same updates in PyTorch, which needs CUDA. On a CPU it is scikit-learn.
+"""
+
+import argparse
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+
+from clnet.engine.core import Engine
+from clnet.engine.selection import open_engine, parse_device
+from clnet_nmf.backend import FLOOR, Model
+from clnet_nmf.numpy_backend import NumpyBackend
+from clnet_nmf.opencl_backend import OpenCLBackend
+from harness import hardware, meets, timed
+
+STRETCH = 10  # iterations, then the floor and the stop test, as in a default run
+TARGET_RANK = 10
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="0")
+    parser.add_argument("--shapes", nargs="+", default=["54675x1973", "22283x5896"], metavar="GENESxSAMPLES")
+    parser.add_argument("--repeats", type=int, default=7)
+    args = parser.parse_args()
+
+    engine = open_engine(parse_device(args.device), print)
+    if engine is None:
+        sys.exit("Name an OpenCL device. NumPy is timed beside the CPU.")
+    print(f"{engine.device.name}; host {hardware()}; float32; medians, in ms an iteration")
+    met = True
+    for shape in args.shapes:
+        v = simulate(*map(int, shape.split("x")))
+        print(f"\n{shape}")
+        met &= (on_cpu if engine.device.kind == "cpu" else on_gpu)(engine, v, args.repeats)
+        whole_command(v, args.device)
+    sys.exit(not met)
+
+
+def simulate(genes, samples):
+    random = np.random.default_rng(0)
+    w, h = (random.gamma(0.7, size=shape).astype(np.float32) for shape in ((genes, 12), (12, samples)))
+    return w @ h * (0.5 + random.random((genes, samples), np.float32))
+
+
+def start(v, rank):
+    return [1 - np.random.default_rng(side).random((side, rank), np.float32) for side in v.shape]
+
+
+def clock(work, repeats):
+    """After one call to warm up."""
+    times = []
+    for _ in range(1 + repeats):
+        begin = perf_counter()
+        work()
+        times.append(1000 * (perf_counter() - begin))
+    return median(times[1:])
+
+
+def time_clnet(backend, v, rank, repeats):
+    """Milliseconds an iteration, and H after the first stretch."""
+    batch = backend.batch(*(factor[None] for factor in start(v, rank)))
+
+    def stretch():
+        batch.advance(STRETCH, floor=True)
+        batch.partition_changed()  # this waits for the device
+
+    stretch()
+    h = batch.factors()[1][0].T.copy()
+    return clock(stretch, repeats) / STRETCH, h
+
+
+def time_torch(v, rank, repeats, guarded):
+    """In place, in one scratch matrix. Without the guard a zero in WH gives NaN, but it saves two passes."""
+    import torch
+
+    w, h = (torch.from_numpy(factor).cuda() for factor in start(v, rank))
+    h, scratch = h.T.contiguous(), torch.empty_like(v)
+
+    def quotient():
+        torch.mm(w, h, out=scratch)
+        return torch.div(v, scratch.clamp_(min=2.0**-126) if guarded else scratch, out=scratch)
+
+    def stretch():
+        for _ in range(STRETCH):
+            h.mul_(w.T @ quotient() / w.sum(0)[:, None])
+            w.mul_(quotient() @ h.T / h.sum(1))
+        w.clamp_(min=FLOOR)
+        h.clamp_(min=FLOOR).argmax(0).cpu()
+
+    stretch()
+    first = h.cpu().numpy()
+    return clock(stretch, repeats) / STRETCH, first
+
+
+def on_gpu(engine, v, repeats):
+    import torch
+
+    held = torch.from_numpy(v).cuda()
+    read = clock(lambda: torch.stack([held.sum() for _ in range(20)]).cpu(), repeats) / 20
+    print(f"One read of V: {read:.3f} (PyTorch {torch.__version__})")
+    met, backend = True, OpenCLBackend(engine, v, Model(), [100], 1)
+    for rank in (2, TARGET_RANK, 50, 100):
+        ours, h = time_clnet(backend, v, rank, repeats)
+        (theirs, expected), (bare, _) = (
+            time_torch(held, rank, repeats, guarded) for guarded in (True, False)
+        )
+        print(
+            f"k = {rank}: clnet {ours:.3f}, or {ours / read:.2f} reads; PyTorch {theirs:.3f}, ratio "
+            f"{theirs / ours:.2f}; without its guard {bare:.3f}, ratio {bare / ours:.2f}"
+        )
+        met &= agrees(h, expected)
+        if rank == TARGET_RANK:
+            met &= meets("  Ratio to PyTorch", theirs / ours, least=4)
+            uncapped = h
+
+    capped = OpenCLBackend(Engine(engine.device, v.nbytes / 4e6), v, Model(), [TARGET_RANK], 1)
+    ours, h = time_clnet(capped, v, TARGET_RANK, repeats)
+    pinned = torch.from_numpy(v).pin_memory()
+    copy = clock(lambda: held.copy_(pinned)[0, 0].cpu(), repeats)
+    share = capped.blocks.streamed / capped.blocks.long
+    print(
+        f"k = {TARGET_RANK} in a quarter of V's size, {share:.0%} streamed: {ours:.2f}; "
+        f"one copy of V {copy:.2f}"
+    )
+    return met & agrees(h, uncapped)
+
+
+def on_cpu(engine, v, repeats):
+    import sklearn
+    from sklearn.decomposition import non_negative_factorization
+
+    def peer(iterations):
+        """It updates its left factor first, so it gets the transpose, laid out by rows."""
+        w, h = start(v, TARGET_RANK)
+        begin = perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            h, _, _ = non_negative_factorization(
+                turned, h, w.T.copy(), init="custom", solver="mu", beta_loss=1, tol=0, max_iter=iterations
+            )
+        return 1000 * (perf_counter() - begin), h.T
+
+    turned = np.ascontiguousarray(v.T)
+    (few, _), (more, expected) = min(peer(1), peer(1), key=lambda each: each[0]), peer(STRETCH)
+    theirs = (more - few) / (STRETCH - 1)  # without its checks of the input
+    print(f"k = {TARGET_RANK}: scikit-learn {sklearn.__version__} {theirs:.1f}")
+    met = True
+    backends = {
+        "OpenCL": OpenCLBackend(engine, v, Model(), [TARGET_RANK], 1),
+        "NumPy": NumpyBackend(v, Model()),
+    }
+    for name, backend in backends.items():
+        ours, h = time_clnet(backend, v, TARGET_RANK, min(repeats, 3))
+        met &= meets(f"{name} {ours:.1f}, ratio", theirs / ours, least=5 if name == "OpenCL" else 1)
+        met &= agrees(h, expected)
+    return met
+
+
+def agrees(h, expected):
+    return meets(
+        "  Largest difference in H, of its largest entry", abs(h - expected).max() / expected.max(), most=1e-4
+    )
+
+
+def whole_command(v, device):
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(file := Path(scratch, "v.npy"), v)
+        options = "-k", TARGET_RANK, "-i", 500, "--stop", "limit", "--device", device
+        seconds, peak = timed([sys.executable, "-m", "clnet", "run", "nmf", file, *options], folder=scratch)
+    print(f"The whole command, from .npy, 500 iterations: {seconds:.1f} s, {peak / 1e9:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()

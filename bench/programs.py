@@ -1,0 +1,131 @@
+"""Time the whole `clnet run programs` on simulated cells, beside a few of its restarts in scikit-learn.
+
+scikit-learn gets the same matrix and starts, in whichever form it is fastest, and only its solver is timed.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+import sklearn
+from scipy.sparse import csc_array, hstack
+from sklearn.decomposition import non_negative_factorization
+
+import clnet
+from clnet.context import Reporter
+from clnet.io.writing import destination, write_matrix
+from clnet_nmf.preparation import LeftOut
+from clnet_nmf.programs.selection import select
+from clnet_nmf.starts import half_normal_start
+from harness import hardware, meets, stages, timed
+
+RANK, TYPES, CHOSEN = 20, 14, 2000
+ROUNDING = 1e-6  # of a float32 objective
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="0")
+    parser.add_argument("--cells", type=int, default=50_000)
+    parser.add_argument("--genes", type=int, default=10_000, help=f"of which {CHOSEN} are chosen")
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--peer-runs", type=int, default=3)
+    parser.add_argument("--target-ratio", type=float, default=30, help="the default is an H100's")
+    args = parser.parse_args()
+
+    data, planted = simulate(args.genes, args.cells)
+    with tempfile.TemporaryDirectory() as scratch:
+        file, output = Path(scratch, "counts.h5ad"), Path(scratch, "result")
+        write_matrix(data, destination(file, None, Path("simulated"), False), None, None)
+        options = "-k", RANK, "--runs", args.runs, "--device", args.device, "-o", output
+        seconds, peak = timed([sys.executable, "-m", "clnet", "run", "programs", file, *options])
+        record = json.loads((output / "run.json").read_text())
+        runs, usage = pd.read_table(output / "runs.tsv"), pd.read_table(output / "usage.tsv", index_col=0)
+    matches = np.corrcoef(planted.T, usage.div(usage.sum(axis=1), axis=0).T)[:RANK, RANK:].max(axis=1)
+    print(f"{record['device']['name']}; host {hardware()}", *record["summary"][:2], stages(record), sep="\n")
+    print(
+        f"clnet: {seconds:.1f} s, {peak / 1e9:.1f} GB, {runs['iterations'].mean():.0f} iterations a restart"
+    )
+    print(f"The planted usages are matched with correlations from {matches.min():.3f} to {matches.max():.3f}")
+
+    context = clnet.Context(0, Reporter())
+    warnings.simplefilter("ignore", clnet.ClnetWarning)
+    v = select(data, CHOSEN, False, "float32", LeftOut("simulated", context), context).v
+    print(
+        f"{data.sparse.nnz:,} stored counts; "
+        f"{v.values.nnz / np.prod(v.values.shape):.1%} of the chosen genes' cells"
+    )
+    spent, iterations, objectives = peer(v, args.peer_runs).T
+    ours = runs[: args.peer_runs]
+    print(
+        f"Its restarts: {spent.round(1)} s, {iterations} iterations; clnet's {ours['iterations'].to_numpy()}"
+    )
+    # A few restarts may be longer than most, so this takes the lower of two estimates.
+    total = min(spent.mean() * args.runs, spent.sum() / iterations.sum() * runs["iterations"].sum())
+    fast = meets(
+        f"{args.runs} restarts would take {total:,.0f} s; ratio", total / seconds, least=args.target_ratio
+    )
+    excess = ours["objective"].to_numpy() / objectives - 1
+    print(
+        f"Objectives: {objectives}; clnet's exceed them by shares of {excess}; "
+        f"its best is {runs['objective'].min()}"
+    )
+    sys.exit(not (meets("Largest excess", excess.max(), most=ROUNDING) and fast))
+
+
+def simulate(genes, cells):
+    """Poisson counts. A cell is of one type and may have some activities; each program raises 1% of genes."""
+    random = np.random.default_rng(0)
+    spectra = random.lognormal(0, 1.3, genes) * np.ones((RANK, 1))
+    spectra *= np.where(random.random(spectra.shape) < 0.01, random.lognormal(2.3, 0.5, spectra.shape), 1)
+    spectra /= spectra.sum(axis=1, keepdims=True)
+    activities = random.uniform(0.2, 1, (cells, RANK - TYPES)) * (random.random((cells, RANK - TYPES)) < 0.12)
+    usage = np.hstack([np.eye(TYPES)[random.integers(TYPES, size=cells)], activities])
+    usage /= usage.sum(axis=1, keepdims=True)
+    depths = random.lognormal(7.6, 0.35, (cells, 1))
+
+    def draw(first):
+        means = (usage * depths)[first : first + 500] @ spectra
+        return csc_array(np.random.default_rng(first).poisson(means).T)
+
+    counts = hstack(list(clnet.ops.thread_map(draw, range(0, cells, 500))))
+    return clnet.Matrix(counts, [f"G{n}" for n in range(genes)], [f"C{n}" for n in range(cells)]), usage
+
+
+def peer(v, runs):
+    """Seconds, iterations and the objective in float64, for each restart."""
+    start = half_normal_start(0, v.values.shape, v.mean)
+
+    def solve(cells, run, iterations):
+        w, h = (factor.astype(cells.dtype) for factor in start(RANK, run))
+        begin = perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            h, w, done = non_negative_factorization(cells, h, w.T.copy(), init="custom", max_iter=iterations)
+        return perf_counter() - begin, done, w.T.astype(float), h.astype(float)
+
+    sparse = v.values.T.tocsr()
+    forms = {
+        "sparse float32": sparse,
+        "dense float32": sparse.toarray(),
+        "dense float64": sparse.astype(float).toarray(),
+    }
+    trials = {name: (solve(form, 1, 11)[0] - solve(form, 1, 1)[0]) * 100 for name, form in forms.items()}
+    fastest = min(trials, key=trials.get)
+    print(
+        f"scikit-learn {sklearn.__version__}, ms an iteration:", *(f"{n} {t:.0f};" for n, t in trials.items())
+    )
+    rows = []
+    for run in range(1, runs + 1):
+        seconds, done, w, h = solve(forms[fastest], run, 1000)
+        rows.append((seconds, done, (v.squares + np.vdot(h, h @ (w.T @ w) - 2 * (sparse @ w))) / 2))
+    return np.array(rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Non-negative least squares for many right-hand sides that share one small matrix."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from clnet import ops
+
+Vector = NDArray[np.float64]
+_CHUNK_CELLS = 1 << 19
+_ROUNDS = 12
+_RIDGE = 1e-12  # lets programs that are the same, or empty, be solved for
+_SLACK = 1e-10
+
+
+def non_negative_fit(gram: Vector, targets: Vector) -> Vector:
+    """For each row of ``targets``, which is A'b, the x >= 0 with the least |Ax - b|. ``gram`` is A'A."""
+    lengths = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
+    unit = gram / np.outer(lengths, lengths) + _RIDGE * np.eye(len(gram))
+    chunks = np.array_split(targets / lengths, -(-len(targets) * gram.size // _CHUNK_CELLS))
+    with threadpool_limits(1, "blas"):
+        return np.vstack(list(ops.thread_map(partial(_pivot, unit), chunks))) / lengths
+
+
+def _pivot(gram: Vector, targets: Vector) -> Vector:
+    """Block principal pivoting (Kim and Park 2011), on all rows at once.
+
+    Guess which entries are above zero, solve for those, and flip every guess that proves wrong. That is many
+    times faster than SciPy's solver row by row, but it can cycle, so SciPy gets the rows that do not settle.
+    """
+    answers, rows = np.zeros_like(targets), np.arange(len(targets))
+    free = np.linalg.solve(gram, targets.T).T > 0
+    for _ in range(_ROUNDS):
+        wanted = targets[rows]
+        systems = np.where(free[:, :, None] & free[:, None, :], gram, np.eye(len(gram)))
+        answers[rows] = x = np.linalg.solve(systems, (wanted * free)[:, :, None])[:, :, 0]
+        wrong = np.where(free, x < 0, x @ gram - wanted < -_SLACK * np.abs(wanted).max(axis=1, keepdims=True))
+        unsettled = wrong.any(axis=1)
+        rows, free = rows[unsettled], (free ^ wrong)[unsettled]
+        if not len(rows):
+            return answers
+
+    from scipy.optimize import nnls
+
+    lower = np.linalg.cholesky(gram)
+    for row, reduced in zip(rows, np.linalg.solve(lower, targets[rows].T).T, strict=True):
+        answers[row] = nnls(lower.T, reduced, maxiter=30 * len(gram))[0]
+    return answers

@@ -1,0 +1,196 @@
+"""The kernels and their NumPy twin, against the textbook updates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.sparse import csc_array
+
+import clnet
+import nmf_oracles as oracles
+from clnet.engine.core import Engine
+from clnet.engine.memory import Memory
+from clnet_nmf import numpy_backend
+from clnet_nmf.backend import FLOOR, Model
+from clnet_nmf.numpy_backend import NumpyBackend
+from clnet_nmf.opencl_backend import OpenCLBackend
+from nmf_oracles import error
+
+MODELS = [Model(), Model("frobenius"), Model("nsnmf", 0.3)]
+models = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.method)
+forms = pytest.mark.parametrize("form", [np.asarray, csc_array], ids=["dense", "sparse"])
+
+
+def problem(shape, rank, runs, dtype=np.float32):
+    random = np.random.default_rng(0)
+    v = (random.poisson(1.5, shape) + np.eye(*shape)) * random.uniform(0.5, 4, shape)
+    v[-1], v[:, -1] = 1, 2
+    return [each.astype(dtype) for each in (v, *(1 - random.random((runs, side, rank)) for side in shape))]
+
+
+def backend_for(engine, v, model, rank, runs):
+    return OpenCLBackend(engine, v, model, [rank], runs) if engine else NumpyBackend(v, model)
+
+
+def check(engine, form, model, shape, rank, runs=2, dtype=np.float32, within=2e-5):
+    """Two iterations for all runs, and one more for the last alone."""
+    v, w, h = problem(shape, rank, runs, dtype)
+    backend = backend_for(engine, form(v), model, rank, runs)
+    batch = backend.batch(w, h)
+    batch.advance(2, floor=False)
+    batch.activate(np.array([runs - 1]))
+    batch.advance(1, floor=model.method == "kl")
+    slopes = batch.slope() if model.method == "frobenius" else None
+    batch.activate(np.arange(runs))
+    errors, (found_w, found_h) = batch.errors(), batch.factors()
+    for run in range(runs):
+        left, right = w[run], h[run].T
+        for _ in range(2 + (run == runs - 1)):
+            left, right, slope = oracles.iterate(v, left, right, model.method, model.theta, model.fixed_w)
+        assert max(error(found_w[run], left), error(found_h[run], right.T)) < within
+        expected = oracles.errors(v, left, right, model.theta)
+        assert errors[1, run] == pytest.approx(expected[1], rel=within)
+        assert slopes is not None or errors[0, run] == pytest.approx(expected[0], rel=within)
+    assert slopes is None or slopes == pytest.approx([slope], rel=10 * within)
+    return backend
+
+
+@pytest.mark.kernel
+@models
+@forms
+def test_an_iteration(backend_engine, form, model):
+    check(backend_engine, form, model, (9, 67) if model.theta else (67, 9), rank=3)
+
+
+@models
+@forms
+@pytest.mark.parametrize("shape", [(2301, 37), (35, 1100), (4, 4)], ids=str)
+@pytest.mark.parametrize("fixed_w", [False, True], ids=["fit", "projection"])
+def test_many_tasks_and_chunks(backend_engine, form, model, shape, fixed_w):
+    check(
+        backend_engine,
+        form,
+        replace(model, fixed_w=fixed_w),
+        shape,
+        rank=4 if min(shape) > 4 else 3,
+        runs=3,
+        within=1e-4,
+    )
+
+
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+@pytest.mark.parametrize(
+    ("form", "model", "rank", "dtype"),
+    [
+        (np.asarray, MODELS[0], 2, np.float64),
+        (np.asarray, MODELS[2], 9, np.float32),
+        (np.asarray, MODELS[0], 100, np.float32),
+        (np.asarray, MODELS[1], 37, np.float64),
+        (csc_array, MODELS[1], 10, np.float64),
+        (csc_array, MODELS[2], 130, np.float32),
+    ],
+)
+def test_other_ranks_and_float64(every_device, kind, form, model, rank, dtype):
+    within = 1e-10 if dtype == np.float64 else 2e-5
+    for engine in [None, *(Engine(replace(device, kind=kind)) for device in every_device)]:
+        check(engine, form, model, (300, 141), rank, dtype=dtype, within=within)
+
+
+@models
+@forms
+@pytest.mark.parametrize("shape", [(200, 30), (30, 200)], ids=str)
+def test_numpy_in_many_slabs(monkeypatch, form, model, shape):
+    monkeypatch.setattr(numpy_backend, "_SLAB_CELLS", 100)
+    assert len(check(None, form, model, shape, rank=3).jobs) > 1
+
+
+@pytest.fixture
+def peak(monkeypatch):
+    """The most bytes ever on the device. Moving a buffer off it fails the test, as a sign of bad planning."""
+    seen, bring = [0], Memory._bring
+
+    def recorded(self, buffer):
+        handle = bring(self, buffer)
+        assert not self._on_host
+        seen[0] = max(seen[0], self.used)
+        return handle
+
+    monkeypatch.setattr(Memory, "_bring", recorded)
+    return seen
+
+
+@pytest.mark.kernel
+@forms
+def test_streaming_under_the_simulator(device, form):
+    backend = check(Engine(replace(device, kind="cpu"), 0.011), form, Model(), (120, 12), rank=2, runs=1)
+    assert backend.blocks.streamed > 0
+
+
+@models
+@forms
+@pytest.mark.parametrize("shape", [(1500, 203), (203, 1500)], ids=str)
+@pytest.mark.parametrize("share", [0.25, 0.9, 1.6])
+def test_a_capped_device_stays_within_its_cap(device, peak, form, model, shape, share):
+    cap = share * 4 * 1500 * 203
+    blocks = check(Engine(device, cap / 1e6), form, model, shape, rank=3, within=1e-4).blocks
+    assert cap / 3 < peak[0] <= cap
+    assert share > 1 or blocks.streamed > 0
+
+
+def test_what_has_room_is_not_streamed(device, monkeypatch):
+    monkeypatch.setattr("clnet_nmf.blocks._STREAMED_BLOCK_BYTES", 60_000)
+    streamed = [
+        check(Engine(device, share * 1.218), np.asarray, Model(), (1500, 203), 3).blocks.streamed
+        for share in (0.2, 0.8, 1.5)
+    ]
+    assert 1500 == streamed[0] > streamed[1] > streamed[2] == 0
+
+
+@forms
+def test_a_matrix_larger_than_one_buffer(device, form):
+    blocks = check(Engine(replace(device, max_buffer=100_000)), form, Model(), (1500, 203), rank=3).blocks
+    assert (len(blocks.spans) > 10, blocks.streamed) == (True, 0)
+
+
+@pytest.mark.kernel
+def test_the_partition_ignores_the_labels_names(backend_engine):
+    h = np.array([[[3, 1, 1], [1, 2, 2], [5, 0, 0]], [[1, 1, 1], [2, 0, 0], [4, 4, 0]]], np.float32)
+    batch = backend_for(backend_engine, np.ones((4, 3), np.float32), Model(), 3, 2).batch(
+        np.ones((2, 4, 3), np.float32), h
+    )
+    assert batch.partition_changed().tolist() == [
+        True,
+        False,
+    ]  # ties go to the first: one cluster, as at the start
+
+    def ask(new):
+        if backend_engine:
+            batch._h.values.write(np.pad(new, [(0, 0), (0, 0), (0, 1)]))
+        else:
+            batch._h[...] = new
+        return batch.partition_changed().tolist()
+
+    assert ask(h[:, :, [2, 0, 1]]) == [False, True]
+    h[0, 2] = 0, 0, 1
+    assert ask(h) == [True, True]
+    batch.activate(np.array([1]))
+    assert ask(h) == [False]
+
+
+@forms
+def test_zeros_in_a_start_give_no_nan_and_meet_the_floor(backend_engine, form):
+    v, w, h = problem((40, 12), 3, 1)
+    w[0, :5], w[0, :, 1], h[0, 3] = 0, 0, 0
+    batch = backend_for(backend_engine, form(v * 2**36), Model(), 3, 1).batch(w, h)
+    assert np.isfinite(batch.errors()).all()
+    batch.advance(1, floor=True)
+    assert [factor.min() for factor in batch.factors()] == [FLOOR, FLOOR]
+    assert all(np.isfinite(each).all() for each in (*batch.factors(), batch.errors()))
+
+
+def test_what_a_device_cannot_do_is_refused(device):
+    v = np.ones((500, 40))
+    with pytest.raises(clnet.DeviceError, match=r"has no float64\. Use --precision float32"):
+        OpenCLBackend(Engine(replace(device, float64=False)), v, Model(), [2], 1)
+    with pytest.raises(clnet.DeviceError, match=r"At k = 30 the factors alone need .* --device-memory"):
+        OpenCLBackend(Engine(device, 0.02), v.astype(np.float32), Model(), [30], 1)
