@@ -1,6 +1,7 @@
 """How the kernels lay out their work for a device and a rank. ``nmf.cl`` explains the names."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,38 +30,41 @@ def panel_of(engine: Engine) -> int:
 
 @dataclass(frozen=True)
 class Layout:
+    """With ``coarse``, more ranks share a program, at the cost of some idle columns."""
+
     engine: Engine
     dtype: np.dtype[Any]
     dense: bool
     frobenius: bool
     rank: int
+    coarse: bool
 
-    @property
+    @cached_property
     def k(self) -> int:
-        return round_up(self.rank, 2 if self.rank <= 12 else 4 if self.rank <= 64 else 8)
+        return round_up(self.rank, 2 if self.rank <= 12 and not self.coarse else 4 if self.rank <= 64 else 8)
 
-    @property
+    @cached_property
     def stride(self) -> int:
         return round_up(self.k, 4)
 
-    @property
+    @cached_property
     def moments(self) -> int:
         return self.k * self.stride if self.frobenius else self.stride
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         return 8 if self.engine.device.kind == "cpu" else 128
 
-    @property
+    @cached_property
     def width(self) -> int:
         """A CPU's lane fills its widest vector; a GPU's holds as many items as its registers allow."""
         if not self.dense:
             return 1
         if self.engine.device.kind == "cpu":
             return 64 // self.dtype.itemsize
-        return (
-            4 if self._item_bytes <= (96 if self.frobenius else 48) else 2 if self._item_bytes <= 416 else 1
-        )
+        if self._item_bytes <= (96 if self.frobenius else 48):
+            return 4
+        return 2 if self._item_bytes <= 416 else 1
 
     def pitch(self, items: int) -> int:
         return round_up(items, panel_of(self.engine))
@@ -78,19 +82,13 @@ class Layout:
         """The inverse of ``place_of`` and ``moment_tasks``."""
         if errors:
             return self._tiles(items, 1) * runs * chunks
-        return (
-            parts(self.moments // 4 * runs * chunks, self.lanes)
-            + self._tiles(items, self.team) * runs * chunks
-        )
+        leading = parts(self.moments // 4 * runs * chunks, self.lanes)
+        return leading + self._tiles(items, self.team) * runs * chunks
 
     def kernels(self) -> dict[str, Kernel]:
         """A CPU's cache does what local memory does for a GPU."""
         device, row_bytes = self.engine.device, self.stride * self.dtype.itemsize
-        tile = (
-            0
-            if device.kind == "cpu"
-            else min(_TILE_ROWS, device.local_memory // 2 // row_bytes // STEP * STEP)
-        )
+        fitting = device.local_memory // 2 // row_bytes // STEP * STEP
         return self.engine.build(
             "clnet_kernels",
             "nmf_dense.cl" if self.dense else "nmf_sparse.cl",
@@ -102,16 +100,16 @@ class Layout:
             PANEL=panel_of(self.engine),
             WIDTH=self.width,
             TEAM=self.team,
-            TILE=tile,
+            TILE=0 if device.kind == "cpu" else min(_TILE_ROWS, fitting),
             AHEAD=STEP if self._item_bytes <= 192 else STEP // 2,
         )
 
-    @property
+    @cached_property
     def team(self) -> int:
         shared = self.frobenius and not self.dense and self.engine.device.kind != "cpu"
         return self.stride // 4 if shared else 1
 
-    @property
+    @cached_property
     def _item_bytes(self) -> int:
         """The registers that a lane needs for each of its items: the sums, and for KL the item itself."""
         return self.k * self.dtype.itemsize * (1 if self.frobenius else 2)

@@ -24,10 +24,11 @@ class OpenCLBackend:
             raise DeviceError(
                 f"{engine.device.name} has no float64. Use --precision float32, or --device numpy."
             )
-        rank = max(ranks)
+        # A GPU compiles a program more slowly than it runs a small survey.
+        rank, coarse = max(ranks), len(ranks) > 2 and engine.device.kind != "cpu"
         self._engine, self._model, self._shape = engine, model, values.shape
         self._layout = layout = Layout(
-            engine, values.dtype, is_dense(values), model.method == "frobenius", rank
+            engine, values.dtype, is_dense(values), model.method == "frobenius", rank, coarse
         )
         one_run = self._run_bytes(layout, 0)
         if (

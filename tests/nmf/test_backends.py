@@ -36,7 +36,8 @@ def check(engine, form, model, shape, rank, runs=2, dtype=np.float32, within=2e-
     """Two iterations for all runs, and one more for the last alone."""
     v, w, h = problem(shape, rank, runs, dtype)
     backend = backend_for(engine, form(v), model, rank, runs)
-    batch = backend.batch(w, h)
+    runs = min(runs, backend.capacity(rank))
+    batch = backend.batch(w[:runs], h[:runs])
     batch.advance(2, floor=False)
     batch.activate(np.array([runs - 1]))
     batch.advance(1, floor=model.method == "kl")
@@ -130,8 +131,9 @@ def test_streaming_under_the_simulator(device, form):
 @forms
 @pytest.mark.parametrize("shape", [(1500, 203), (203, 1500)], ids=str)
 @pytest.mark.parametrize("share", [0.25, 0.9, 1.6])
-def test_a_capped_device_stays_within_its_cap(device, peak, form, model, shape, share):
-    cap = share * 4 * 1500 * 203
+@pytest.mark.parametrize(("kind", "units"), [("cpu", 2), ("gpu", 132)])
+def test_a_capped_device_stays_within_its_cap(device, peak, form, model, shape, share, kind, units):
+    cap, device = share * 4 * 1500 * 203, replace(device, kind=kind, compute_units=units)
     blocks = check(Engine(device, cap / 1e6), form, model, shape, rank=3, within=1e-4).blocks
     assert cap / 3 < peak[0] <= cap
     assert share > 1 or blocks.streamed > 0
