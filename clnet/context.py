@@ -4,7 +4,7 @@ import inspect
 import logging
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from clnet.io.limits import machine_memory
 
 if TYPE_CHECKING:
     from clnet.engine.core import Engine
+    from clnet.io.tables import Grid, Table
 
 
 class Reporter:
@@ -44,6 +45,7 @@ class Context:
         self.digits = 6
         self.engine: Engine | None = None
         self._reporter = reporter
+        self._salvaged: tuple[Mapping[str, Table | Grid], str] = {}, ""
         self._warnings: list[str] = []
         self._summary: list[str] = []
         self._findings: dict[str, Any] = {}
@@ -72,6 +74,10 @@ class Context:
         if not callable(text) or name in self._files:
             raise ValueError(f"add_file needs a new name, and a function that gives the text of {name}")
         self._files[name] = text
+
+    def salvage(self, tables: "Mapping[str, Table | Grid]", advice: str) -> None:
+        """Should the run now fail, these tables are kept. ``advice`` says how to use them."""
+        self._salvaged = tables, advice
 
     def require_memory(self, size: float, purpose: str, remedy: str) -> None:
         """Refuse, before the work starts, a ``purpose`` that takes more bytes than this machine has."""

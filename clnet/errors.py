@@ -1,10 +1,19 @@
 """The failures that clnet explains to its user, and helpers for their wording."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from clnet.result import Result
 
 
 class ClnetError(Exception):
-    """A failure whose message says what happened and what to do. The command exits with 1."""
+    """A failure whose message says what happened and what to do. The command exits with 1.
+
+    If a run fails after work that is worth keeping, ``partial`` is a ``Result`` that holds it.
+    """
+
+    partial: "Result | None" = None
 
 
 class InputError(ClnetError, ValueError):

@@ -83,6 +83,11 @@ class Matrix:
         """The values of a sparse input, or None for a dense one. Do not change them."""
         return self._stored if is_sparse(self._stored) else None
 
+    @property
+    def title(self) -> str:
+        """The name that its file gives the matrix or its column of labels, if any."""
+        return str(self._origin.details.get("name") or self._origin.details.get("labels") or "")
+
     def blocks(self, size: int | None = None) -> Iterator[tuple[slice, NDArray[np.float64]]]:
         """Runs of ``size`` samples, each as its slice and its dense values, however the matrix is held."""
         if size is not None and size < 1:

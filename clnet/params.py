@@ -155,7 +155,7 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
     hint = get_args(hint)[0] if many else hint
     choices = get_args(hint) if get_origin(hint) is Literal else ()
     kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
-    if kind not in _KINDS and (many or not _is_matrix(kind)):
+    if kind not in _KINDS and (many or not is_matrix(kind)):
         allowed = ", ".join([*(each.__name__ for each in _KINDS), "Matrix"])
         lists = "or a list of numbers, strings or paths"
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings, {lists}")
@@ -169,7 +169,7 @@ def gene_list_from(value: Any, voice: Voice | None) -> GeneList:
     return cast(GeneList, parameter.check(value, voice))
 
 
-def _is_matrix(kind: Any) -> bool:
+def is_matrix(kind: Any) -> bool:
     """To import the class would bring in NumPy, which plain help does without."""
     return (getattr(kind, "__module__", ""), getattr(kind, "__name__", "")) == ("clnet.matrix", "Matrix")
 
@@ -190,13 +190,12 @@ def _convert(value: Any, kind: type, voice: Voice | None) -> Any:
         if isinstance(value, Annotations):
             return value
         return Annotations(value, voice) if is_path or isinstance(value, Iterable) else None
-    if _is_matrix(kind):
-        from clnet.io.options import ReadOptions
-        from clnet.io.reading import load
+    if is_matrix(kind):
+        from clnet.io.reading import load_option
 
-        return load(value, ReadOptions(), [], voice)
-    if kind is str and isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return str(value)  # sheet=2
+        return load_option(value, voice)
+    if kind is str and isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0:
+        return str(math.floor(value))  # sheet=2
     if kind is Path:
         return Path(value) if is_path else None
     if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":

@@ -1,7 +1,7 @@
 """What a run returns."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,9 @@ class Result:
         if name not in self._tables:
             raise KeyError(f"this result has no table {name!r}; it has {', '.join(self._tables)}")
         return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
 
     def __repr__(self) -> str:
         tables = ", ".join(f"{name} ({rows_of(table):,} rows)" for name, table in self._tables.items())

@@ -8,6 +8,7 @@ from typing import Any
 from clnet import __version__
 from clnet.context import Context, Reporter
 from clnet.engine.selection import open_engine, parse_device
+from clnet.errors import ClnetError
 from clnet.io.annotations import Annotations
 from clnet.io.folder import FORMAT_VERSION
 from clnet.io.genelist import GeneList
@@ -16,7 +17,7 @@ from clnet.io.reading import load
 from clnet.io.source import describe_file
 from clnet.matrix import Matrix
 from clnet.params import Option, Parameter, check_options, parameters_of
-from clnet.registry import installed
+from clnet.registry import Installed, installed
 from clnet.result import Result
 
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
@@ -75,19 +76,39 @@ def execute(
     where = context.engine.device.name if context.engine else "NumPy"
     context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
 
-    with context.stage("other"):
-        tables = function(matrix, context, **options)
-    record = {
+    def result_of(tables: Any) -> Result:
+        return Result(
+            tables,
+            _record(entry, started, options, inputs) | context._account(),
+            context._files,
+            context.digits,
+        )
+
+    try:
+        with context.stage("other"):
+            tables = function(matrix, context, **options)
+    except ClnetError as error:
+        salvaged, advice = context._salvaged
+        if salvaged:
+            context.summarise(advice)
+            error.partial = result_of(salvaged)
+        raise
+    return result_of(tables)
+
+
+def _record(
+    entry: Installed, started: str, options: Mapping[str, Any], inputs: Mapping[str, Any]
+) -> dict[str, Any]:
+    read = {name: each._provenance() for name, each in options.items() if isinstance(each, _READ)}
+    return {
         "format_version": FORMAT_VERSION,
         "clnet_version": __version__,
-        "algorithm": algorithm,
+        "algorithm": entry.algorithm.name,
         "package": {"name": entry.package, "version": entry.version},
         "started": started,
         "options": {name: _plain(value) for name, value in options.items()},
-        "inputs": inputs
-        | {name: each._provenance() for name, each in options.items() if isinstance(each, _READ)},
+        "inputs": {**inputs, **read},
     }
-    return Result(tables, record | context._account(), context._files, context.digits)
 
 
 def _files_named(options: Mapping[str, Any]) -> dict[str, Any]:

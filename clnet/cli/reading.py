@@ -32,6 +32,7 @@ def as_typer(parameter: Parameter, panel: str) -> inspect.Parameter:
     kind: Any = parameter.kind if parameter.kind in (bool, int, float, str) else Path
     text, flag, default = parameter.option.help, parameter.flag, parameter.default
     metavar = "FILE" if kind is Path else "NAME" if kind is str else None
+    metavar = parameter.name.upper() if len(parameter.name) == 1 else metavar
     if parameter.choices:
         text += f" {'Any' if parameter.many else 'One'} of {', '.join(parameter.choices)}."
         kind = kind if parameter.many else Literal[parameter.choices]

@@ -11,8 +11,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Seed
 from clnet.cli.reading import as_typer, with_reading_options
-from clnet.errors import InputError
-from clnet.params import parameters_of
+from clnet.errors import ClnetError, InputError
+from clnet.params import is_matrix, parameters_of
 from clnet.registry import Installed, installed
 
 
@@ -47,14 +47,18 @@ run_app = typer.Typer(
 def _command(entry: Installed) -> Any:
     name = entry.algorithm.name
     function = entry.load(entry.algorithm.function)
-    own = [as_typer(parameter, f"Options of {name}") for parameter in parameters_of(function, name)]
-    command = with_reading_options(_bound_to(name), own)
+    parameters = parameters_of(function, name)
+    own = [as_typer(parameter, f"Options of {name}") for parameter in parameters]
+    matrices = [parameter.name for parameter in parameters if is_matrix(parameter.kind)]
+    command = with_reading_options(_bound_to(name, matrices), own)
     app = typer.Typer(**APP_SETTINGS)
     app.command(name, help=inspect.getdoc(function) or entry.algorithm.summary, no_args_is_help=True)(command)
     return typer.main.get_command(app)
 
 
-def _bound_to(algorithm: str) -> Callable[..., None]:
+def _bound_to(algorithm: str, matrices: list[str]) -> Callable[..., None]:
+    """``matrices`` are the options that may name a file of an earlier result."""
+
     def command(
         data: Input,
         *,
@@ -76,7 +80,7 @@ def _bound_to(algorithm: str) -> Callable[..., None]:
         **options: Any,
     ) -> None:
         start = perf_counter()
-        from clnet.io.folder import check_folder
+        from clnet.io.folder import check_folder, check_not_replaced, unused_folder
         from clnet.runner import execute
         from clnet.terminal import CommandReporter, duration
 
@@ -85,7 +89,16 @@ def _bound_to(algorithm: str) -> Callable[..., None]:
             reporter.warn(str(failure))
         folder = output or Path(f"{_stem(data)}.{algorithm}")
         check_folder(folder, force)
-        result = execute(algorithm, data, options, device, seed, reporter, device_memory)
+        check_not_replaced(folder, [options[name] for name in matrices if options[name]], force)
+        try:
+            result = execute(algorithm, data, options, device, seed, reporter, device_memory)
+        except ClnetError as error:
+            if error.partial is None:
+                raise
+            kept = unused_folder(folder, "unfinished")
+            error.partial._save(kept, False, reporter, {})
+            advice = error.partial.record["summary"][-1]
+            raise type(error)(f"{error} The files made so far are in {kept}. {advice}") from error
         names = result._save(folder, force, reporter, {})
         for line in result.record["summary"]:
             reporter.note(line)

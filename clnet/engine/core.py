@@ -52,8 +52,7 @@ class Engine:
         """Compile ``.cl`` files of a package as one program, and return its kernels by name.
 
         A program is built once per engine. Between runs it is cached by the driver (NVIDIA, PoCL) or else
-        by pyopencl, keyed on the device, the options and the whole source. Threads may build different
-        programs at the same time.
+        by pyopencl, keyed on the device, the options and the whole source.
         """
         options = [
             "-cl-std=CL1.2",

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from pathlib import Path
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from clnet.context import Context
     from clnet.matrix import Matrix
 
-_ABSENT = {"", "NA", "N/A", "#N/A", "NaN", "nan", "None", "<NA>", "NULL"}
+_ABSENT = {"", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL"}
 
 
 class Annotations:
@@ -40,7 +41,7 @@ class Annotations:
             rows = [["", getattr(data, "name", None) or "class"], *data.items()]
         else:
             rows, self._named = [["class"], *([value] for value in data)], False
-        self._rows = [list(map(str, row)) for row in rows]
+        self._rows = [["" if cell is None else str(cell) for cell in row] for row in rows]
 
     def of_samples(self, matrix: "Matrix", context: "Context") -> dict[str, list[str]]:
         """For each column's title, a text for each sample; "" where there is none.
@@ -55,12 +56,20 @@ class Annotations:
                     "Give one for each sample in order, or a table that names the samples."
                 )
             return {rows[0][0]: _present(row[0] for row in rows[1:])}
-        columns, known = list(zip_longest(*rows, fillvalue="")), set(samples)
-        names = max(columns, key=lambda column: len(known.intersection(column)))
+        columns = list(zip_longest(*rows, fillvalue=""))
+        samples, names = max(
+            ((spelling, column) for spelling in _spellings(samples) for column in columns),
+            key=lambda pair: len(set(pair[0]).intersection(pair[1])),
+        )
+        if samples != matrix.samples:
+            pairs = [f"{a} as {b}" for a, b in zip(matrix.samples, samples, strict=True) if a != b]
+            log.note("matched", f"samples are found under other names: {examples(pairs, 3)}.")
+        known = set(samples)
         if not known.intersection(names):
             log.fail(
-                f"none of its names ({examples(names[1:], 3)}) is a sample of {matrix.source} "
-                f"({examples(samples, 3)}). Give a row for each sample, with its name as the matrix has it."
+                f"none of its cells ({examples([cell for row in rows[-2:] for cell in row if cell], 4)}) is "
+                f"a sample of {matrix.source} ({examples(samples, 3)}). Give a row for each sample, with its "
+                "name as the matrix has it."
             )
         first = int(self._titled or names[0] not in known)
         others = {
@@ -105,6 +114,14 @@ class Annotations:
     def _provenance(self) -> dict[str, Any]:
         sha256 = self._sha256 or hashlib.sha256(repr(self._rows).encode()).hexdigest()
         return {"path": self._path, "sha256": sha256}
+
+
+def _spellings(samples: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """As they are; then counted from 1, if they are only positions, or else as R's make.names has them."""
+    if samples == tuple(map(str, range(len(samples)))):
+        return [samples, tuple(map(str, range(1, len(samples) + 1)))]
+    dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in samples)
+    return [samples, dotted] if len(set(dotted)) == len(set(samples)) else [samples]
 
 
 def _cls_labels(words: list[list[str]]) -> list[str]:

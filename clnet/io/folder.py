@@ -13,6 +13,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -49,6 +50,23 @@ def check_folder(folder: Path, force: bool) -> None:
         raise InputError(
             f"{folder}: cannot write here ({error.strerror}). Choose another with -o."
         ) from error
+
+
+def check_not_replaced(folder: Path, inputs: list[Path], force: bool) -> None:
+    """A run that builds on an earlier result must not take its place."""
+    earlier = {os.path.realpath(folder / name) for name in _earlier_files(folder, force)}
+    if used := [path for path in inputs if os.path.realpath(path) in earlier]:
+        raise InputError(
+            f"{used[0]} is part of the result in {folder}, which this run would replace. "
+            "Choose another folder with -o."
+        )
+
+
+def unused_folder(folder: Path, ending: str) -> Path:
+    """A new name beside the folder."""
+    stem = folder.resolve() if folder.name in ("", "..") else folder
+    names = (f"{stem}.{ending}{number if number > 1 else ''}" for number in count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
 
 
 def write_folder(

@@ -13,6 +13,7 @@ from clnet.io.table.cells import is_whole
 from clnet.io.vocabulary import count_known_genes, is_date, is_identifier_title
 
 _DEPMAP = re.compile(r"(\S+) \((\d+|ENSG\d{11})\)")
+_CELL = re.compile(r"[ACGT]{12}|^[Cc]ell[ _.-]?\d")
 _MOSTLY = 0.9
 _FAR_MORE = 10
 _LOOKED_AT = 2000
@@ -119,6 +120,10 @@ def _only_counts(title: str, names: list[str]) -> bool:
     )
 
 
+def _like_cells(names: list[str]) -> bool:
+    return all(map(_CELL.search, names[:_LOOKED_AT]))
+
+
 def _check_not_turned(draft: Draft, lists: Sequence[GeneList], log: Log) -> None:
     rows, columns = draft.rows, draft.columns
     advice = "If the genes are in columns, use --transpose; if they are not, --no-transpose."
@@ -129,6 +134,8 @@ def _check_not_turned(draft: Draft, lists: Sequence[GeneList], log: Log) -> None
             log.warn(
                 "doubted orientation", f"the columns are named like genes, and the rows are not. {advice}"
             )
+        elif _like_cells(rows.names) and not _like_cells(columns.names):
+            log.warn("doubted orientation", f"the rows are named like cells ({rows.names[0]}). {advice}")
         return
     if (in_columns := _found(lists, columns.names)) and in_columns > _FAR_MORE * _found(lists, rows.names):
         log.fail(

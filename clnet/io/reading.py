@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from clnet.context import Reporter
+from clnet.errors import InputError, examples
 from clnet.io import cleaning, labelling
 from clnet.io.detect import read_path
 from clnet.io.draft import Draft
+from clnet.io.folder import RECORD
 from clnet.io.formats import objects
 from clnet.io.genelist import GeneList
 from clnet.io.log import Log, Voice
@@ -65,6 +67,22 @@ def load(data: Any, options: ReadOptions, lists: Sequence[GeneList], voice: Voic
         steps=origin.steps + log.steps,
     )
     return matrix
+
+
+def load_option(data: Any, voice: Voice | None) -> Matrix:
+    """A matrix that an option names. The reading options are for the main input alone."""
+    if isinstance(data, str | os.PathLike) and os.path.lexists(Path(data, RECORD)):
+        raise InputError(f"{os.fspath(data)} is a result's folder. Name the table in it.")
+    if hasattr(data, "record") and hasattr(data, "tables"):
+        raise InputError(f"This is a whole result. Give one of its tables: {examples(list(data.tables))}.")
+    try:
+        return load(data, ReadOptions(), [], voice)
+    except InputError as error:
+        if " --" not in str(error):
+            raise
+        raise InputError(
+            f"{error} For this file, give that option to clnet convert, and use its output."
+        ) from error
 
 
 def _expanded(path: Path) -> Path:

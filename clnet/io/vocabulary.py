@@ -8,7 +8,10 @@ _THINGS = (
     "ensembl|entrez|ncbi|hgnc|hugo|mgi|refseq|stable|official|formerly|sample|cell|model|depmap|patient|otu"
 )
 _IDENTIFIER = re.compile(rf"(pr)?({_THINGS}){{0,5}}(id|name|symbol|identifier)s?")
-_CORNER = re.compile(rf"({_THINGS}){{1,4}}s?|x|index|unnamed0|barcodes?|hybridizationref|compositeelementref")
+_CORNER = re.compile(
+    rf"({_THINGS}){{1,4}}s?|x|index|unnamed0|barcodes?|hybridizationref|compositeelementref"
+    "|factor|program|cell|replicate"  # as in clnet's own results
+)
 _ID_COLUMNS = {
     "idref",
     "taxid",

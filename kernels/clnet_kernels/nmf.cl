@@ -110,8 +110,9 @@ void add_moments(const uint index, global const real4 *fixed, global real *parti
     }
     vstore4(sum, lane, ROW_OF(at, MOMENTS + K * pitch_of(items)));
 }
-#define ADD_MOMENTS(slot) \
-    add_moments(TASK * LANES + (slot), fixed, partials, active, runs, chunks, items, depth, fixed_items, first_fixed)
+#define ADD_MOMENTS(slot)                                                                                \
+    add_moments(TASK * LANES + (slot), fixed, partials, active, runs, chunks, items, depth, fixed_items, \
+                first_fixed)
 
 real sum_of(const real4 x)
 {

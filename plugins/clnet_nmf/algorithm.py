@@ -1,24 +1,23 @@
 """NMF from start to end. The signature of ``nmf`` is also its command line and its help."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
 from clnet import Annotations, Context, Grid, InputError, Matrix, Option, Table
 from clnet_nmf import binary as binary_forms
-from clnet_nmf import given, starts
+from clnet_nmf import given, projection
 from clnet_nmf.backend import DIGITS, Array, Method, Model, Precision
 from clnet_nmf.classes import find_classes
 from clnet_nmf.consensus import BYTES_PER_PAIR, WORKING_BYTES_PER_PAIR
 from clnet_nmf.features import Labels
+from clnet_nmf.opening import Init, Opening, for_tolerance
 from clnet_nmf.outputs import Outputs, Ranked, gather, rows_table, survey_line
 from clnet_nmf.preparation import LeftOut, Prepared, measure, prepare
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
 from clnet_nmf.solver import Rule, Schedule, Solver
 
-Init = Literal["random", "nndsvd", "nndsvda"]
 _SURVEY_RUNS = 30
 _MANY_SAMPLES = 2000
 
@@ -28,12 +27,13 @@ def nmf(
     context: Context,
     *,
     k: Annotated[
-        list[str] | None, Option("The rank; by default 2. Several, such as 2-10, make a survey.", short="-k")
+        list[str] | None,
+        Option("The rank; by default 2. Several, as in 2-10 or 2,3,5, make a survey.", short="-k"),
     ] = None,
     runs: Annotated[
         int | None, Option("Restarts for each rank; by default 1, or 30 in a survey.", least=1)
     ] = None,
-    method: Annotated[Method, Option("What is fitted.")] = "kl",
+    method: Annotated[Method | None, Option("By default kl, or what made the W of --project.")] = None,
     theta: Annotated[float | None, Option("nsNMF's smoothing; by default 0.5.", least=0, most=1)] = None,
     iterations: Annotated[int, Option("The most iterations of a run.", short="-i", least=1)] = 2000,
     test_every: Annotated[int, Option("Iterations between stop tests.", short="-j", least=1)] = 10,
@@ -70,18 +70,21 @@ def nmf(
     Writes W.tsv (genes by factors), H.tsv (factors by samples), clusters.tsv and markers.tsv. A survey writes
     those for each rank, and survey.tsv to choose a rank by.
 
+    For NMF-mGPU's -c, -r and -z, use --header, --label-column 1 and --device. Binary input needs no -b.
+
     Example: clnet run nmf expr.tsv -k 2-10
     """
+    if project:
+        method, theta = projection.method_for(project, method, theta, context)
     if theta is not None and method != "nsnmf":
         raise InputError("--theta belongs to nsNMF. Add --method nsnmf, or leave it out.")
+    method, theta = method or "kl", 0.0 if method != "nsnmf" else 0.5 if theta is None else theta
     if tolerance is not None and stop not in (None, "tolerance"):
         raise InputError(f"--tolerance has no effect with --stop {stop}. Leave one of them out.")
-    model = Model(
-        method, (0.5 if theta is None else theta) * (method == "nsnmf"), fixed_w=project is not None
-    )
+    model = Model(method, theta, fixed_w=project is not None)
     stop = stop or ("labels" if tolerance is None else "tolerance")
     schedule = Schedule(iterations, test_every, stable_tests, stop, 1e-4 if tolerance is None else tolerance)
-    opening = _Opening(init, w0, h0, project)
+    opening = Opening(init, w0, h0, project)
     ranks = parse_ranks(k) if k else []
     runs = runs or (_SURVEY_RUNS if len(ranks) > 1 else 1)
     opening.check(len(ranks) > 1, runs)
@@ -95,6 +98,8 @@ def nmf(
     w = given.start_factor(w0, data.genes, v.rows, "gene") if w0 else fixed
     h = given.start_factor(h0, data.samples, v.columns, "sample", v.exponent) if h0 else None
     ranks = opening.ranks(ranks, w, h)
+    if w0 and h0 and h is not None:
+        h = given.in_order_of(w0, h0, h)
     if not project:
         check_rank(ranks[-1], v.values.shape, data.source)
     known = find_classes(data, classes, class_column, v.columns, context)
@@ -103,7 +108,9 @@ def nmf(
         _check_consensus_size(len(v.columns), len(ranks), context)
 
     solver = Solver(v.values, model, schedule, ranks, runs, context)
-    start = opening.start(v, model, schedule, w, h, context.seed)
+    start = opening.start(v, model, w, h, context.seed)
+    if stop == "tolerance":
+        start = for_tolerance(start, v.mean, model, context)
     with context.track("Factorising", len(ranks) * runs) as advance:
         results = each_rank(
             ranks, lambda rank: gather(solver.fits(rank, start, advance), labels, consensus, context), context
@@ -119,83 +126,29 @@ def nmf(
             tables |= {folder + name: table for name, table in own.items()}
             for name in ("W", "H"):
                 if binary is not None and isinstance(grid := own.get(name), Grid):
-                    binary_forms.add_binary(folder + name, grid, binary > 0, context)
+                    binary_forms.add_binary(folder + name, grid, data, binary > 0, context)
             rows.append(outputs.measures(ranked))
             outputs.warn_of(ranked, context)
             if len(ranks) == 1:
                 outputs.describe(ranked, rows[-1], context)
             if runs > 1 or known:
                 context.summarise(survey_line(rows[-1]))
+    if project:
+        projection.warn_if_poor(project, outputs.residual(results[ranks[0]]), context)
     _note_unfinished(list(results.values()), schedule, context)
     by = "H times W's column sums" if labels == "scaled" else "raw H"
     compared = f", and compared with {known.title}" if known else ""
-    context.summarise(f"Samples are clustered by {by}{compared}.", labels=labels)
+    context.summarise(
+        f"The method is {method}. Samples are clustered by {by}{compared}.", method=method, labels=labels
+    )
     return {**({"survey": rows_table(rows)} if runs > 1 else {}), **tables, **left_out.tables()}
-
-
-@dataclass(frozen=True)
-class _Opening:
-    """The options that say how runs start."""
-
-    init: Init
-    w0: Matrix | None
-    h0: Matrix | None
-    project: Matrix | None
-
-    def check(self, survey: bool, runs: int) -> None:
-        ways = {"--project": self.project, "--w0" if self.w0 else "--h0": self.w0 or self.h0}
-        flags = [
-            flag for flag, used in (ways | {f"--init {self.init}": self.init != "random"}).items() if used
-        ]
-        if len(flags) > 1:
-            raise InputError(f"{' and '.join(flags)} each say how a run starts. Give one of them.")
-        if flags and survey:
-            raise InputError(f"A survey needs random starts. Leave out {flags[0]}, or give one rank with -k.")
-        if runs > 1 and flags and bool(self.w0) == bool(self.h0):
-            raise InputError(f"With {flags[0]} every run would be the same. Leave it out, or --runs.")
-        if survey and runs < 2:
-            raise InputError("A survey compares restarts, so --runs must be at least 2. 30 or more is usual.")
-
-    def ranks(self, asked: list[int], w: Array | None, h: Array | None) -> list[int]:
-        """Given factors have a rank of their own."""
-        for matrix, factor in ((self.w0 or self.project, w), (self.h0, h)):
-            if matrix and factor is not None:
-                rank = factor.shape[1]
-                if rank < 2 or asked not in ([], [rank]):
-                    raise InputError(
-                        f"{matrix.source}: the number of its factors is {rank}, and the rank is "
-                        f"{asked[0] if asked else 'at least 2'}. Make the factors and -k agree."
-                    )
-                asked = [rank]
-        return asked or [2]
-
-    def start(
-        self, v: Prepared, model: Model, schedule: Schedule, w: Array | None, h: Array | None, seed: int
-    ) -> starts.Start:
-        shape, frobenius = v.values.shape, model.method == "frobenius"
-        if self.init != "random":  # a multiplicative update cannot leave zero
-            filling = 0 if frobenius and self.init == "nndsvd" else v.mean
-            return lambda rank, run: starts.nndsvd(v.values, rank, filling)
-        if self.project and w is not None:  # the problem is convex, so an even start will do
-            h = np.full((shape[1], w.shape[1]), v.mean / w.sum(axis=1).mean())
-        drawn = (
-            starts.half_normal_start(seed, shape, v.mean)
-            if frobenius
-            else starts.uniform_start(seed, shape, v.mean if schedule.rule == "tolerance" else None)
-        )
-
-        def start(rank: int, run: int) -> tuple[Array, Array]:
-            drawn_w, drawn_h = drawn(rank, run)
-            return drawn_w if w is None else w, drawn_h if h is None else h
-
-        return start
 
 
 def _prepared(
     data: Matrix, project: Matrix | None, clip: bool, precision: str, left_out: LeftOut, context: Context
 ) -> tuple[Prepared, Array | None]:
     """V, and in a projection W. There a gene of zeros stays in, since it says that its factors are absent."""
-    rows, w = given.shared_genes(project, data, context) if project else (None, None)
+    rows, w = projection.shared_genes(project, data, context) if project else (None, None)
     extent = measure(data, clip, context, rows)
     if rows is None:
         rows = np.flatnonzero(extent.genes)

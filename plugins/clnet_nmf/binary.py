@@ -2,12 +2,14 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from clnet import Context, Grid, InputError, Matrix
+from clnet_nmf.backend import Array
+from clnet_nmf.given import unnamed
 from clnet_nmf.wording import listing
 
 _SIGNATURE = b"\xa1\x0e\xb1\xed"
@@ -21,18 +23,26 @@ def check_labels(data: Matrix) -> None:
         )
 
 
-def add_binary(name: str, grid: Grid, native: bool, context: Context) -> None:
-    """The native form keeps the precision of the values, and has H transposed."""
-    if native and grid.corner == "factor":
-        grid = Grid(grid.values.T, grid.columns, grid.rows, "sample")
-    context.add_file(f"{name}.native.dat" if native else f"{name}.dat", partial(pieces, grid, native))
+def add_binary(name: str, grid: Grid, data: Matrix, native: bool, context: Context) -> None:
+    """W or H inherits the data's labels and name, as far as it has any. Factors are named if it has."""
+    of_genes = grid.corner == "gene"
+    labels = data.genes if of_genes else data.samples
+    own: Sequence[str] = () if unnamed(labels) else labels
+    tagged = data.title or not (unnamed(data.genes) and unnamed(data.samples))
+    factors = (grid.columns if of_genes else grid.rows) if tagged else ()
+    if of_genes or native:  # the native form has H transposed
+        values, rows, columns = grid.values if of_genes else grid.values.T, own, factors
+    else:
+        values, rows, columns = grid.values, factors, own
+    file = f"{name}.native.dat" if native else f"{name}.dat"
+    context.add_file(file, partial(_pieces, values, rows, columns, " ".join(data.title.split()), native))
 
 
-def pieces(grid: Grid, native: bool) -> Iterator[bytes | str]:
-    yield (
-        struct.pack("=II", *grid.values.shape)
-        if native
-        else _SIGNATURE + struct.pack("<II", *grid.values.shape)
-    )
-    yield np.asarray(grid.values, None if native else "<f8").tobytes()
-    yield "".join("\t".join(labels) + "\n" for labels in (grid.rows, grid.columns, [grid.corner]))
+def _pieces(
+    values: Array, rows: Sequence[str], columns: Sequence[str], title: str, native: bool
+) -> Iterator[bytes | str]:
+    """The native form keeps the precision of the values."""
+    yield struct.pack("=II", *values.shape) if native else _SIGNATURE + struct.pack("<II", *values.shape)
+    yield np.asarray(values, None if native else "<f8").tobytes()
+    labels = "\t".join(rows) + "\n" + "\t".join(columns)
+    yield f"{labels}\n{title}\n" if title else labels.rstrip("\n")

@@ -19,6 +19,8 @@ from clnet_nmf.backend import Values
 from clnet_nmf.layout import GROUP, STEP, panel_of, parts, round_up
 
 _STREAMED_BLOCK_BYTES = 64 << 20
+_SLOTS = 2  # the parts that a feed has on the device
+_MOST_UPLOADS = 8
 
 
 @dataclass(frozen=True)
@@ -56,41 +58,48 @@ class DenseBlocks(Blocks):
 
     def __init__(self, engine: Engine, values: Values, pack: Kernel, room: int, per_item: int) -> None:
         super().__init__(values)
-        self._pack, self._panel = pack, panel_of(engine)
+        self._engine, self._pack, self._panel = engine, pack, panel_of(engine)
         raw_item = self.short * values.itemsize
-        packed_item = round_up(self.short, self._panel) * values.itemsize
-
-        def cut(length: int) -> list[Values]:
-            length = max(
-                self._panel, min(length, engine.max_buffer // packed_item) // self._panel * self._panel
-            )
-            length = round_up(parts(self.long, parts(self.long, length)), self._panel)
-            self.spans = [slice(at, min(at + length, self.long)) for at in range(0, self.long, length)]
-            return [values[span] if self.along_genes else values[:, span] for span in self.spans]
-
-        spare = room - (self._cells(self.long, True) + self._cells(self.long, False)) * values.itemsize
-        if (length := spare // (raw_item + per_item)) >= max(self._panel, self.long // 8):
-            pieces = cut(length)
-            for span, piece in zip(self.spans, pieces, strict=True):
-                raw, count = engine.upload(piece), span.stop - span.start
-                views = [engine.empty(self._cells(count, inner), values.dtype) for inner in (False, True)]
-                for inner, view in enumerate(views):
-                    self._laid_out(raw, count, view, bool(inner))
-                self._resident.append(Block(span.start, count, [[view] for view in views].__getitem__))
-                self.nbytes += sum(view.nbytes for view in views)
+        both_views = (self._cells(self.long, True) + self._cells(self.long, False)) * values.itemsize
+        passing = (room - both_views) // (raw_item + per_item)  # a raw block must fit beside them
+        if passing >= max(self._panel, self.long // _MOST_UPLOADS):
+            self._keep_views(self._cut(values, passing))
             return
-
-        working = 2 * raw_item + packed_item + per_item
-        pieces = cut(min(room // working, _STREAMED_BLOCK_BYTES // raw_item))
+        working = _working_bytes(engine, values, per_item)
+        pieces = self._cut(values, min(room // working, _STREAMED_BLOCK_BYTES // raw_item))
         length = round_up(self.spans[0].stop, self._panel)
-        self._scratch = engine.empty(length * packed_item // values.itemsize, values.dtype)
-        kept = max(0, room - length * working) // (length * raw_item)
-        kept = len(pieces) if kept + 2 >= len(pieces) else kept
+        self._scratch = engine.empty(length * round_up(self.short, self._panel), values.dtype)
+        self._keep_raw(pieces, max(0, room - length * working) // (length * raw_item))
+
+    @staticmethod
+    def least_room(engine: Engine, values: Values, per_item: int) -> int:
+        return panel_of(engine) * _working_bytes(engine, values, per_item)
+
+    def _cut(self, values: Values, most: int) -> list[Values]:
+        """Sets ``spans`` to even blocks of whole panels, of at ``most`` so many items, and returns them."""
+        most = min(most, self._engine.max_buffer // (round_up(self.short, self._panel) * values.itemsize))
+        count = parts(self.long, max(1, most // self._panel) * self._panel)
+        length = round_up(parts(self.long, count), self._panel)
+        self.spans = [slice(first, min(first + length, self.long)) for first in range(0, self.long, length)]
+        return [values[span] if self.along_genes else values[:, span] for span in self.spans]
+
+    def _keep_views(self, pieces: list[Values]) -> None:
+        for span, piece in zip(self.spans, pieces, strict=True):
+            raw, count, views = self._engine.upload(piece), span.stop - span.start, []
+            for inner in (False, True):
+                view = self._engine.empty(self._cells(count, inner), piece.dtype)
+                views.append(self._laid_out(raw, count, view, inner))
+                self.nbytes += view.nbytes
+            self._resident.append(Block(span.start, count, views.__getitem__))
+
+    def _keep_raw(self, pieces: list[Values], fitting: int) -> None:
+        """So many blocks fit beside a feed's slots. If nothing is streamed, the slots' room is free too."""
+        kept = len(pieces) if len(pieces) <= fitting + _SLOTS else fitting
         for span, piece in zip(self.spans[:kept], pieces, strict=False):
-            self._resident.append(self._arrived(span, [engine.upload(piece)]))
-        self.nbytes = self._scratch.nbytes + sum(piece.nbytes for piece in pieces[: kept + 2])
+            self._resident.append(self._arrived(span, [self._engine.upload(piece)]))
+        self.nbytes = self._scratch.nbytes + sum(piece.nbytes for piece in pieces[: kept + _SLOTS])
         if kept < len(pieces):
-            self._feed = engine.feed([[piece] for piece in pieces[kept:]])
+            self._feed = self._engine.feed([[piece] for piece in pieces[kept:]])
             self.streamed = self.long - self.spans[kept].start
 
     def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
@@ -120,7 +129,7 @@ class SparseBlocks(Blocks):
         per_block = 8 * self.short + 8
         size = engine.max_buffer
         if costs[-1] + per_block * parts(int(costs[-1]), size) > room:
-            size = min(size, _STREAMED_BLOCK_BYTES, room // 2 - per_block)
+            size = min(size, _STREAMED_BLOCK_BYTES, room // _SLOTS - per_block)
         edges = [0]
         while edges[-1] < self.long:
             fitting = int(np.searchsorted(costs, costs[edges[-1]] + size, "right")) - 1
@@ -130,7 +139,7 @@ class SparseBlocks(Blocks):
         pieces = [[*_compressed(block.T.tocsr()), *_compressed(block)] for block in blocks]
 
         sizes = np.array([[array.nbytes for array in piece] for piece in pieces])
-        held, slots = np.cumsum(sizes.sum(axis=1)), 2 * int(sizes.max(axis=0).sum())
+        held, slots = np.cumsum(sizes.sum(axis=1)), _SLOTS * int(sizes.max(axis=0).sum())
         room -= per_item * int(np.diff(edges).max())
         kept = len(pieces) if held[-1] <= room else int(np.searchsorted(held, room - slots, "right"))
         for span, piece in zip(self.spans[:kept], pieces, strict=False):
@@ -141,8 +150,20 @@ class SparseBlocks(Blocks):
             self.nbytes += slots
             self.streamed = self.long - self.spans[kept].start
 
+    @staticmethod
+    def least_room(engine: Engine, values: Values, per_item: int) -> int:
+        """Every block lists the whole shorter axis. Blocks of a full row or more keep those lists few."""
+        short = min(values.shape)
+        return int(_SLOTS * (8 * short + 16 + 2 * (4 + values.dtype.itemsize) * short + per_item))
+
     def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
         return Block(span.start, span.stop - span.start, [buffers[:4], buffers[4:]].__getitem__)
+
+
+def _working_bytes(engine: Engine, values: Values, per_item: int) -> int:
+    """What streaming takes for each item of a dense block: the slots, one view, and the runs' sums."""
+    short = min(values.shape)
+    return int((_SLOTS * short + round_up(short, panel_of(engine))) * values.itemsize + per_item)
 
 
 def _compressed(rows: Values) -> list[NDArray[Any]]:

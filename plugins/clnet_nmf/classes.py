@@ -43,7 +43,11 @@ def find_classes(
             for title, values in data.sample_annotations.items()
         }
     if column is None:
-        column, *others = columns
+        column = next(
+            (title for title, values in columns.items() if len(set(values)) < len(values)),
+            next(iter(columns)),
+        )
+        others = [title for title in columns if title != column]
         if others:
             context.note(
                 f"{source}: the classes are {column}. --class-column takes another {listing(others)}."
@@ -52,8 +56,12 @@ def find_classes(
         remedy = (
             f"Choose among its columns {listing(list(columns), 20)}." if columns else "Give --classes FILE."
         )
-        raise InputError(f"{source}: it says nothing of the samples' {column}. {remedy}")
+        raise InputError(f"{source}: there is no column {column} about the samples. {remedy}")
     classes = Classes(column, np.array(columns[column], object))
-    if not classes.known(samples):
-        raise InputError(f"{source}: no sample that is fitted has a {column}. Choose another --class-column.")
+    if len(set(classes.values[samples]) - {""}) < 2:
+        raise InputError(
+            f"{source}: {column} gives a class to {classes.known(samples):,} of the {len(samples):,} "
+            "samples, and a comparison needs at least two classes. Give a row for each sample, named as "
+            "in the matrix, or choose another --class-column."
+        )
     return classes

@@ -94,7 +94,7 @@ class NumpyBatch:
             self._slopes[run] = sum(half(self._long[run], self._short[run]) for half in halves[:moving])
             if self._model.method == "nsnmf" and not self._model.fixed_w:
                 np.maximum(w / _column_sums(w), np.finfo(w.dtype).tiny, out=w)
-        for factor in (self._h[run], w)[: moving * floor]:
+        for factor in [self._h[run], w][:moving] if floor else []:
             np.maximum(factor, FLOOR, out=factor)
 
     def _inner(self, long: Array, short: Array) -> float:

@@ -1,6 +1,5 @@
 """The back end that runs the ``nmf*.cl`` kernels. A batch's runs share every launch."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from clnet_nmf.blocks import Block, Blocks, DenseBlocks, SparseBlocks
 from clnet_nmf.layout import GROUP, Layout, parts
 
 _BATCH_BYTES = 1 << 30  # the host holds a batch's factors too
-_PARTIALS_SHARE = 0.1
+_BLOCKS_SHARE = 0.9  # of what the runs leave; the rest is for partial sums
 
 
 class OpenCLBackend:
@@ -30,38 +29,28 @@ class OpenCLBackend:
         self._layout = layout = Layout(
             engine, values.dtype, is_dense(values), model.method == "frobenius", rank, coarse
         )
-        one_run = self._run_bytes(layout, 0)
-        if (
-            one_run > engine.budget
-            or max(values.shape) * layout.stride * values.dtype.itemsize > engine.max_buffer
-        ):
-            raise DeviceError(
-                f"At k = {rank} the factors alone need {one_run / 1e6:,.3g} MB of {engine.device.name}, and "
-                f"may have {min(engine.budget, engine.max_buffer) / 1e6:,.3g} MB. Raise --device-memory or "
-                "CLNET_DEVICE_MEMORY, lower -k, or use --device numpy."
-            )
-        self._compile(ranks)
-        for_runs = max(one_run, min(runs * one_run, engine.budget // 4))
-        room, per_item = (
-            int((engine.budget - for_runs) * (1 - _PARTIALS_SHARE)),
-            layout.k * values.dtype.itemsize,
+        one_run, per_item = self._run_bytes(layout, 0), layout.k * values.dtype.itemsize
+        least = round(
+            (DenseBlocks if layout.dense else SparseBlocks).least_room(engine, values, per_item)
+            / _BLOCKS_SHARE
         )
+        factor = max(values.shape) * layout.stride * values.dtype.itemsize
+        if one_run + least > engine.budget or factor > engine.max_buffer:
+            raise DeviceError(
+                f"At k = {rank} the factors and the smallest blocks of the matrix need "
+                f"{1.01 * (one_run + least) / 1e6:,.4g} MB of {engine.device.name}, "
+                f"{factor / 1e6:,.4g} MB in one piece; the limits are {engine.budget / 1e6:,.4g} and "
+                f"{engine.max_buffer / 1e6:,.4g} MB. Raise --device-memory or CLNET_DEVICE_MEMORY, lower -k, "
+                "or use --device numpy."
+            )
+        for_runs = max(one_run, min(runs * one_run, engine.budget // 4, engine.budget - least))
+        room = int((engine.budget - for_runs) * _BLOCKS_SHARE)
         self.blocks: Blocks = (
             DenseBlocks(engine, values, layout.kernels()["nmf_pack"], room, per_item)
             if layout.dense
             else SparseBlocks(engine, values, room, per_item)
         )
         self._longest = max(span.stop - span.start for span in self.blocks.spans)
-
-    def _compile(self, ranks: list[int]) -> None:
-        """Side by side, since a survey may take less time than its programs do one after another."""
-
-        def build(layout: Layout) -> None:
-            with suppress(DeviceError):  # it is reported when its rank's turn comes
-                layout.kernels()
-
-        layouts = [replace(self._layout, rank=rank) for rank in ranks]
-        list(ops.thread_map(build, {layout.k: layout for layout in layouts}.values()))
 
     def capacity(self, rank: int) -> int:
         free = self._engine.budget - self.blocks.nbytes

@@ -132,17 +132,21 @@ class Outputs:
         }
         if classes := self._classes:
             wrong = classes.misclassified(v.columns, consensus.clusters if consensus else ranked.labels)
-            row["misclassified"], row["purity"] = wrong, 1 - wrong / classes.known(v.columns)
+            row["classified"] = known = classes.known(v.columns)
+            row["misclassified"], row["purity"] = wrong, 1 - wrong / known
             row["misclassified_best_run"] = classes.misclassified(v.columns, ranked.labels)
         return row
+
+    def residual(self, ranked: Ranked) -> float:
+        return float(np.sqrt(ranked.best.outcome.squares / self._v.squares))
 
     def describe(self, ranked: Ranked, row: Mapping[str, float | None], context: Context) -> None:
         """The summary of a single rank."""
         outcome, runs, factors = ranked.best.outcome, len(ranked.outcomes), self._factors(ranked)
-        residual = float(np.sqrt(outcome.squares / self._v.squares))
+        residual = self.residual(ranked)
         context.summarise(
-            f"k = {len(factors)}: {f'the best of {runs} runs' if runs > 1 else 'the run'} ended after "
-            f"{outcome.iterations:,} iterations, {_ENDINGS[outcome.stop]}. "
+            f"k = {len(factors)}: {f'the best of {runs} runs' if runs > 1 else 'the run'} ended at iteration "
+            f"{outcome.iterations:,}, {_ENDINGS[outcome.stop]}. "
             f"{'Half the squared error' if self._frobenius else 'KL divergence'} {row['objective']:.8g}, "
             f"relative residual {residual:.6g}.",
             iterations=outcome.iterations,
@@ -151,14 +155,15 @@ class Outputs:
             **{name: value for name, value in row.items() if value is not None},
         )
         sizes = Counter(factors[ranked.labels].tolist())
-        context.summarise(f"Samples by cluster: {', '.join(f'{name} {sizes[name]:,}' for name in factors)}.")
+        clusters = [f"{name} ({size:,})" for name, size in sizes.most_common()]
+        context.summarise(f"Clusters and their sizes {listing(clusters, 10)}.")
 
     def warn_of(self, ranked: Ranked, context: Context) -> None:
         best, factors = ranked.best, self._factors(ranked)
         if not self._names and len(dead := factors[features.dead_factors(best.w, best.h)]):
             context.warn(
                 f"At k = {len(factors)} some factors have died, and add nothing to the fit "
-                f"{listing(dead.tolist())}. The data supports a lower -k."
+                f"{listing(dead.tolist())}. Try a lower -k."
             )
         if ranked.consensus and ranked.consensus.cophenetic is None:
             context.warn(
@@ -173,5 +178,7 @@ class Outputs:
 def survey_line(row: Mapping[str, float | None]) -> str:
     shown = {name: row[name] for name in ("cophenetic", "dispersion", "silhouette", "explained_variance")}
     parts = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in shown.items() if value is not None]
-    parts += [f"{row['misclassified']} misclassified"] if "misclassified" in row else []
+    parts += (
+        [f"{row['misclassified']} of {row['classified']} misclassified"] if "misclassified" in row else []
+    )
     return f"k = {row['k']}: {', '.join(parts)}."

@@ -28,14 +28,12 @@ def _uniform(seed: int, shape: tuple[int, int], rank: int, run: int) -> NDArray[
     return np.asarray(steps.astype(np.float32) * np.float32(2.0**-24)).reshape(-1, rank)
 
 
-def uniform_start(seed: int, shape: tuple[int, int], mean: float | None = None) -> Start:
-    """NMF-mGPU's. With a ``mean``, H is scaled so that WH has it: the updates forget that scale at once, but
-    the starting error, which a tolerance is a share of, no longer depends on the data's unit.
-    """
+def uniform_start(seed: int, shape: tuple[int, int]) -> Start:
+    """NMF-mGPU's."""
 
     def start(rank: int, run: int) -> tuple[Array, Array]:
-        w, h = np.split(_uniform(seed, shape, rank, run), [shape[0]])
-        return w, h if mean is None else h * np.float32(4 * mean / rank)
+        drawn = _uniform(seed, shape, rank, run)
+        return drawn[: shape[0]], drawn[shape[0] :]
 
     return start
 

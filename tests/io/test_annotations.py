@@ -30,6 +30,7 @@ def joined(tmp_path):
         ('"","id","type"\n"1","a","x"\n"2","b c","y"\n"3","3","x"\n', "type"),
         ("3 2 1\n# x y\n0 1 0\n", "class"),
         ("3 2 1\n#x y\nx y x\n", "class"),
+        ("id,type\na,x\nb.c,y\nX3,x\n", "type"),
         (TYPES, "class"),
         ({"a": "x", 3: "x", "b c": "y"}, "class"),
         (pd.Series(TYPES, MATRIX.samples, name="type"), "type"),
@@ -41,6 +42,13 @@ def test_forms(joined, data, title):
     assert joined(data) == {title: TYPES}
 
 
+def test_unnamed_samples_may_be_counted_from_0_or_1():
+    matrix, context = clnet.Matrix(np.ones((1, 3))), clnet.Context(0, Reporter())
+    for first in (0, 1):
+        classes = clnet.Annotations(dict(enumerate(["None", None, "x"], first)))
+        assert classes.of_samples(matrix, context) == {"class": ["None", "", "x"]}
+
+
 def test_absent_samples_and_values(joined):
     with pytest.warns(clnet.ClnetWarning, match=r"t\.txt: some samples are not in it \(1\): 3\."):
         assert joined("id\tp\tq\na\tNA\t1\nb c\tx\n") == {"p": ["", "x", ""], "q": ["1", "", ""]}
@@ -49,7 +57,7 @@ def test_absent_samples_and_values(joined):
 @pytest.mark.parametrize(
     ("data", "said"),
     [
-        ("id\ttype\nq\tx\n", r"none of its names \(q\) is a sample"),
+        ("id\ttype\nq\tx\n", r"none of its cells \(id, type, q, x\) is a sample"),
         ("a\n3\n", "says nothing of them"),
         ("a\tx\na\ty\n", "the sample a has two rows that differ"),
         ("2 2 1\n# x y\n0 1\n", "there are 2 values, and the matrix has 3 samples"),

@@ -42,7 +42,8 @@ def test_the_stop_test_and_the_floor(where, limit, every, stable):
 @pytest.mark.parametrize(("method", "peer"), [("kl", {"solver": "mu", "beta_loss": 1}), ("frobenius", {})])
 def test_the_tolerance_ends_a_run_where_scikit_learn_does(where, form, method, peer):
     solve = needs("sklearn.decomposition").non_negative_factorization
-    h, w, done = solve(V.to_numpy().T, H0.T.copy(), W0.T.copy(), init="custom", tol=1e-3, **peer)
+    h0 = H0 * (V.to_numpy().mean() / (W0 @ H0).mean() if method == "kl" else 1)
+    h, w, done = solve(V.to_numpy().T, h0.T.copy(), W0.T.copy(), init="custom", tol=1e-3, **peer)
     result = nmf(form(V), where, method=method, tolerance=1e-3, **START)
     assert result["runs"].loc[0, ["iterations", "stop"]].tolist() == [done, "tolerance"]
     assert max(error(result["W"], w.T), error(result["H"], h.T)) < 1e-4
@@ -54,6 +55,11 @@ def test_the_tolerance_does_not_depend_on_the_datas_unit():
         for unit in (1, 2**-12, 2**20)
     ]
     assert len(set(ends)) == 1
+    best = nmf(**START)["runs"]["objective"][0]
+    for unit, start in ((1e4, {"k": 3, "init": "nndsvd"}), (1e-5, START)):
+        assert nmf(V * unit, stop="tolerance", **start)["runs"]["objective"][0] < 1.01 * unit * best
+    with pytest.warns(clnet.ClnetWarning, match="tolerance may end the run too early"):
+        nmf(V * 1e4, k=3, init="nndsvda", method="frobenius", stop="tolerance")
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, as_sparse], ids=["dense", "sparse"])
@@ -67,6 +73,7 @@ def test_nndsvd(monkeypatch, form, side, frame):
     assert max(error(result["W"], w), error(result["H"], h)) < 1e-6
 
 
+@pytest.mark.filterwarnings("ignore:.*have died")
 def test_least_squares_keeps_nndsvds_zeros_unless_told():
     w, h = starts.nndsvd(V.to_numpy(), 3, filling=0)
     plain, filled = (
@@ -121,7 +128,7 @@ def test_a_survey(where):
     assert survey.loc[3, ["runs", "cophenetic", "dispersion", "silhouette"]].tolist() == pytest.approx(
         [6, 1, 1, 1]
     )
-    assert survey.loc[3, ["misclassified", "purity"]].tolist() == [1, 22 / 23]
+    assert survey.loc[3, ["classified", "misclassified", "purity"]].tolist() == [23, 1, 22 / 23]
     assert survey["dispersion"][4] < 1
     assert clusters["consensus_cluster"].tolist() == [1, 2, 3] * 8
     assert (result["k3/consensus"].to_numpy() == oracles.together(np.tile(np.eye(3), 8))).all()
@@ -140,7 +147,12 @@ def test_labels_can_be_raw_or_scaled():
 
 def test_starts_are_matched_by_label_or_else_by_place():
     expected = nmf(iterations=3, **START)["W"]
-    for w0, h0 in [(START["w0"][::-1], START["h0"].iloc[:, ::-1]), (W0, H0), (W0, START["h0"].T)]:
+    for w0, h0 in [
+        (START["w0"][::-1], START["h0"].iloc[:, ::-1]),
+        (W0, H0),
+        (W0, START["h0"].T),
+        (START["w0"], START["h0"][::-1]),
+    ]:
         assert nmf(iterations=3, w0=w0, h0=h0)["W"].equals(expected)
     assert len(set(nmf(iterations=3, w0=W0, runs=3)["runs"]["objective"])) == 3
 
@@ -153,7 +165,7 @@ def test_projection(where, form):
     new.loc["g0"], new.loc["unknown"] = 0, -4
     with pytest.warns(clnet.ClnetWarning, match=r"lacks some genes .* \(1\): g3\. The fit uses the other 88"):
         kl, squares = (nmf(form(new), where, project=w, method=method) for method in ("kl", "frobenius"))
-    assert list(kl.tables) == ["H", "clusters", "runs"]
+    assert list(kl) == ["H", "clusters", "runs"]
     v, w = new.drop(["unknown", "g7"]).sort_index().to_numpy(), w.drop(["g3", "g7"]).sort_index().to_numpy()
     h = np.ones((3, 2))
     for _ in range(2000):
@@ -179,6 +191,41 @@ def test_files_hold_every_digit(command, precision):
     assert struct.unpack_from("=II", Path("2/H.native.dat").read_bytes()) == (24, 3)
     assert command("run", "nmf", "x.txt", "--w0", "2/W.native.dat", "--h0", "2/H.native.dat", "-i", 1)[0] == 0
     assert json.loads(Path("x.nmf/run.json").read_text())["inputs"]["w0"]["path"] == "2/W.native.dat"
+
+
+@pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
+def test_binary_files_inherit_the_name_or_stay_bare(command):
+    V.rename_axis("my set").to_csv("named.txt", sep="\t")
+    V.iloc[:, :3].add(1).to_csv("bare.txt", sep="\t", header=False, index=False)
+    assert [command("run", "nmf", f"{x}.txt", "-e", 0, "-i", 1)[0] for x in ("named", "bare")] == [0, 0]
+    assert Path("named.nmf/H.dat").read_bytes().endswith(b"\ts23\nmy set\n")
+    assert Path("bare.nmf/W.dat").stat().st_size == 12 + 90 * 2 * 8
+    assert clnet.read_matrix("bare.nmf/H.tsv").values.shape == (2, 3)
+
+
+def test_a_projection_follows_the_result_that_it_builds_on(command):
+    V.to_csv("x.csv")
+    run = "run", "nmf", "x.csv", "--device", "numpy"
+    assert command(*run, "-k", "3-4", "--runs", 2, "--method", "nsnmf", "--theta", 0.2, "-o", "a")[0] == 0
+    assert command(*run, "--project", "a/k3/W.tsv", "-o", "b")[0] == 0
+    assert error(table("b/H.tsv"), table("a/k3/H.tsv")) < 0.01
+    assert "made with --method nsnmf" in command(*run, "--project", "a/k3/W.tsv", "--method", "kl")[2]
+    status, _, said = command(*run, "--project", "a/k3/W.tsv", "-o", "a", "--force")
+    assert (status, "this run would replace" in said, Path("a/k4/W.tsv").exists()) == (2, True, True)
+    assert "is a result's folder" in command(*run, "--project", "a", "-o", "c")[2]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda w: w / w.sum(), "its columns sum to 1"),
+        (lambda w: w * [1, 0, 1], r"load on none of the genes in use.*\(1\): Factor_1"),
+        (lambda w: w**9, "explains next to nothing"),
+    ],
+)
+def test_doubtful_projections(change, said):
+    with pytest.warns(clnet.ClnetWarning, match=said):
+        nmf(project=change(START["w0"]))
 
 
 def test_the_demos_files_give_its_result_again(command):

@@ -1,5 +1,6 @@
 """The kernels and their NumPy twin, against the textbook updates."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -139,6 +140,17 @@ def test_a_capped_device_stays_within_its_cap(device, peak, form, model, shape, 
     assert share > 1 or blocks.streamed > 0
 
 
+@forms
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_the_cap_that_a_refusal_names_is_enough(device, peak, form, kind):
+    device, shape = replace(device, kind=kind), (169, 219)
+    with pytest.raises(clnet.DeviceError) as refusal:
+        check(Engine(device, 0.001), form, Model(), shape, rank=3)
+    megabytes = float(re.search(r"need ([\d.]+) MB", str(refusal.value))[1])
+    assert check(Engine(device, megabytes), form, Model(), shape, rank=3).blocks.streamed
+    assert peak[0] <= 1e6 * megabytes
+
+
 def test_what_has_room_is_not_streamed(device, monkeypatch):
     monkeypatch.setattr("clnet_nmf.blocks._STREAMED_BLOCK_BYTES", 60_000)
     streamed = [
@@ -194,5 +206,8 @@ def test_what_a_device_cannot_do_is_refused(device):
     v = np.ones((500, 40))
     with pytest.raises(clnet.DeviceError, match=r"has no float64\. Use --precision float32"):
         OpenCLBackend(Engine(replace(device, float64=False)), v, Model(), [2], 1)
-    with pytest.raises(clnet.DeviceError, match=r"At k = 30 the factors alone need .* --device-memory"):
+    with pytest.raises(
+        clnet.DeviceError,
+        match=r"At k = 30 the factors and the smallest blocks of the matrix need .* --device-memory",
+    ):
         OpenCLBackend(Engine(device, 0.02), v.astype(np.float32), Model(), [30], 1)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import clnet
-from clnet_nmf import binary, features, starts
+from clnet_nmf import binary, features, given, starts
 from clnet_nmf.classes import Classes
 from clnet_nmf.consensus import consensus_of
 from nmf_oracles import as_sparse, error, table
@@ -117,19 +117,19 @@ def test_the_survey_finds_the_leukaemias(folder, leukaemia, where, rank, column)
 
 
 @pytest.mark.parametrize(
-    ("name", "dtype", "native"),
+    ("name", "dtype"),
     [
-        ("tiny_f32.native.dat", "f4", True),
-        ("tiny_f64.native.dat", "f8", True),
-        ("tiny_from_f32.dat", "f4", False),
+        *[("tiny_f32.native.dat", "f4"), ("tiny_f64.native.dat", "f8"), ("tiny_from_f32.dat", "f4")],
+        *[
+            (f"{stem}.dat", "f4")
+            for stem in ("bare", "bare.native", "labels_only", "headers_only", "name_only")
+        ],
     ],
 )
-def test_binary_output_has_nmf_mgpus_bytes(folder, name, dtype, native):
-    tiny = clnet.read_matrix(folder / "formats/tiny.txt")
-    corner = (folder / "formats/tiny.txt").read_text().partition("\t")[0]
-    *numbers, tags = binary.pieces(
-        clnet.Grid(tiny.values.astype(dtype), tiny.genes, tiny.samples, corner), native
-    )
+def test_binary_output_has_nmf_mgpus_bytes(folder, name, dtype):
+    read = clnet.read_matrix(folder / "formats" / name)
+    rows, columns = (() if given.unnamed(labels) else labels for labels in (read.genes, read.samples))
+    *numbers, tags = binary._pieces(read.values.astype(dtype), rows, columns, read.title, "native" in name)
     assert b"".join(numbers) + tags.encode() == (folder / "formats" / name).read_bytes()
 
 

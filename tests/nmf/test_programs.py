@@ -99,7 +99,30 @@ def test_constant_genes_and_empty_cells(form):
 def test_a_rank_that_the_filter_empties_costs_no_other():
     with pytest.warns(clnet.ClnetWarning, match="no result for k = 9"):
         result = programs(k="3,9", runs=4, density_threshold=0.04, iterations=30)
-    assert (result["k_selection"]["k"].tolist(), "k3/usage" in result.tables) == ([3, 9], True)
+    assert result["k_selection"]["k"].tolist() == [3, 9]
+    assert [name in result for name in ("k3/usage", "k3/replicates", "k9/usage", "k9/replicates")] == [
+        1,
+        0,
+        0,
+        1,
+    ]
+
+
+def test_a_failed_filter_loses_no_restart(command):
+    X.to_csv("x.csv")
+    run = "run", "programs", "x.csv", "--device", "numpy", "--runs", 4, "-i", 20
+    status, _, said = command(*run, "-k", 6, "--density-threshold", 1e-9)
+    assert (status, "in x.programs.unfinished" in said, Path("x.programs").exists()) == (2, True, False)
+    saved = "--replicates", "x.programs.unfinished/replicates.tsv", "--density-threshold", 2
+    assert "its restarts have 6 factors" in command(*run, "-k", 4, *saved)[2]
+    assert command(*run, "-k", 6, *saved)[0] == 0
+
+
+def test_cells_in_rows_get_a_warning():
+    with pytest.warns(clnet.ClnetWarning, match="rows are named like cells.*--transpose"):
+        programs(
+            X.T.rename(index=lambda name: f"AAACCTGAGACTAGGC-{name}"), iterations=20, density_threshold=2
+        )
 
 
 def test_normalised_values_get_a_warning():

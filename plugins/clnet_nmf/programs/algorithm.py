@@ -1,5 +1,6 @@
 """Consensus programs from start to end. The signature of ``programs`` is also its command line."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from clnet_nmf.starts import half_normal_start
 from clnet_nmf.wording import listing
 
 _TOP_GENES = 50
+_FEW_RUNS = 0.1
 _BYTES_PER_PAIR = 32
 
 
@@ -26,7 +28,9 @@ def programs(
     data: Matrix,
     context: Context,
     *,
-    k: Annotated[list[str], Option("How many programs. Several, such as 5-12, are compared.", short="-k")],
+    k: Annotated[
+        list[str], Option("How many programs. Several, as in 5-12 or 5,8, are compared.", short="-k")
+    ],
     runs: Annotated[int, Option("Restarts for each k.", least=LEAST_RUNS)] = 100,
     genes: Annotated[int, Option("How many overdispersed genes to factorise.", least=2)] = 2000,
     gene_list: Annotated[GeneList | None, Option("Or a list of the genes to factorise.")] = None,
@@ -48,6 +52,8 @@ def programs(
 
     Writes usage.tsv (cells by programs), gene_scores.tsv and spectra_tpm.tsv (programs by genes), and
     top_genes.tsv. With several k it writes those for each, and k_selection.tsv to choose by.
+
+    A table must have genes in rows; one with cells in rows, as cNMF takes, needs --transpose.
 
     Example: clnet run programs counts.h5ad -k 10
     """
@@ -74,17 +80,20 @@ def programs(
 
     if replicates:
         columns = {gene: column for column, gene in enumerate(replicates.samples)}
-        consensus.add(
-            ranks[0], replicates.values[:, [columns[gene] for gene in consensus.genes]], replicates.genes
-        )
+        spectra = replicates.values[:, [columns[gene] for gene in consensus.genes]]
+        consensus.add(ranks[0], spectra, replicates.genes)
     else:
         schedule = Schedule(iterations, rule="tolerance", tolerance=tolerance)
         solver = Solver(v.values, Model("frobenius"), schedule, ranks, runs, context)
         start = half_normal_start(context.seed, v.values.shape, v.mean)
         with context.track("Factorising", len(ranks) * runs) as advance:
-            each_rank(
-                ranks, lambda rank: consensus.add_fits(rank, solver.fits(rank, start, advance)), context
-            )
+            try:
+                each_rank(
+                    ranks, lambda rank: consensus.add_fits(rank, solver.fits(rank, start, advance)), context
+                )
+            except InputError:
+                context.salvage(consensus.tables, "To go on from them, give replicates.tsv to --replicates.")
+                raise
     compared = {"k_selection": rows_table(consensus.rows)} if len(ranks) > 1 else {}
     return {**compared, **consensus.tables, **left_out.tables()}
 
@@ -119,23 +128,40 @@ class _Consensus:
 
     def add(self, rank: int, spectra: NDArray[np.float64], names: Iterable[str]) -> None:
         context, names = self._context, list(names)
-        if self._save:
-            self._keep(rank, {"replicates": Grid(spectra, names, self.genes, "replicate")})
+        saved: dict[str, Table | Grid] = {"replicates": Grid(spectra, names, self.genes, "replicate")}
         with context.stage("cluster"):
             replicates = Replicates(spectra, rank, context.seed)
+            # Should the filter fail, these stay, so that the restarts are not lost.
+            self._keep(
+                rank,
+                saved | {"density": {"replicate": np.array(names, object), "density": replicates.density}},
+            )
             whole = replicates.cluster(np.inf) if self._several else None
         if replicates.dead:
             context.warn(
                 f"At k = {rank}, {replicates.dead:,} of the restarts' {len(names):,} factors have died, "
-                "and are left out. The data supports a lower -k."
+                "and are left out. Try a lower -k."
             )
         if whole:
             with context.stage("refit"):
                 error = self._refitter.squared_error(whole.spectra)
-            self.rows.append({"k": rank, "silhouette": whole.silhouette, "squared_error": error})
-            context.summarise(f"k = {rank}: silhouette {whole.silhouette:.3f}, squared error {error:.7g}.")
+            kept = len(replicates.kept(self._threshold))
+            self.rows.append(
+                {"k": rank, "silhouette": whole.silhouette, "squared_error": error, "kept_spectra": kept}
+            )
+            context.summarise(
+                f"k = {rank}: silhouette {whole.silhouette:.3f}, squared error {error:.7g}; "
+                f"then the density filter keeps {kept:,} of {len(names):,} spectra."
+            )
         with context.stage("cluster"):
             clustering = replicates.cluster(self._threshold)
+        if not self._save:
+            del self.tables[self._named(rank, "replicates")]
+        if (fewest := np.bincount(clustering.clusters).min()) < max(2, _FEW_RUNS * len(names) / rank):
+            context.warn(
+                f"At k = {rank} a program rests on only {fewest} of the restarts' spectra. "
+                "Raise --density-threshold, or lower -k."
+            )
         with context.stage("refit"):
             found = self._refitter.programs(clustering.spectra)
         self._keep(
@@ -146,7 +172,10 @@ class _Consensus:
             self._describe(found, clustering, len(names))
 
     def _keep(self, rank: int, tables: dict[str, Table | Grid]) -> None:
-        self.tables |= {f"k{rank}/{name}" if self._several else name: table for name, table in tables.items()}
+        self.tables |= {self._named(rank, name): table for name, table in tables.items()}
+
+    def _named(self, rank: int, name: str) -> str:
+        return f"k{rank}/{name}" if self._several else name
 
     def _program_tables(self, found: Programs) -> dict[str, Table | Grid]:
         data, rank = self._data, len(found.order)
@@ -160,7 +189,7 @@ class _Consensus:
             "spectra_tpm": Grid(found.spectra_tpm, numbers, data.genes, "program"),
             "gene_scores": Grid(found.gene_scores, numbers, data.genes, "program"),
             "top_genes": {
-                "program": np.arange(1, rank + 1).repeat(top.shape[1]),
+                "program": np.array(numbers, object).repeat(top.shape[1]),
                 "gene": np.array(data.genes, object)[top.ravel()],
                 "score": np.take_along_axis(found.gene_scores, top, axis=1).ravel(),
             },
@@ -182,8 +211,8 @@ class _Consensus:
 def _density_table(
     names: list[str], replicates: Replicates, clustering: Clustering, found: Programs
 ) -> Table:
-    program = np.ma.array(np.zeros(len(names), np.intp), mask=True)
-    program[clustering.kept] = np.argsort(found.order)[clustering.clusters] + 1
+    program = np.ma.array(np.zeros(len(names), object), mask=True)
+    program[clustering.kept] = (np.argsort(found.order)[clustering.clusters] + 1).astype(str)
     return {"replicate": np.array(names, object), "density": replicates.density, "program": program}
 
 
@@ -194,6 +223,13 @@ def _check_replicates(
     runs, rest = divmod(len(replicates.genes), ranks[0])
     if gene_list or len(ranks) > 1:
         raise InputError("--replicates settles the genes and the rank. Give its one -k, and no --gene-list.")
+    numbers = [
+        int(found[1]) for name in replicates.genes if (found := re.search(r"(?:factor|topic)(\d+)$", name))
+    ]
+    if numbers and max(numbers) != ranks[0]:
+        raise InputError(
+            f"{replicates.source}: its restarts have {max(numbers)} factors. Give -k {max(numbers)}."
+        )
     if rest or runs < LEAST_RUNS or replicates.values.min() < 0:
         raise InputError(
             f"{replicates.source}: these {len(replicates.genes):,} rows are not the spectra of "

@@ -38,8 +38,11 @@ class Replicates:
         self.density: Vector = nearest.sum(axis=1) / neighbours
         self.dead = int(np.count_nonzero(~self._alive))
 
+    def kept(self, threshold: float) -> NDArray[np.intp]:
+        return np.flatnonzero((self.density < threshold) & self._alive)
+
     def cluster(self, threshold: float) -> Clustering:
-        kept, rank = np.flatnonzero((self.density < threshold) & self._alive), self._rank
+        kept, rank = self.kept(threshold), self._rank
         if len(kept) < rank:
             raise InputError(
                 f"At k = {rank} only {len(kept):,} of the {len(self.density):,} spectra have a density below "
@@ -87,12 +90,10 @@ def _lloyd(squares: Vector, centres: list[int]) -> tuple[float, NDArray[np.intp]
     to_means, clusters = squares[:, centres], np.full(len(squares), -1)
     for _ in range(_MOST_ROUNDS):
         nearest = to_means.argmin(axis=1)
-        for empty in np.setdiff1d(
-            np.arange(count), nearest
-        ):  # it takes the farthest point that can be spared
-            nearest[np.where(np.bincount(nearest)[nearest] > 1, to_means[points, nearest], -1).argmax()] = (
-                empty
-            )
+        for empty in np.setdiff1d(np.arange(count), nearest):
+            not_alone = np.bincount(nearest)[nearest] > 1
+            farthest = np.where(not_alone, to_means[points, nearest], -1).argmax()
+            nearest[farthest] = empty
         if np.array_equal(nearest, clusters):
             break
         clusters = nearest

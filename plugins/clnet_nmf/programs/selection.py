@@ -42,7 +42,7 @@ def select(
     if (counts.values.data[:_LOOKED_AT] % 1).any():
         context.warn(
             f"{data.source}: the values are not whole numbers, and programs expects raw counts. If the file "
-            "has those too, choose them with --layer counts or --layer raw."
+            "has those in another layer, choose it, as with --layer counts."
         )
 
     tpm, raw = counts.tpm, counts.raw
