@@ -13,15 +13,45 @@
 
 #if WIDTH == 1
 #define realw real
-#define LOAD(from) (*(from))
-#define STORE(value, to) (*(to) = (value))
 #else
 #define realw JOIN(real, WIDTH)
-#define LOAD(from) JOIN(vload, WIDTH)(0, from)
-#define STORE(value, to) JOIN(vstore, WIDTH)(value, 0, to)
 #endif
+#define EACH_OF_WIDTH(w) _Pragma("unroll") for (uint w = 0; w < WIDTH; w++)
 #define ACROSS (PANEL / WIDTH)
 #define STEP 8
+
+// No built-in function gets more than four values at once. A PoCL that does not know the processor can pass
+// wider vectors in another way than its library expects, and then crashes.
+typedef union {
+    realw all;
+    real each[WIDTH];
+#if WIDTH > 4
+    real4 quads[WIDTH / 4];
+#endif
+} Wide;
+
+#if WIDTH > 4
+#undef DIVIDE
+#define DIVIDE(a, b) ((a) / (b))
+#endif
+
+realw floored_log(const realw x)
+{
+#if WIDTH > 4
+    Wide wide = {x};
+    for (uint q = 0; q < WIDTH / 4; q++)
+        wide.quads[q] = log(fmax(wide.quads[q], (real4)TINY));
+    return wide.all;
+#else
+    return log(fmax(x, (realw)TINY));
+#endif
+}
+
+void store(const realw x, global real *to)
+{
+    const Wide wide = {x};
+    EACH_OF_WIDTH(w) to[w] = wide.each[w];
+}
 
 uint steps_of(const uint depth)
 {
@@ -52,11 +82,10 @@ void load_items(global const real4 *own, const uint lane, const uint items, cons
 {
     realw total = 0;
     EACH_FACTOR(a) {
-        real column[WIDTH];
-#pragma unroll
-        for (uint w = 0; w < WIDTH; w++)
-            column[w] = ((global const real *)own)[min(lane * WIDTH + w, items - 1) * STRIDE + a];
-        values[a] = LOAD(column);
+        Wide column;
+        EACH_OF_WIDTH(w)
+            column.each[w] = ((global const real *)own)[min(lane * WIDTH + w, items - 1) * STRIDE + a];
+        values[a] = column.all;
         total += values[a];
     }
     EACH_FACTOR(a) values[a] = (1 - theta) * values[a] + theta / rank * total;
@@ -146,7 +175,7 @@ kernel void nmf_dense_sums(TASKS, global const realw *restrict matrix, SWEEP)
 #endif
         global real *out = ROW_OF(at, MOMENTS + K * pitch) + MOMENTS + lane * WIDTH;
         if (live)
-            EACH_FACTOR(a) STORE(sums[a], out + a * pitch);
+            EACH_FACTOR(a) store(sums[a], out + a * pitch);
     }
 }
 
@@ -165,11 +194,11 @@ kernel void nmf_dense_errors(TASKS, global const realw *restrict matrix, SWEEP)
             const realw v = cells[i * ACROSS];
             realw fit = GUARD(v);
             EACH_FACTOR(a) fit += rows[i * STRIDE + a] * values[a];
-            divergence += v * log(fmax(v / fit, (realw)TINY)) + (fit - v);
+            divergence += v * floored_log(v / fit) + (fit - v);
             squares += (fit - v) * (fit - v);
         }
         global real *out = ROW_OF(at, 2 * pitch) + lane * WIDTH;
-        STORE(divergence, out);
-        STORE(squares, out + pitch);
+        store(divergence, out);
+        store(squares, out + pitch);
     }
 }
