@@ -89,6 +89,9 @@ def non_finite_cells(values: Stored) -> tuple[NDArray[np.intp], NDArray[np.intp]
     if not is_sparse(values):
         rows, columns = np.divmod(np.flatnonzero(~np.isfinite(values)), values.shape[1])
         return rows, columns
+    with np.errstate(all="ignore"):
+        if np.isfinite(values.data.sum()):  # much quicker than a look at each
+            return np.empty(0, np.intp), np.empty(0, np.intp)
     compressed = values.tocsc()
     entries = np.flatnonzero(~np.isfinite(compressed.data))
     rows, columns = compressed.indices[entries], np.searchsorted(compressed.indptr, entries, "right") - 1

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import pickle
+from pathlib import Path
 from unittest.mock import Mock
 
 import h5py
@@ -187,3 +188,13 @@ def test_a_dataframes_numbers_are_labels_only_in_its_index():
     assert read_and_listen(pd.DataFrame({"a": range(9), "b": 0.5})).samples == ("a", "b")
     with pytest.raises(clnet.InputError, match="the DataFrame: B in column S2 is 'low'"):
         clnet.read_matrix(FRAME.assign(S2=[1, "low"]))
+
+
+def test_a_sparse_file_is_checksummed_once_while_it_is_read(command, monkeypatch):
+    Path("x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 5\n2 2 7\n")
+    assert command("convert", "x.mtx", "x.h5ad")[0] == 0
+    monkeypatch.setattr(hashlib, "file_digest", digest := Mock(wraps=hashlib.file_digest))
+    matrix = clnet.read_matrix("x.h5ad")
+    assert matrix.sparse.nnz == 2
+    expected = hashlib.sha256(Path("x.h5ad").read_bytes()).hexdigest()
+    assert (matrix._provenance()["sha256"], digest.call_count) == (expected, 1)

@@ -14,6 +14,7 @@ from clnet.errors import shorten
 from clnet.io import limits
 from clnet.io.draft import Axis, labels, texts
 from clnet.io.log import GET_AGAIN, Log
+from clnet.io.source import Source
 from clnet.io.text import as_text
 from clnet.storage import OnDisk, Stored, as_float64, in_memory
 
@@ -24,7 +25,7 @@ MOST_LOADED_CELLS = 1 << 25
 class File:
     """An HDF5 file that stays open for as long as something may read from it, and so does ``keep``."""
 
-    def __init__(self, path: Path, log: Log, keep: object = None) -> None:
+    def __init__(self, path: Path, log: Log, keep: Source | None = None) -> None:
         self.log, self._kept = log, keep
         with log.decoding("HDF5 file"):
             try:
@@ -136,6 +137,8 @@ class File:
     def sparse_values(self, parts: tuple[Any, Any, Any], shape: tuple[int, int], by_gene: bool) -> Stored:
         from scipy.sparse import csc_array, csr_array
 
+        if self._kept:
+            self._kept.checksum_meanwhile()
         data, indices, bounds = as_float64(self.array(parts[0])), self.array(parts[1]), parts[2]
         if indices.size and not 0 <= indices.min() <= indices.max() < shape[by_gene]:
             self.log.fail(f"{parts[1].name} points outside the matrix, so it is damaged. {GET_AGAIN}")
