@@ -28,7 +28,6 @@ class Annotations:
     def __init__(self, data: Any, _voice: Voice | None = None) -> None:
         self._path: str | None = None
         self._sha256: str | None = None
-        self._titled: bool | None = True  # None until the samples' names show it
         self._named = True
         if isinstance(data, str | os.PathLike):
             self.source = self._path = os.fspath(data)
@@ -71,7 +70,7 @@ class Annotations:
                 f"a sample of {matrix.source} ({examples(samples, 3)}). Give a row for each sample, with its "
                 "name as the matrix has it."
             )
-        first = int(self._titled or names[0] not in known)
+        first = int(self._path is None or names[0] not in known)  # a file may have no header
         others = {
             (column[0] if first else f"column {number}"): column
             for number, column in enumerate(columns, 1)
@@ -105,11 +104,9 @@ class Annotations:
         ):
             self._rows, self._named = [["class"], *([label] for label in _cls_labels(words))], False
             return
-        self._rows, self._titled = split_rows(lines), None
+        self._rows = split_rows(lines)
         if not self._rows:
             log.fail("it is empty. Give a row for each sample, with its name and its class.")
-        if {len(row) for row in self._rows[1:]} == {len(self._rows[0]) + 1}:  # as R's write.table has it
-            self._rows[0].insert(0, "")
 
     def _provenance(self) -> dict[str, Any]:
         sha256 = self._sha256 or hashlib.sha256(repr(self._rows).encode()).hexdigest()

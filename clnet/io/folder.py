@@ -27,7 +27,7 @@ _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
 def check_names(names: list[str], algorithm: str) -> None:
     """Whatever an algorithm calls its files, they stay in the folder, and stay apart on any file system."""
-    taken = {RECORD} | {name.partition("/")[0].casefold() for name in names if "/" in name}
+    taken = {RECORD} | {name.casefold() for name in _subfolders(names)}
     for name in names:
         if not _NAME.fullmatch(name) or name.casefold() in taken:
             raise ClnetError(

@@ -44,7 +44,13 @@ def split_rows(lines: list[Line]) -> list[list[str]]:
     """The cells of a table of text."""
     lines = _uncommented(lines)
     splitter = _splitter(lines)
-    return [splitter.split(line.text) for line in splitter.records(lines)]
+    return _with_corner([splitter.split(line.text) for line in splitter.records(lines)])
+
+
+def _with_corner(rows: list[list[str]]) -> list[list[str]]:
+    """R's write.table gives the rows' names no title, so its header is one short."""
+    short = rows and {len(row) for row in rows[1:]} == {len(rows[0]) + 1}
+    return [["", *rows[0]], *rows[1:]] if short else rows
 
 
 def _uncommented(lines: list[Line]) -> list[Line]:
@@ -73,8 +79,7 @@ def _listings(lines: list[Line]) -> list[Listing]:
     heap = Listing([cell for row in rows for cell in row if cell])
     if len(rows) <= 1:
         return [heap] if rows else []
-    if {len(row) for row in rows[1:]} == {len(rows[0]) + 1}:  # as R's write.table has it
-        rows[0] = ["", *rows[0]]
+    rows = _with_corner(rows)
     titled = not rows[0][0] or (any(map(_is_title, rows[0])) and not any(map(is_number, rows[0])))
     spaced = splitter.separator == " " and len(rows[0]) != len(rows[1])
     titled = _is_title(" ".join(rows[0])) if spaced else titled

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Method = Literal["kl", "frobenius", "nsnmf"]
 Precision = Literal["float32", "float64"]
 Array: TypeAlias = NDArray[np.floating[Any]]
+Vector: TypeAlias = NDArray[np.float64]
 Values: TypeAlias = Any
 """V, genes by samples, in the precision of the work: an array, or a compressed SciPy sparse array."""
 
@@ -69,6 +70,11 @@ class Backend(Protocol):
 
 def is_dense(values: Values) -> bool:
     return isinstance(values, np.ndarray)
+
+
+def with_data(sparse: Values, data: Array) -> Values:
+    """Other entries in the same places. The two arrays share their indices."""
+    return type(sparse)((data, sparse.indices, sparse.indptr), shape=sparse.shape)
 
 
 def errors_against_zeros(w: Array, h: Array, model: Model) -> NDArray[np.float64]:

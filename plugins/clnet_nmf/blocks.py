@@ -45,6 +45,10 @@ class Blocks:
         self._resident: list[Block] = []
         self._feed: Feed | None = None
 
+    @property
+    def longest(self) -> int:
+        return int(max(span.stop - span.start for span in self.spans))
+
     def __iter__(self) -> Iterator[Block]:
         streamed = zip(self.spans[len(self._resident) :], self._feed or (), strict=True)
         return chain(self._resident, (self._arrived(span, buffers) for span, buffers in streamed))
@@ -140,7 +144,7 @@ class SparseBlocks(Blocks):
 
         sizes = np.array([[array.nbytes for array in piece] for piece in pieces])
         held, slots = np.cumsum(sizes.sum(axis=1)), _SLOTS * int(sizes.max(axis=0).sum())
-        room -= per_item * int(np.diff(edges).max())
+        room -= per_item * self.longest
         kept = len(pieces) if held[-1] <= room else int(np.searchsorted(held, room - slots, "right"))
         for span, piece in zip(self.spans[:kept], pieces, strict=False):
             self._resident.append(self._arrived(span, list(map(engine.upload, piece))))

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from clnet import ops
-from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense
+from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense, with_data
 
 _SLAB_CELLS = 1 << 17
 _MOST_JOBS = 32
 _BATCH_BYTES = 1 << 28
 _SLIVERS = {4: 2.0**-64, 8: 2.0**-400}  # see GUARD in nmf.cl
 _Answer = TypeVar("_Answer")
-_Slab = tuple[slice, Values]
 
 
 class NumpyBackend:
@@ -118,7 +117,7 @@ class NumpyBatch:
             return slab
         cells, fit = _cells_and_fit(slab, long, short)
         np.divide(cells, fit, out=fit)
-        return fit if is_dense(slab) else type(slab)((fit, slab.indices, slab.indptr), shape=slab.shape)
+        return fit if is_dense(slab) else with_data(slab, fit)
 
     def _update(self, own: Array, fixed: Array, sums: Array) -> float:
         """Returns the slope, for least squares."""

@@ -50,16 +50,17 @@ class OpenCLBackend:
             if layout.dense
             else SparseBlocks(engine, values, room, per_item)
         )
-        self._longest = max(span.stop - span.start for span in self.blocks.spans)
 
     def capacity(self, rank: int) -> int:
         free = self._engine.budget - self.blocks.nbytes
         room = min(int(free * 0.75), self._engine.max_buffer, _BATCH_BYTES)
-        return max(1, room // self._run_bytes(replace(self._layout, rank=rank), self._longest))
+        return max(1, room // self._run_bytes(replace(self._layout, rank=rank), self.blocks.longest))
 
     def batch(self, w: Array, h: Array) -> "OpenCLBatch":
         layout = replace(self._layout, rank=w.shape[2])
-        spare = self._engine.budget - self.blocks.nbytes - len(w) * self._run_bytes(layout, self._longest)
+        spare = (
+            self._engine.budget - self.blocks.nbytes - len(w) * self._run_bytes(layout, self.blocks.longest)
+        )
         return OpenCLBatch(layout, self.blocks, self._model, w, h, min(spare, self._engine.max_buffer))
 
     def _run_bytes(self, layout: Layout, block: int) -> int:
@@ -99,15 +100,14 @@ class OpenCLBatch:
         self._theta = dtype.type(model.theta)
         self._w, self._h = self._upload(w), self._upload(h)
         long, short = (self._w, self._h) if blocks.along_genes else (self._h, self._w)
-        longest = max(span.stop - span.start for span in blocks.spans)
         rows = max(spare, 0) // (runs * dtype.itemsize) + layout.row(short.items)
 
         def half(inner: bool, own: _Factor, fixed: _Factor, items: int, depth: int) -> _Half:
             chunks = max(1, min(layout.chunks(items, depth, runs), rows // layout.row(items)))
             return _Half(inner, own, fixed, engine.empty((runs, layout.row(items)), dtype), chunks)
 
-        self._inner = half(True, long, short, longest, short.items)
-        self._outer = half(False, short, long, short.items, longest)
+        self._inner = half(True, long, short, blocks.longest, short.items)
+        self._outer = half(False, short, long, short.items, blocks.longest)
         sizes = [each.sums.size * each.chunks for each in (self._inner, self._outer) if each.chunks > 1]
         self._partials = engine.empty(max([*sizes, self._outer.sums.size]), dtype)
         self._errors = engine.empty((runs, 2, layout.pitch(short.items)), dtype)

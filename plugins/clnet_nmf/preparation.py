@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix, Table, ops
-from clnet_nmf.backend import Array, Values
+from clnet_nmf.backend import Array, Values, is_dense, with_data
 from clnet_nmf.wording import listing
 
 _PLAIN_SCALES = 2.0**-20, 2.0**40
@@ -73,11 +73,7 @@ class LeftOut:
 
 def measure(data: Matrix, clip: bool, context: Context, rows: NDArray[np.intp] | None = None) -> Extent:
     """Over these ``rows``, or all. Refuses nothing but zeros, and negatives that are not to be clipped."""
-    used = (
-        np.ones(len(data.genes), bool)
-        if rows is None
-        else spread(np.ones(len(rows), bool), rows, len(data.genes))
-    )
+    used = np.ones(len(data.genes), bool) if rows is None else _marked(rows, len(data.genes))
     extent, count, firsts = (_measure_dense if data.sparse is None else _measure_sparse)(data, used)
     if count:
         row, column, value = min(firsts)
@@ -129,7 +125,7 @@ def _measure_sparse(data: Matrix, used: NDArray[np.bool_]) -> tuple[Extent, int,
         cells = np.maximum(cells, 0)
     samples, filled = np.zeros(len(data.samples)), np.flatnonzero(np.diff(starts))
     samples[filled] = np.maximum.reduceat(cells, starts[filled])
-    genes = type(sparse)((cells, rows, starts), shape=sparse.shape) @ np.ones(len(samples)) > 0
+    genes = with_data(sparse, cells) @ np.ones(len(samples)) > 0
     return Extent(genes, samples), count, firsts
 
 
@@ -195,7 +191,7 @@ def prepare(
 def from_values(
     values: Values, rows: NDArray[np.intp], columns: NDArray[np.intp], exponent: int = 0
 ) -> Prepared:
-    cells = values.ravel() if isinstance(values, np.ndarray) else values.data
+    cells = values.ravel() if is_dense(values) else values.data
 
     def sums(part: slice) -> NDArray[np.float64]:
         slab = cells[part].astype(np.float64)
@@ -216,4 +212,8 @@ def spread_masked(values: NDArray[Any], places: NDArray[np.intp], count: int) ->
     """The same, with no value for those that were left out."""
     if len(places) == count:
         return values
-    return np.ma.array(spread(values, places, count), mask=~spread(np.ones(len(places), bool), places, count))
+    return np.ma.array(spread(values, places, count), mask=~_marked(places, count))
+
+
+def _marked(places: NDArray[np.intp], count: int) -> NDArray[np.bool_]:
+    return spread(np.ones(len(places), bool), places, count)

@@ -142,10 +142,10 @@ class _Consensus:
                 f"At k = {rank}, {replicates.dead:,} of the restarts' {len(names):,} factors have died, "
                 "and are left out. Try a lower -k."
             )
+        kept = len(replicates.kept(self._threshold))
         if whole:
             with context.stage("refit"):
                 error = self._refitter.squared_error(whole.spectra)
-            kept = len(replicates.kept(self._threshold))
             self.rows.append(
                 {"k": rank, "silhouette": whole.silhouette, "squared_error": error, "kept_spectra": kept}
             )
@@ -154,7 +154,7 @@ class _Consensus:
                 f"then the density filter keeps {kept:,} of {len(names):,} spectra."
             )
         with context.stage("cluster"):
-            clustering = replicates.cluster(self._threshold)
+            clustering = whole if whole and len(whole.kept) == kept else replicates.cluster(self._threshold)
         if not self._save:
             del self.tables[self._named(rank, "replicates")]
         if (fewest := np.bincount(clustering.clusters).min()) < max(2, _FEW_RUNS * len(names) / rank):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import InputError, ops
+from clnet_nmf.backend import Vector
 from clnet_nmf.consensus import silhouettes
 
-Vector = NDArray[np.float64]
 LEAST_RUNS = 4
 _STARTS, _MOST_ROUNDS = 10, 300
 

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Matrix, ops
-from clnet_nmf.backend import Values
+from clnet_nmf.backend import Values, Vector, with_data
 
-Vector = NDArray[np.float64]
 _SLAB_ENTRIES = 1 << 21
 _TOP_GENES = 20
 
@@ -40,7 +39,7 @@ class Counts:
         self.to_tpm: Vector = 1e6 / np.add.reduceat(values.data, values.indptr[:-1])
 
         def sums(span: slice, slab: Values) -> Vector:
-            squared, scale = _with_data(slab, np.square(slab.data)), self.to_tpm[span]
+            squared, scale = with_data(slab, np.square(slab.data)), self.to_tpm[span]
             return np.array(
                 [slab @ np.ones(len(scale)), squared @ np.ones(len(scale)), slab @ scale, squared @ scale**2]
             )
@@ -89,10 +88,6 @@ def over_slabs(values: Values, work: Callable[[slice, Values], Any]) -> Iterator
         return work(slice(first, first + width), type(values)(parts, shape=(genes, len(starts) - 1)))
 
     return ops.thread_map(on_slab, range(0, cells, width))
-
-
-def _with_data(slab: Values, data: Vector) -> Values:
-    return type(slab)((data, slab.indices, slab.indptr), shape=slab.shape)
 
 
 def _moments(mean: Vector, mean_square: Vector, cells: int) -> Moments:

@@ -3,12 +3,11 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from clnet import ops
+from clnet_nmf.backend import Vector
 
-Vector = NDArray[np.float64]
 _CHUNK_CELLS = 1 << 19
 _ROUNDS = 12
 _RIDGE = 1e-12  # lets programs that are the same, or empty, be solved for

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet_nmf.backend import Values
+from clnet_nmf.backend import Values, Vector
 from clnet_nmf.programs.counts import Counts, over_slabs
 from clnet_nmf.programs.least_squares import non_negative_fit
 
-Vector = NDArray[np.float64]
 _LEAST_VARIANCE = 1e-12
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix
+from clnet_nmf.backend import with_data
 from clnet_nmf.preparation import LeftOut, Prepared, from_values, measure
 from clnet_nmf.programs.counts import Counts, overdispersed
 from clnet_nmf.programs.refit import Refitter
@@ -66,6 +67,6 @@ def select(
     if not (filled := np.diff(scaled.indptr) > 0).all():
         left_out.add("cell", data.samples, cells[~filled], "zero on all the chosen genes", unfitted)
         cells, scaled, counts = cells[filled], scaled[:, filled], Counts(counts.values[:, filled])
-    values = type(scaled)((scaled.data.astype(precision), scaled.indices, scaled.indptr), shape=scaled.shape)
+    values = with_data(scaled, scaled.data.astype(precision))
     values = values.toarray(order="C") if data.sparse is None else values
     return Selection(from_values(values, chosen, cells), Refitter(counts, chosen, scaled, sd))
