@@ -1,4 +1,4 @@
-"""Regulatory networks and metagenes from expression data, on any GPU, a CPU or plain NumPy.
+"""Regulatory networks, metagenes and drug connections from expression data, on any GPU, a CPU or plain NumPy.
 
 The names in ``__all__`` are the public API. Each is imported on first use, so that importing clnet is free.
 """
@@ -14,6 +14,7 @@ __all__ = [
     "Buffer",
     "ClnetError",
     "ClnetWarning",
+    "Coded",
     "Context",
     "Demo",
     "DeviceError",
@@ -26,6 +27,7 @@ __all__ = [
     "Matrix",
     "Option",
     "Result",
+    "Sheet",
     "Table",
     "hookimpl",
     "ops",
@@ -45,7 +47,8 @@ if TYPE_CHECKING:
     from clnet.io.annotations import Annotations
     from clnet.io.genelist import GeneList
     from clnet.io.reading import read_matrix
-    from clnet.io.tables import Grid, Table
+    from clnet.io.sheet import Sheet
+    from clnet.io.tables import Coded, Grid, Table
     from clnet.matrix import Matrix
     from clnet.params import Option
     from clnet.result import Result
@@ -62,7 +65,8 @@ else:
         "io.annotations": ["Annotations"],
         "io.genelist": ["GeneList"],
         "io.reading": ["read_matrix"],
-        "io.tables": ["Grid", "Table"],
+        "io.sheet": ["Sheet"],
+        "io.tables": ["Coded", "Grid", "Table"],
         "matrix": ["Matrix"],
         "params": ["Option"],
         "result": ["Result"],

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clnet.errors import InputError, examples, shorten
-from clnet.storage import OnDisk, Stored, as_stored, column_slices, dense, is_sparse, non_finite_cells
+from clnet.ops.threads import thread_map
+from clnet.storage import (
+    OnDisk,
+    Stored,
+    as_float64,
+    as_stored,
+    column_slices,
+    dense,
+    is_sparse,
+    non_finite_cells,
+    read_columns,
+    runs_of,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, sparray, spmatrix
@@ -60,7 +73,7 @@ class Matrix:
         self.sample_annotations = self._checked_annotations(sample_annotations, columns)
         self._origin = Origin()
         if not isinstance(self._stored, OnDisk):
-            self._check_finite(self._stored, 0)
+            self._check_finite(self._stored, range(columns))
 
     def __repr__(self) -> str:
         return f"<Matrix of {len(self.genes):,} genes by {len(self.samples):,} samples, from {self.source}>"
@@ -88,18 +101,54 @@ class Matrix:
         """The name that its file gives the matrix or its column of labels, if any."""
         return str(self._origin.details.get("name") or self._origin.details.get("labels") or "")
 
+    @property
+    def format(self) -> str:
+        """What it was read from, as ``clnet inspect`` calls it."""
+        return self._origin.format
+
     def blocks(self, size: int | None = None) -> Iterator[tuple[slice, NDArray[np.float64]]]:
         """Runs of ``size`` samples, each as its slice and its dense values, however the matrix is held."""
         if size is not None and size < 1:
             raise ValueError(f"a block holds at least one sample, not {size}")
         stored = self._stored
         for columns in column_slices(stored.shape, size):
-            block = stored.read(columns) if isinstance(stored, OnDisk) else stored[:, columns]
+            block = as_float64(stored.read(columns)) if isinstance(stored, OnDisk) else stored[:, columns]
             yield columns, self._handed_out(dense(block, self.source), columns.start)
+
+    def profiles(
+        self,
+        samples: ArrayLike,
+        genes: ArrayLike | None = None,
+        allocate: Callable[[tuple[int, int], type], NDArray[Any]] = np.empty,
+    ) -> NDArray[Any]:
+        """A row for each of these samples, whose positions must rise. Only they are read, on several cores.
+
+        The values are float32 if that changes none of them, and else float64. ``genes`` are the positions
+        of those to keep. ``allocate`` gives the array to fill, for a shape and a type.
+        """
+        columns, kept = np.asarray(samples, np.intp), None if genes is None else np.asarray(genes, np.intp)
+        if (np.diff(columns, prepend=-1, append=len(self.samples)) < 1).any():
+            raise ValueError("profiles needs the positions of samples, in rising order")
+
+        def fill(run: slice) -> bool:
+            block = read_columns(self._stored, columns[run])
+            if isinstance(self._stored, OnDisk) and not np.isfinite(block).all():
+                self._check_finite(block, columns[run])
+            block = block.T if kept is None else block.T.take(kept, axis=1)
+            with np.errstate(over="ignore"):
+                rows[run] = block
+            return np.can_cast(block.dtype, rows.dtype) or np.array_equal(rows[run], block)
+
+        for kind in (np.float32, np.float64):
+            rows = allocate((len(columns), len(self.genes if kept is None else kept)), kind)
+            with closing(thread_map(fill, runs_of(self._stored, columns))) as exact:
+                if all(exact):
+                    break
+        return rows
 
     def _handed_out(self, block: NDArray[np.float64], first_sample: int) -> NDArray[np.float64]:
         if isinstance(self._stored, OnDisk):
-            self._check_finite(block, first_sample)
+            self._check_finite(block, range(first_sample, len(self.samples)))
         block = block.view()
         block.flags.writeable = False
         return block
@@ -126,10 +175,10 @@ class Matrix:
             raise InputError(f"{self.source}: the annotation {wrong[0]} must have {count:,} values.")
         return arrays
 
-    def _check_finite(self, values: Stored, first_sample: int) -> None:
+    def _check_finite(self, values: Stored, samples: range | NDArray[np.intp]) -> None:
         rows, columns = non_finite_cells(values)
         if len(rows):
-            gene, sample = self.genes[rows[0]], self.samples[first_sample + columns[0]]
+            gene, sample = self.genes[rows[0]], self.samples[samples[columns[0]]]
             raise InputError(
                 f"{self.source}: gene {shorten(gene)}, sample {shorten(sample)} is "
                 f"{values[rows[0], columns[0]]}. Correct infinite values; for missing ones, read the data "

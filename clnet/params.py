@@ -15,6 +15,7 @@ from clnet.errors import ClnetError, InputError
 from clnet.io.annotations import Annotations
 from clnet.io.genelist import GeneList
 from clnet.io.log import Voice
+from clnet.io.sheet import Sheet
 
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
@@ -31,6 +32,7 @@ _KINDS = {
     Path: "a path",
     GeneList: "a path or a list of gene names",
     Annotations: "a path, a DataFrame, a Series, a dict or a list",
+    Sheet: "a path, a DataFrame, a Series, a dict or a list",
 }
 
 
@@ -83,6 +85,8 @@ class Parameter:
         if not self.many:
             return self._check_one(value, voice)
         values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        if self.kind is Sheet:
+            values = _sheets_in(value, self.flag)
         if self.choices:  # --export sif,graphml
             values = [
                 part for each in values for part in (each.split(",") if isinstance(each, str) else [each])
@@ -90,7 +94,7 @@ class Parameter:
         return [self._check_one(each, voice) for each in values]
 
     def _check_one(self, value: Any, voice: Voice | None) -> Any:
-        converted = _convert(value, self.kind, voice)
+        converted = _convert(value, self.kind, voice, self.name)
         if self.choices and converted not in self.choices:
             wanted = "one of " + ", ".join(self.choices)
         elif converted is None or (self.kind in (int, float) and not self.option._allows(converted)):
@@ -157,7 +161,7 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
     kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
     if kind not in _KINDS and (many or not is_matrix(kind)):
         allowed = ", ".join([*(each.__name__ for each in _KINDS), "Matrix"])
-        lists = "or a list of numbers, strings or paths"
+        lists = "or a list of numbers, strings, paths or sheets"
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings, {lists}")
     if option.short is not None and not re.fullmatch(r"-[A-Za-z]", option.short):
         raise TypeError(f"the short flag of {argument.name} must be a dash and a letter")
@@ -174,7 +178,27 @@ def is_matrix(kind: Any) -> bool:
     return (getattr(kind, "__module__", ""), getattr(kind, "__name__", "")) == ("clnet.matrix", "Matrix")
 
 
-def _convert(value: Any, kind: type, voice: Voice | None) -> Any:
+def _sheets_in(value: Any, flag: str) -> list[Any]:
+    """Only a list or a tuple is several tables. A folder stands for the files in it."""
+    from clnet.io.archive import is_litter
+    from clnet.io.source import file_errors
+
+    sheets = []
+    for each in value if isinstance(value, list | tuple) else [value]:
+        if not isinstance(each, str | os.PathLike) or not os.path.isdir(each):  # noqa: PTH112
+            sheets.append(each)
+            continue
+        with file_errors(Path(each)):
+            files = sorted(
+                file for file in Path(each).iterdir() if file.is_file() and not is_litter(file.name)
+            )
+        if not files:
+            raise InputError(f"{os.fspath(each)}: this folder holds no files. Give {flag} a file.")
+        sheets += files
+    return sheets
+
+
+def _convert(value: Any, kind: type, voice: Voice | None, name: str) -> Any:
     """The value as that kind, or None if it is not one."""
     is_path = isinstance(value, str | os.PathLike)
     if kind is GeneList:
@@ -190,6 +214,10 @@ def _convert(value: Any, kind: type, voice: Voice | None) -> Any:
         if isinstance(value, Annotations):
             return value
         return Annotations(value, voice) if is_path or isinstance(value, Iterable) else None
+    if kind is Sheet:
+        if isinstance(value, Sheet):
+            return value
+        return Sheet(value, voice, f"the option {name}") if is_path or isinstance(value, Iterable) else None
     if is_matrix(kind):
         from clnet.io.reading import load_option
 

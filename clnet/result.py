@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from clnet.context import Reporter
 from clnet.io.folder import check_names, write_folder
-from clnet.io.tables import Grid, Table, as_frame, check_tables, rows_of, table_text
+from clnet.io.tables import Grid, Table, as_frame, check_tables, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,8 @@ class Result:
         self._save(Path(folder), force, Reporter(), {})
 
     def _save(self, folder: Path, force: bool, reporter: Reporter, extras: Mapping[str, str]) -> list[str]:
+        from clnet.io.table_text import table_text
+
         with reporter.track("Writing", sum(map(rows_of, self._tables.values()))) as advance:
             tables = {
                 f"{name}.tsv": table_text(table, advance, self._digits)

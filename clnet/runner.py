@@ -1,6 +1,6 @@
 """One run from start to end: check the options, read the input, open the device, call the algorithm."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,17 @@ from clnet.io.folder import FORMAT_VERSION
 from clnet.io.genelist import GeneList
 from clnet.io.options import split_options
 from clnet.io.reading import load
+from clnet.io.sheet import Sheet
 from clnet.io.source import describe_file
 from clnet.matrix import Matrix
+from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.registry import Installed, installed
 from clnet.result import Result
 
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
 _MEMORY = Parameter("device_memory", float, choices=(), optional=True, default=None, option=Option(above=0))
-_READ = (GeneList, Annotations, Matrix)
+_READ = (GeneList, Annotations, Sheet, Matrix)
 
 
 def run(
@@ -70,13 +72,16 @@ def execute(
         options = check_options(parameters_of(function, algorithm), own, algorithm, context)
         lists = {name: value for name, value in options.items() if isinstance(value, GeneList)}
         matrix = load(data, reading, list(lists.values()), context)
-        inputs = {"data": matrix._provenance()} | _files_named(options)
+        provenance = meanwhile(matrix._provenance)
+        files = {place: describe_file(each) for place, each in _spread(options) if isinstance(each, Path)}
     with context.stage("open device"):
         context.engine = open_engine(device, context.warn, megabytes)
     where = context.engine.device.name if context.engine else "NumPy"
     context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
 
     def result_of(tables: Any) -> Result:
+        with context.stage("checksum"):
+            inputs = {"data": provenance()} | files
         return Result(
             tables,
             _record(entry, started, options, inputs) | context._account(),
@@ -99,7 +104,7 @@ def execute(
 def _record(
     entry: Installed, started: str, options: Mapping[str, Any], inputs: Mapping[str, Any]
 ) -> dict[str, Any]:
-    read = {name: each._provenance() for name, each in options.items() if isinstance(each, _READ)}
+    read = {name: each._provenance() for name, each in _spread(options) if isinstance(each, _READ)}
     return {
         "format_version": FORMAT_VERSION,
         "clnet_version": __version__,
@@ -111,16 +116,13 @@ def _record(
     }
 
 
-def _files_named(options: Mapping[str, Any]) -> dict[str, Any]:
-    files: dict[str, Any] = {}
+def _spread(options: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each value with its place, which for an item of a list is like ``name[0]``."""
     for name, value in options.items():
-        places = (
-            {f"{name}[{n}]": each for n, each in enumerate(value)}
-            if isinstance(value, list)
-            else {name: value}
-        )
-        files |= {place: describe_file(each) for place, each in places.items() if isinstance(each, Path)}
-    return files
+        if isinstance(value, list):
+            yield from ((f"{name}[{number}]", each) for number, each in enumerate(value))
+        else:
+            yield name, value
 
 
 def _plain(value: Any) -> Any:

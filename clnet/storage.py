@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,9 @@ from clnet.errors import InputError
 from clnet.io import limits
 
 BLOCK_CELLS = 1 << 22
+_RUN_CELLS = 1 << 20
+# A file's dense array of more cells than this stays there, and is read by blocks.
+MOST_LOADED_CELLS = 1 << 25
 
 Stored: TypeAlias = Any
 """A float64 array, a SciPy sparse array, or ``OnDisk``."""
@@ -19,11 +23,16 @@ Stored: TypeAlias = Any
 
 @dataclass(frozen=True)
 class OnDisk:
-    """Values that are read when they are asked for. ``read`` takes a slice of the columns."""
+    """Values that are read when they are asked for. ``read`` takes a slice of the columns, from any thread.
+
+    The file gives ``grain`` columns for the price of one. ``most`` is how many are worth a thread's turn.
+    """
 
     source: str
     shape: tuple[int, int]
-    read: Callable[[slice], NDArray[np.float64]]
+    read: Callable[[slice], NDArray[Any]]
+    grain: int = 1
+    most: int | None = None
 
 
 def is_sparse(values: Any) -> bool:
@@ -73,8 +82,31 @@ def in_memory(values: Stored) -> Any:
     limits.check_memory(values.source, 8 * values.shape[0] * values.shape[1])
     whole = np.empty(values.shape)
     for columns in column_slices(values.shape):
-        whole[:, columns] = values.read(columns)
+        whole[:, columns] = as_float64(values.read(columns))
     return whole
+
+
+def dense_values(values: OnDisk) -> Stored:
+    return values if values.shape[0] * values.shape[1] > MOST_LOADED_CELLS else in_memory(values)
+
+
+def runs_of(values: Stored, columns: NDArray[np.intp]) -> list[slice]:
+    """Cuts rising columns into parts that are each best taken by one ``read_columns``."""
+    size = max(1, _RUN_CELLS // values.shape[0])
+    if isinstance(values, OnDisk):
+        size = -(-(values.most or size) // values.grain) * values.grain
+        cuts = np.flatnonzero((np.diff(columns // size) > 0) | (np.diff(columns) > values.grain)) + 1
+    else:
+        cuts = np.arange(size, len(columns), size)
+    return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(columns)])] if len(columns) else []
+
+
+def read_columns(values: Stored, columns: NDArray[np.intp]) -> NDArray[Any]:
+    """Some rising columns, dense, in the type in which they are stored."""
+    span = slice(int(columns[0]), int(columns[-1]) + 1)
+    block: Any = values.read(span) if isinstance(values, OnDisk) else values[:, span]
+    block = block if block.shape[1] == len(columns) else block[:, columns - span.start]
+    return np.asarray(block.toarray() if is_sparse(block) else block)
 
 
 def dense(values: Stored, source: str) -> NDArray[np.float64]:

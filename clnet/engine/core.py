@@ -15,6 +15,7 @@ from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.feed import Feed
 from clnet.engine.launcher import Kernel
 from clnet.engine.memory import Buffer, Memory, driver_errors
+from clnet.engine.pinned import pinned_empty
 from clnet.engine.sources import SHARED_PACKAGE, load_source
 from clnet.errors import DeviceError, InputError
 
@@ -99,6 +100,12 @@ class Engine:
         buffer = self.empty(array.shape, array.dtype)
         buffer.write(array)
         return buffer
+
+    def host_array(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """An empty array on the host, from which uploads are quickest. It is dear to make, so reuse it."""
+        if self.device.kind == "cpu":
+            return np.empty(shape, dtype)
+        return pinned_empty(self._memory.copy_queue, shape, dtype)
 
     def feed(self, parts: Sequence[Sequence[NDArray[Any]]]) -> Feed:
         """Stream these parts through the device. That takes room for two of them."""

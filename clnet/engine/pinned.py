@@ -1,25 +1,31 @@
 """Host memory that a card can copy from directly: several times faster, and without the host's help."""
 
 import ctypes
+import math
 from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 _LOCATION_HOST_NV, _PINNED_NV = 1, 2
 
 
-def pinned_copy(queue: cl.CommandQueue, array: NDArray[Any]) -> NDArray[Any]:
-    """There is only so much of such memory. Where none can be had, the copy is an ordinary one."""
+def pinned_empty(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """There is only so much of such memory. Where none can be had, the array is an ordinary one."""
     try:
-        if array.size and (home := _host_buffer(queue, array.nbytes)):
-            copy, _ = cl.enqueue_map_buffer(queue, home, cl.map_flags.WRITE, 0, array.shape, array.dtype)
-            copy[...] = array
-            return np.asarray(copy)
+        if (size := math.prod(shape) * np.dtype(dtype).itemsize) and (home := _host_buffer(queue, size)):
+            array, _ = cl.enqueue_map_buffer(queue, home, cl.map_flags.WRITE, 0, shape, np.dtype(dtype))
+            return np.asarray(array)
     except (cl.Error, OSError, AttributeError):
         pass
-    return np.ascontiguousarray(array)
+    return np.empty(shape, dtype)
+
+
+def pinned_copy(queue: cl.CommandQueue, array: NDArray[Any]) -> NDArray[Any]:
+    copy = pinned_empty(queue, array.shape, array.dtype)
+    copy[...] = array
+    return copy
 
 
 def _host_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:

@@ -3,23 +3,25 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clnet.errors import examples, shorten
 from clnet.io.log import Log, Voice
+from clnet.io.vocabulary import ABSENT
 
 if TYPE_CHECKING:
     from clnet.context import Context
     from clnet.matrix import Matrix
 
-_ABSENT = {"", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL"}
+_ABSENT = {"", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL", ABSENT}
+_LINCS_LEVELS = " In LINCS, sig_info describes level 5, and inst_info levels 3 and 4, of the same release."
 
 
 class Annotations:
-    """An option's type, for facts about samples.
+    """An option's type, for facts about samples or genes.
 
     It takes a table's file with a column of names, a CLS file, a DataFrame, a Series, a dict from name to
     value, or a list with a value for each sample in order.
@@ -47,28 +49,32 @@ class Annotations:
 
         Samples that the table lacks get a warning. Finding none is an error.
         """
-        log, samples, rows = Log(self.source, context), matrix.samples, self._rows
+        return self._joined(matrix.samples, "sample", matrix.source, Log(self.source, context))
+
+    def of_genes(self, matrix: "Matrix", context: "Context") -> dict[str, list[str]]:
+        """As ``of_samples``, for a table of facts about genes."""
+        return self._joined(matrix.genes, "gene", matrix.source, Log(self.source, context))
+
+    def _joined(self, labels: tuple[str, ...], kind: str, source: str, log: Log) -> dict[str, list[str]]:
+        rows = self._rows
         if not self._named:
-            if len(rows) - 1 != len(samples):
+            if len(rows) - 1 != len(labels):
                 log.fail(
-                    f"there are {len(rows) - 1:,} values, and {matrix.source} has {len(samples):,} samples. "
-                    "Give one for each sample in order, or a table that names the samples."
+                    f"there are {len(rows) - 1:,} values, and {source} has {len(labels):,} {kind}s. "
+                    f"Give one for each {kind} in order, or a table that names the {kind}s."
                 )
             return {rows[0][0]: _present(row[0] for row in rows[1:])}
         columns = list(zip_longest(*rows, fillvalue=""))
-        samples, names = max(
-            ((spelling, column) for spelling in _spellings(samples) for column in columns),
-            key=lambda pair: len(set(pair[0]).intersection(pair[1])),
-        )
-        if samples != matrix.samples:
-            pairs = [f"{a} as {b}" for a, b in zip(matrix.samples, samples, strict=True) if a != b]
-            log.note("matched", f"samples are found under other names: {examples(pairs, 3)}.")
-        known = set(samples)
-        if not known.intersection(names):
+        spelled, names = _best_key(labels, columns)
+        if spelled != labels:
+            pairs = [f"{a} as {b}" for a, b in zip(labels, spelled, strict=True) if a != b]
+            log.note("matched", f"{kind}s are found under other names: {examples(pairs, 3)}.")
+        known = set(spelled)
+        if known.isdisjoint(names):
             log.fail(
                 f"none of its cells ({examples([cell for row in rows[-2:] for cell in row if cell], 4)}) is "
-                f"a sample of {matrix.source} ({examples(samples, 3)}). Give a row for each sample, with its "
-                "name as the matrix has it."
+                f"a {kind} of {source} ({examples(labels, 3)}). Give a row for each {kind}, with its "
+                "name as the matrix has it." + (_LINCS_LEVELS if {"sig_id", "inst_id"} & set(rows[0]) else "")
             )
         first = int(self._path is None or names[0] not in known)  # a file may have no header
         others = {
@@ -77,18 +83,16 @@ class Annotations:
             if column is not names and (number > 1 or column[0])  # not the rows' numbers
         }
         if not others:
-            log.fail("it names the samples and says nothing of them. Add a column, after a tab or a comma.")
+            log.fail(f"it names the {kind}s and says nothing of them. Add a column, after a tab or a comma.")
         places: dict[str, int] = {}
         for place, name in enumerate(names[first:], first):
             earlier = places.setdefault(name, place)
-            if name in known and any(column[earlier] != column[place] for column in others.values()):
-                log.fail(f"the sample {shorten(name)} has two rows that differ. Keep one.")
-        if absent := [name for name in samples if name not in places]:
-            log.warn("absent", f"some samples are not in it ({len(absent):,}): {examples(absent)}.", absent)
-        return {
-            title: _present(column[places[name]] if name in places else "" for name in samples)
-            for title, column in others.items()
-        }
+            if earlier != place and name in known and any(c[earlier] != c[place] for c in others.values()):
+                log.fail(f"the {kind} {shorten(name)} has two rows that differ. Keep one.")
+        if absent := [name for name in spelled if name not in places]:
+            log.warn("absent", f"some {kind}s are not in it ({len(absent):,}): {examples(absent)}.", absent)
+        taken = [places.get(name, -1) for name in spelled]
+        return {title: _present(map((*column, "").__getitem__, taken)) for title, column in others.items()}
 
     def _read(self, path: Path, voice: Voice | None) -> None:
         from clnet.io.listfile import read_lines, split_rows
@@ -113,12 +117,30 @@ class Annotations:
         return {"path": self._path, "sha256": sha256}
 
 
-def _spellings(samples: tuple[str, ...]) -> list[tuple[str, ...]]:
+def _best_key(
+    labels: tuple[str, ...], columns: list[tuple[str, ...]]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The spelling of the labels, and the column, that have the most in common."""
+    best, most = (labels, columns[0]), 0
+    for spelling in _spellings(labels):
+        known = set(spelling)
+        for column in columns:
+            if (count := len(known.intersection(column))) == len(known):
+                return spelling, column
+            if count > most:
+                best, most = (spelling, column), count
+    return best
+
+
+def _spellings(labels: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """As they are; then counted from 1, if they are only positions, or else as R's make.names has them."""
-    if samples == tuple(map(str, range(len(samples)))):
-        return [samples, tuple(map(str, range(1, len(samples) + 1)))]
-    dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in samples)
-    return [samples, dotted] if len(set(dotted)) == len(set(samples)) else [samples]
+    yield labels
+    if labels == tuple(map(str, range(len(labels)))):
+        yield tuple(map(str, range(1, len(labels) + 1)))
+        return
+    dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in labels)
+    if len(set(dotted)) == len(set(labels)):
+        yield dotted
 
 
 def _cls_labels(words: list[list[str]]) -> list[str]:

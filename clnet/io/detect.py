@@ -1,6 +1,5 @@
 """Telling an input's format from its content, and calling its reader."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,13 +11,15 @@ from typing import Any
 from clnet.errors import examples
 from clnet.io import archive
 from clnet.io.archive import Files
+from clnet.io.checksums import combined, of_file, of_files
 from clnet.io.draft import Draft
-from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, tenx, xlsx
+from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, sscmap, tenx, xlsx
 from clnet.io.log import Log
 from clnet.io.options import ReadOptions
 from clnet.io.source import Source, file_errors, open_source
 from clnet.io.table.fields import Splitter, find_separator, peek
 from clnet.io.text import Line, Text, encoding_of
+from clnet.storage import OnDisk
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _FROM_R = "In R, write it with write.table(x, 'x.tsv', sep = '\\t')."
@@ -42,29 +43,42 @@ def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callab
         is_folder = path.is_dir()
     if is_folder:
         files = _files_in(path, log, checksums)
+        if profiles := [path.absolute() / name for name in sorted(files) if sscmap.ENDING.search(name)]:
+            return _read_profiles(profiles, options, log), partial(of_files, profiles)
         if not tenx.matrix_files(files):
             inner = sorted(
-                name for name in files if "feature_bc_matrix" in name or "gene_bc_matrices" in name
+                name
+                for name in files
+                if "feature_bc_matrix" in name or "gene_bc_matrices" in name or name == "reffiles"
             )
             advice = (
-                f"Name {examples(inner)} in it." if inner else "Name a file, or Cell Ranger's matrix folder."
+                f"Name {examples(inner)} in it."
+                if inner
+                else "Name a file, Cell Ranger's matrix folder, or sscMap's."
             )
             if path.suffix == ".zarr":
                 advice = "Open a Zarr store with anndata, and save it as h5ad."
-            log.fail(f"this is a folder, and no matrix.mtx is in it. {advice}")
-        return tenx.read_folder(files, options, log), partial(_combined, checksums)
+            log.fail(f"this is a folder, and no matrix.mtx or .ref.tab file is in it. {advice}")
+        return tenx.read_folder(files, options, log), partial(combined, checksums)
     with open_source(path, log) as source:
         in_folder = source.stored.path and not str(path).startswith("/dev/")
         neighbours = partial(_files_in, path.parent, log, checksums) if in_folder else dict[str, Any]
         draft = _read(source, options, neighbours, path.name)
     if checksums:
         checksums[path.name] = source.sha256()
-    return draft, partial(_combined, checksums) if checksums else source.sha256
+    if isinstance(draft.values, OnDisk) and source.path:
+        return draft, partial(of_file, source.path)
+    return draft, partial(combined, checksums) if checksums else source.sha256
 
 
-def _combined(checksums: dict[str, str]) -> str:
-    """The checksum of what sha256sum prints for these files."""
-    return hashlib.sha256("".join(f"{checksums[n]}  {n}\n" for n in sorted(checksums)).encode()).hexdigest()
+def _read_profiles(files: list[Path], options: ReadOptions, log: Log) -> Draft:
+    def read_table(file: Path) -> Draft:
+        with open_source(file, log.about(str(file))) as source:
+            return _read(
+                source, ReadOptions(decimal=options.decimal, encoding=options.encoding), dict, file.name
+            )
+
+    return sscmap.read_folder(files, read_table, log)
 
 
 def _files_in(folder: Path, log: Log, checksums: dict[str, str]) -> Files:

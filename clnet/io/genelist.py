@@ -55,6 +55,15 @@ class GeneList:
         """
         return self._rows_in(matrix, context)
 
+    def find(self, labels: Sequence[str], source: str, context: "Context") -> dict[str, list[int]]:
+        """The positions of each of the ``names`` that is among ``labels``, which belong to ``source``.
+
+        Other spellings are found, and get a warning, as in ``rows_in``. Nothing is said of absent names.
+        """
+        found = match(self.names, labels)
+        _say_how(found, labels, source, Log(self.source, context))
+        return {name: each.rows for name, each in found.items()}
+
     def _rows_in(self, matrix: "Matrix", voice: Voice | None) -> list[int]:
         log = Log(self.source, voice)
         self._matching_steps = log.steps
@@ -83,7 +92,7 @@ class GeneList:
                 log.warn("skipped lines", f"{message} If it is the gene, move it down.", [listing.header])
             else:
                 log.note("skipped lines", message, [listing.header])
-        _say_how(found, matrix, log)
+        _say_how(found, matrix.genes, matrix.source, log)
         if absent := [name for name in names if name not in found]:
             message = f"{len(found):,} of {len(names):,} names are in {matrix.source}."
             log.warn("absent", f"{message} Not found: {examples(absent)}.", absent)
@@ -123,15 +132,13 @@ class GeneList:
         }
 
 
-def _say_how(found: dict[str, Match], matrix: "Matrix", log: Log) -> None:
+def _say_how(found: dict[str, Match], labels: Sequence[str], source: str, log: Log) -> None:
     for way, how in _HOW.items():
         if names := [name for name, each in found.items() if each.way == way]:
-            pairs = examples([f"{name} as {matrix.genes[found[name].rows[0]]}" for name in names], 3)
+            pairs = examples([f"{name} as {labels[found[name].rows[0]]}" for name in names], 3)
             advice = " Check that both are of one species." if way == "case" else ""
-            message = f"names found in {matrix.source} {how} ({len(names):,}): {pairs}.{advice}"
+            message = f"names found in {source} {how} ({len(names):,}): {pairs}.{advice}"
             log.warn(f"matched by {way}", message, names)
     if names := [name for name, each in found.items() if len(each.rows) > 1]:
-        message = (
-            f"some names fit several rows of {matrix.source}, and all those are used: {examples(names)}."
-        )
+        message = f"some names fit several rows of {source}, and all those are used: {examples(names)}."
         log.warn("matched several", message, names)

@@ -42,9 +42,16 @@ def read_lines(path: Path, log: Log) -> tuple[list[Line], str]:
 
 def split_rows(lines: list[Line]) -> list[list[str]]:
     """The cells of a table of text."""
+    return _with_corner(numbered_rows(lines)[1])
+
+
+def numbered_rows(lines: list[Line]) -> tuple[list[int], list[list[str]]]:
+    """Each row's line, and its cells. Cells that are equal share their memory."""
     lines = _uncommented(lines)
-    splitter = _splitter(lines)
-    return _with_corner([splitter.split(line.text) for line in splitter.records(lines)])
+    splitter, shared = _splitter(lines), dict[str, str]().setdefault
+    records = list(splitter.records(lines))
+    rows = [list(map(shared, cells := splitter.split(line.text), cells)) for line in records]
+    return [line.number for line in records], rows
 
 
 def _with_corner(rows: list[list[str]]) -> list[list[str]]:

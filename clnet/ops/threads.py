@@ -1,23 +1,54 @@
 """Spreading NumPy work over the cores. NumPy releases the interpreter's lock, so threads are enough."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
-_MAX_THREADS = 8
+_AHEAD = 4
 
 
-def thread_map(work: Callable[[_Item], _Answer], items: Iterable[_Item]) -> Iterator[_Answer]:
-    """Like ``map``, on the cores that this process may use. An error or Ctrl-C cancels what has not begun."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if cores == 1:
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_map(
+    work: Callable[[_Item], _Answer], items: Iterable[_Item], most: int = 8
+) -> Generator[_Answer, None, None]:
+    """Like ``map``, on at ``most`` that many cores, and only a few items ahead of the answers taken.
+
+    An error or Ctrl-C cancels what has not begun.
+    """
+    threads = min(cores(), most)
+    if threads == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
+    pool, begun = ThreadPoolExecutor(threads), deque[Future[_Answer]]()
     try:
-        yield from pool.map(work, items)
+        for item in items:
+            begun.append(pool.submit(work, item))
+            if len(begun) >= _AHEAD * threads:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def meanwhile(work: Callable[[], _Answer]) -> Callable[[], _Answer]:
+    """Start the work on a thread that will not keep the process alive. The returned function waits for it."""
+    answer = Future[_Answer]()
+
+    def run() -> None:
+        try:
+            answer.set_result(work())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return answer.result

@@ -127,7 +127,7 @@ def test_a_broken_sparse_array_never_reaches_scipy(tmp_path, changes, message):
 
 
 def test_a_large_file_is_read_and_checked_by_blocks(tmp_path, read, monkeypatch):
-    monkeypatch.setattr("clnet.io.hdf5.file.MOST_LOADED_CELLS", 5)
+    monkeypatch.setattr("clnet.storage.MOST_LOADED_CELLS", 5)
     path = hdf5(tmp_path / "data", GCTX | {"0/DATA/0/matrix": np.where(VALUES == 6, np.nan, VALUES).T})
     for matrix in (clnet.read_matrix(path), read(gzip.compress(path.read_bytes()))):
         blocks = matrix.blocks(2)
@@ -138,7 +138,7 @@ def test_a_large_file_is_read_and_checked_by_blocks(tmp_path, read, monkeypatch)
 
 
 def test_a_matrix_on_disk_can_be_pickled(tmp_path, monkeypatch):
-    monkeypatch.setattr("clnet.io.hdf5.file.MOST_LOADED_CELLS", 5)
+    monkeypatch.setattr("clnet.storage.MOST_LOADED_CELLS", 5)
     matrix = clnet.read_matrix(hdf5(tmp_path / "data", GCTX))
     copy = pickle.loads(pickle.dumps(matrix))
     assert (contents(copy), copy._provenance(), copy.values.flags.writeable) == (
@@ -149,7 +149,7 @@ def test_a_matrix_on_disk_can_be_pickled(tmp_path, monkeypatch):
 
 
 def test_a_file_on_disk_is_checksummed_once_and_only_when_asked(tmp_path, monkeypatch):
-    monkeypatch.setattr("clnet.io.hdf5.file.MOST_LOADED_CELLS", 5)
+    monkeypatch.setattr("clnet.storage.MOST_LOADED_CELLS", 5)
     monkeypatch.setattr(hashlib, "file_digest", digest := Mock(wraps=hashlib.file_digest))
     matrix = clnet.read_matrix(path := hdf5(tmp_path / "data", GCTX))
     assert digest.call_count == 0

@@ -5,20 +5,24 @@ import pandas as pd
 import pytest
 
 import clnet
-from clnet.io import tables
+from clnet.io import table_text, tables
+
+
+def text_of(table, **options):
+    return b"".join(table_text.table_text(table, **options)).decode()
 
 
 def test_text_reads_back(monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 6)
+    monkeypatch.setattr(table_text, "_CHUNK_CELLS", 6)
     names = ["a\tb", 'say "x"', "100%s", "two\nlines", "é"]
     table = {"name": np.array(names), "n": np.arange(5) * 10**9, "x": np.array([1 / 3, 1e-300, 0, -2e9, 5])}
-    back = pd.read_csv(io.StringIO("".join(tables.table_text(table))), sep="\t")
+    back = pd.read_csv(io.StringIO(text_of(table)), sep="\t")
     assert (back["name"].tolist(), back["n"].tolist()) == (names, table["n"].tolist())
     assert back["x"].tolist() == pytest.approx([0.333333, 1e-300, 0, -2e9, 5], rel=1e-12, abs=0)
 
 
 def test_an_empty_table_keeps_its_header():
-    assert "".join(tables.table_text({"a": np.empty(0), "b": np.empty(0, object)})) == "a\tb\n"
+    assert (text_of({"a": np.empty(0), "b": np.empty(0, object)})) == "a\tb\n"
 
 
 @pytest.mark.parametrize(
@@ -48,8 +52,8 @@ def test_grids_masked_cells_and_digits():
         name: np.ma.array(values, mask=[0, 1])
         for name, values in {"n": [7, 8], "f": [2 / 3, 1], "s": ["a\tb", ""]}.items()
     }
-    assert "".join(tables.table_text(grid, digits=3)) == 'gene\tx\tx\n"a""b"\t0.333\t2\n'
-    assert "".join(tables.table_text(holed, digits=2)) == 'n\tf\ts\n7\t0.67\t"a\tb"\nNA\tNA\tNA\n'
+    assert (text_of(grid, digits=3)) == 'gene\tx\tx\n"a""b"\t0.333\t2\n'
+    assert (text_of(holed, digits=2)) == 'n\tf\ts\n7\t0.67\t"a\tb"\nNA\tNA\tNA\n'
     result = clnet.Result({"g": grid, "k2/t": holed}, {"algorithm": "theirs"})
     assert (result["g"].index.name, result["g"].to_numpy().tolist()) == ("gene", [[1 / 3, 2]])
     assert (result["k2/t"].iloc[0].tolist(), result["k2/t"].iloc[1].isna().all()) == (

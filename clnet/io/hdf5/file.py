@@ -1,6 +1,7 @@
 """What the HDF5 formats share: checked reading of labels and of dense and sparse arrays."""
 
 import math
+import os
 import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,10 +17,9 @@ from clnet.io.draft import Axis, labels, texts
 from clnet.io.log import GET_AGAIN, Log
 from clnet.io.source import Source
 from clnet.io.text import as_text
-from clnet.storage import OnDisk, Stored, as_float64, in_memory
+from clnet.storage import OnDisk, Stored, as_float64, dense_values
 
-# A dense array of more cells than this stays in its file, and is read by blocks.
-MOST_LOADED_CELLS = 1 << 25
+_COLUMN_GRAIN = 256
 
 
 class File:
@@ -107,15 +107,31 @@ class File:
         limits.check_shape(self.log.source, *dataset.shape)
         self.check_held(dataset)
 
-        def read(samples: slice) -> NDArray[np.float64]:
-            with self.log.decoding("HDF5 file"):
-                return as_float64(dataset[samples].T if samples_first else dataset[:, samples])
+        start = _plain_start(dataset) if samples_first else None
 
-        values = OnDisk(self.log.source, dataset.shape[::-1] if samples_first else dataset.shape, read)
-        return self.dense_values(values)
+        def read(samples: slice) -> NDArray[Any]:
+            with self.log.decoding("HDF5 file"):
+                if start is not None:
+                    return self._plain_rows(dataset, start, samples).T
+                return np.asarray(dataset[samples].T if samples_first else dataset[:, samples])
+
+        shape = dataset.shape[::-1] if samples_first else dataset.shape
+        grains = dataset.chunks or (1, _COLUMN_GRAIN)
+        return self.dense_values(OnDisk(self.log.source, shape, read, grains[not samples_first]))
+
+    def _plain_rows(self, dataset: Any, start: int, rows: slice) -> NDArray[Any]:
+        """Past the HDF5 library, which lets only one thread read at a time."""
+        first, end, _ = rows.indices(dataset.shape[0])
+        block = np.empty((end - first, dataset.shape[1]), dataset.dtype)
+        rest, place = block.reshape(-1).view(np.uint8), start + first * block[0].nbytes
+        while len(rest):
+            if not (count := os.preadv(self.root.id.get_vfd_handle(), [rest.data], place)):
+                raise EOFError(f"the file ends within {dataset.name}")
+            rest, place = rest[count:], place + count
+        return block
 
     def dense_values(self, values: OnDisk) -> Stored:
-        return values if math.prod(values.shape) > MOST_LOADED_CELLS else in_memory(values)
+        return dense_values(values)
 
     def sparse(self, group: Any, shape: Iterable[int], *, by_column: bool, samples_first: bool) -> Stored:
         """Genes by samples. The other arguments describe the array as it is stored."""
@@ -145,6 +161,13 @@ class File:
         kind = np.int32 if indices.size < 2**31 else np.int64
         arrays: Any = data, indices.astype(kind, copy=False), bounds.astype(kind)
         return csr_array(arrays, shape=shape) if by_gene else csc_array(arrays, shape=shape)
+
+
+def _plain_start(dataset: Any) -> int | None:
+    """Where the values start, if they lie in the file just as NumPy holds them."""
+    usual = dataset.dtype.kind == "f" and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+    direct = hasattr(os, "preadv") and dataset.file.driver == "sec2"
+    return dataset.id.get_offset() if usual and direct and not dataset.chunks else None
 
 
 def plain(values: NDArray[Any]) -> NDArray[Any]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
+from clnet.io.arrow import to_floats
 from clnet.io.log import Log
 from clnet.io.table.cells import MISSING, SPELLINGS, value_of
 from clnet.io.text import PADDING
@@ -54,15 +55,7 @@ def _parse_plain(cells: bytes, mark: str) -> NDArray[np.float64]:
         csv.ParseOptions(delimiter="\x01", quote_char=False, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.float64()}, null_values=_NULLS, decimal_point=mark),
     )
-    parts = []
-    for chunk in table.column(0).chunks:  # to_numpy would import pandas
-        present, content = chunk.buffers()
-        values = np.frombuffer(content, np.float64, len(chunk))
-        if chunk.null_count:
-            bits = np.unpackbits(np.frombuffer(present, np.uint8), count=len(chunk), bitorder="little")
-            values = np.where(bits, values, np.nan)
-        parts.append(values)
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return to_floats(table.column(0))
 
 
 def _has_large_whole(cells: str) -> bool:

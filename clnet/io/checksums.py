@@ -1,0 +1,68 @@
+"""Checksums of inputs that stay on disk. They use all cores, and last while the files are unchanged."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from clnet.engine.cache import cache_folder
+from clnet.io.source import PIECE_BYTES, describe_file, file_errors
+from clnet.ops.threads import thread_map
+
+LARGE_BYTES = 1 << 30
+PART_BYTES = 1 << 26
+_CHECKSUM = re.compile("(parts:)?[0-9a-f]{64}")
+
+
+def combined(checksums: Mapping[str, str]) -> str:
+    """The checksum of what sha256sum prints for these files."""
+    return _of_text("".join(f"{checksums[name]}  {name}\n" for name in sorted(checksums)))
+
+
+def of_files(files: Sequence[Path]) -> str:
+    def compute() -> str:
+        digests = thread_map(lambda file: describe_file(file)["sha256"], files)
+        return combined({file.name: digest for file, digest in zip(files, digests, strict=True)})
+
+    return _remembered(files, compute)
+
+
+def of_file(file: Path) -> str:
+    """One checksum cannot be shared among cores, so a large file's is that of its parts' checksums."""
+
+    def of_part(start: int) -> str:
+        digest = hashlib.sha256()
+        with file.open("rb", buffering=0) as stream:
+            stream.seek(start)
+            while piece := stream.read(min(PIECE_BYTES, start + PART_BYTES - stream.tell())):
+                digest.update(piece)
+        return f"{digest.hexdigest()}  -\n"
+
+    def compute() -> str:
+        if (size := file.stat().st_size) <= LARGE_BYTES:
+            return str(describe_file(file)["sha256"])
+        return "parts:" + _of_text("".join(thread_map(of_part, range(0, size, PART_BYTES))))
+
+    return _remembered([file], compute)
+
+
+def _remembered(files: Sequence[Path], compute: Callable[[], str]) -> str:
+    with file_errors(files[0]):
+        facts = [file.stat() for file in files]
+        if sum(each.st_size for each in facts) <= LARGE_BYTES:
+            return compute()
+        marks = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
+        note = cache_folder() / "checksums" / _of_text(repr([[file.resolve() for file in files], marks]))
+        with suppress(OSError, ValueError):
+            if _CHECKSUM.fullmatch(known := note.read_text()):
+                return known
+        checksum = compute()
+    with suppress(OSError):
+        note.parent.mkdir(exist_ok=True)
+        note.write_text(checksum)
+    return checksum
+
+
+def _of_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()

@@ -1,0 +1,69 @@
+"""A small table as cells of text, for an algorithm that gives them their meaning."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from clnet.io.log import Log, Voice
+
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
+
+
+class Sheet:
+    """An option's type, for a table that is no matrix. It takes a text file, a workbook or Python data.
+
+    ``rows`` are the cells of each line but the empty ones and ``#`` comments, a header's included. ``lines``
+    are their places, from 1. ``name`` is the file's name less any ending for compression, or a Series' name.
+
+    A DataFrame has its index as its first column. A dict or Series gives a row for each key and value, and a
+    list one for each item. A dict of those gives their rows after its key, under a header that starts "set".
+    """
+
+    def __init__(self, data: Any, _voice: Voice | None = None, _source: str = "the table") -> None:
+        self._path: str | None = None
+        self._sha256: str | None = None
+        if isinstance(data, str | os.PathLike):
+            from clnet.io.listfile import numbered_rows, read_lines
+
+            path = Path(data)
+            self.source = self._path = os.fspath(data)
+            self.name = path.stem if path.suffix.lower() in _PACKED else path.name
+            lines, self._sha256 = read_lines(path, Log(self.source, _voice))
+            self.lines, self.rows = numbered_rows(lines)
+        else:
+            from clnet.io.draft import labels
+
+            name = None if hasattr(data, "columns") else getattr(data, "name", None)
+            self.source, self.name = _source, name if isinstance(name, str) else ""
+            self.rows = [labels(row) for row in _rows_of(data)]
+            self.lines = list(range(1, len(self.rows) + 1))
+
+    def place(self, row: int) -> str:
+        """Where one of the rows is, for a message."""
+        return f"{self.source}, {'line' if self._path else 'row'} {self.lines[row]}"
+
+    def _provenance(self) -> dict[str, Any]:
+        sha256 = self._sha256 or hashlib.sha256(repr(self.rows).encode()).hexdigest()
+        return {"path": self._path, "sha256": sha256}
+
+
+def _is_many(data: Any) -> bool:
+    return isinstance(data, Iterable) and not isinstance(data, str | bytes)
+
+
+def _rows_of(data: Any) -> list[Iterable[Any]]:
+    if hasattr(data, "to_pandas"):
+        return _rows_of(data.to_pandas())
+    if hasattr(data, "columns"):
+        counted = type(data.index).__name__ == "RangeIndex"
+        return [[data.index.name or ""][counted:] + list(data.columns), *data.itertuples(index=not counted)]
+    if hasattr(data, "iloc") and type(data.index).__name__ != "RangeIndex":
+        return list(data.items())
+    if not isinstance(data, Mapping):
+        return [item if _is_many(item) else [item] for item in data]
+    if not data or not all(map(_is_many, data.values())):
+        return list(data.items())
+    rows = [[key, *row] for key, inner in data.items() for row in _rows_of(inner)]
+    return [["set", "name", "value"][: max(map(len, rows), default=2)], *rows]
