@@ -53,6 +53,10 @@ def pytest_generate_tests(metafunc):
     engines = engines or [pytest.param("absent")]
     if "engine" in metafunc.fixturenames:
         metafunc.parametrize("engine", engines, indirect=True)
+    if "where" in metafunc.fixturenames:
+        metafunc.parametrize(
+            "where", ["numpy", *([device.index for device in devices()] or [0])], indirect=True
+        )
     if "backend_engine" in metafunc.fixturenames:
         metafunc.parametrize("backend_engine", [pytest.param(None, id="numpy"), *engines], indirect=True)
 
@@ -80,6 +84,14 @@ def backend_engine(request):
 @pytest.fixture
 def every_device():
     return devices() or missing("no OpenCL device works; see clnet list-devices")
+
+
+@pytest.fixture
+def where(request):
+    """Each value of --device."""
+    if request.param != "numpy":
+        request.getfixturevalue("every_device")
+    return request.param
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def imported_by(package):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("plugin", ["clnet_aracne", "clnet_nmf"])
+@pytest.mark.parametrize("plugin", ["clnet_aracne", "clnet_connect", "clnet_nmf"])
 def test_a_plugin_uses_only_the_public_api(plugin):
     used = {name.removeprefix("clnet.") for name in imported_by(plugin) if name.startswith("clnet.")}
     assert set() < used <= set(clnet.__all__)
@@ -37,7 +37,15 @@ def test_every_public_name_exists():
 
 @pytest.mark.parametrize(
     "arguments",
-    ["--help", "list-algorithms", "run --help", "run aracne --help", "run nmf --help", "run programs --help"],
+    [
+        "--help",
+        "list-algorithms",
+        "run --help",
+        "run aracne --help",
+        "run nmf --help",
+        "run programs --help",
+        "run connect --help",
+    ],
 )
 def test_help_imports_nothing_heavy(arguments):
     run = python("-X", "importtime", "-m", "clnet", *arguments.split())

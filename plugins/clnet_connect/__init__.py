@@ -1,0 +1,15 @@
+"""Connectivity mapping as a clnet plugin. Use it through ``clnet.run``; its modules are not public."""
+
+import clnet
+
+
+@clnet.hookimpl
+def clnet_algorithms() -> list[clnet.Algorithm]:
+    return [
+        clnet.Algorithm(
+            name="connect",
+            summary="Find the treatments in a reference that mimic or reverse a gene signature.",
+            function="clnet_connect.algorithm:connect",
+            demo="clnet_connect.demo:planted_compounds",
+        )
+    ]

@@ -1,0 +1,181 @@
+"""Connectivity mapping from start to end. The signature of ``connect`` is also its command line and help."""
+
+from typing import Annotated, Literal
+
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table
+from clnet_connect.backend import Walk, open_backend
+from clnet_connect.differential import Cutoffs
+from clnet_connect.enrichment import Enrichment
+from clnet_connect.facts import SSCMAP, ProfileFacts
+from clnet_connect.genes import Genes, Space
+from clnet_connect.matching import as_queries, find_genes, genes_table
+from clnet_connect.nulls import Null, Rule
+from clnet_connect.panel import choose_panel, normalising_groups
+from clnet_connect.progression import shorten
+from clnet_connect.reference import Reference
+from clnet_connect.signatures import Reader
+from clnet_connect.summary import foresee, summarise
+from clnet_connect.tables import make_tables
+from clnet_connect.wording import counted, some
+from clnet_connect.zhang import Zhang
+
+Score = Literal["zhang", "wtcs", "ks", "xsum"]
+_DRAWS, _EXTREMES = 100_000, 500
+_WALKS = {"wtcs": Walk.WEIGHTED_ES, "ks": Walk.KS, "xsum": Walk.XSUM}
+_BYTES_PER_ROW = {"zhang": 110, "wtcs": 70, "ks": 70, "xsum": 40}
+_FULL_BACKGROUND = 100
+
+
+def connect(
+    data: Matrix,
+    context: Context,
+    *,
+    signature: Annotated[
+        list[Sheet] | None,
+        Option("A .sig, GMT, list or DESeq2 or limma table, or a folder of them. May repeat.", short="-s"),
+    ] = None,
+    up: Annotated[Sheet | None, Option("The genes that go up: a list, GRP or GMT.")] = None,
+    down: Annotated[Sheet | None, Option("The genes that go down.")] = None,
+    ordered: Annotated[
+        bool | None, Option("Weigh the genes by their order; by default, if their weights differ in size.")
+    ] = None,
+    max_padj: Annotated[float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1)] = 0.05,
+    min_lfc: Annotated[
+        float, Option("From such a table: the least log fold change, either way.", least=0)
+    ] = 0,
+    max_genes: Annotated[int, Option("From such a table: the most genes each way.", least=1)] = 150,
+    score: Annotated[Score, Option("Only zhang has p-values.")] = "zhang",
+    null: Annotated[Null, Option("auto is exact under 10 genes, and else the saddlepoint.")] = "auto",
+    draws: Annotated[int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9)] = _DRAWS,
+    stability: Annotated[
+        bool, Option("Leave out each gene in turn, and count what stays significant.")
+    ] = False,
+    progression: Annotated[
+        float | None, Option("Use the fewest top genes that reach this FDR, such as 0.05.", above=0, most=1)
+    ] = None,
+    weighted: Annotated[bool, Option("For wtcs: weigh each gene by its value in the profile.")] = True,
+    ncs_by: Annotated[
+        list[str] | None, Option("For wtcs: the groups of NCS, or none; by default cell line and pert_type.")
+    ] = None,
+    background: Annotated[
+        list[Sheet] | None, Option("For wtcs: the signatures that tau compares with. May repeat.")
+    ] = None,
+    extremes: Annotated[int, Option("For xsum: the genes that count at each end.", least=1)] = _EXTREMES,
+    annotations: Annotated[
+        Annotations | None, Option("A table about the profiles, such as sig_info.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option("Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. May repeat.")
+    ] = None,
+    group_by: Annotated[
+        list[str] | None, Option("The annotations that make a set, or none. For sscMap: drug,dose,cell.")
+    ] = None,
+    show: Annotated[list[str] | None, Option("Annotations to add to the tables, or none.")] = None,
+    name_separator: Annotated[
+        str | None, Option("Cut the profiles' names into the annotations 0, 1, 2 and so on.")
+    ] = None,
+    ranked: Annotated[
+        bool | None, Option("The reference holds signed ranks already; by default, if it is sscMap's folder.")
+    ] = None,
+    gene_annotations: Annotated[
+        Annotations | None,
+        Option("A table about the genes, such as gene_info. Signatures may use its names."),
+    ] = None,
+    gene_space: Annotated[Space, Option("LINCS's genes to rank among.")] = "all",
+    genes: Annotated[GeneList | None, Option("Rank among only these genes.")] = None,
+    top: Annotated[
+        int | None, Option("Write only this many sets from each end, for each query.", least=1)
+    ] = None,
+    matrix: Annotated[bool, Option("Also write scores.tsv, of sets by queries.")] = False,
+) -> dict[str, Table | Grid]:
+    """Find the treatments that mimic or reverse a gene signature (Lamb et al. 2006; Zhang and Gant 2008).
+
+    INPUT is the reference: a matrix of changes in expression with a profile in each column, or sscMap's
+    folder of .ref.tab files. Writes connections.tsv, from the best mimic to the best reverser.
+
+    Example: clnet run connect level5.gctx -s deseq2.csv --annotations sig_info.txt --gene-annotations
+    gene_info.txt --group-by pert_iname
+    """
+    if not (signature or up or down):
+        raise InputError("Give a signature with --signature, or its genes with --up and --down.")
+    of_zhang = {
+        "null": null != "auto",
+        "stability": stability,
+        "progression": progression,
+        "ordered": ordered,
+    }
+    _check_belongs("--score zhang", score == "zhang", **of_zhang, ranked=ranked)
+    _check_belongs("--null monte-carlo", null == "monte-carlo", draws=draws != _DRAWS)
+    _check_belongs(
+        "--score wtcs", score == "wtcs", no_weighted=not weighted, ncs_by=ncs_by, background=background
+    )
+    _check_belongs("--score xsum", score == "xsum", extremes=extremes != _EXTREMES)
+    if name_separator == "":
+        raise InputError("--name-separator is empty. Give the text between the fields, such as _.")
+    context.digits = 12 if score == "zhang" else 8
+
+    with context.stage("prepare"):
+        space = Genes(data, gene_annotations, gene_space, genes, context)
+        reader = Reader(space, Cutoffs(max_padj, min_lfc, max_genes), context)
+        found = find_genes(reader.read(signature or [], up, down), space, context)
+        queries = as_queries(found, space, ordered, context)
+        rivals = as_queries(find_genes(reader.read(background or []), space, context), space, False, context)
+        facts = ProfileFacts(data, annotations, name_separator, context)
+        panel = choose_panel(data, facts, where, group_by, show, context)
+    sizes = f"{counted(len(queries), 'query', 'queries')} against {counted(len(panel.sets), 'set')}"
+    size = len(queries) * (len(panel.sets) + panel.grouped * len(panel.profiles)) * _BYTES_PER_ROW[score]
+    context.require_memory(
+        size, f"Scoring {sizes}", "Split the queries among runs, or keep fewer profiles with --where."
+    )
+    if ranked and space.kept is not None:
+        raise InputError("In a smaller gene space the profiles must be ranked anew. Leave out --ranked.")
+    ranked = data.format == SSCMAP and space.kept is None if ranked is None else ranked
+    reference = Reference(data, space.kept, ranked, open_backend(context, space.count), context)
+    context.summarise(
+        f"{sizes}, of {counted(len(panel.profiles), 'profile')} and {space.count:,} genes, by {score}.",
+        queries=len(queries),
+        sets=len(panel.sets),
+        profiles=len(panel.profiles),
+        genes=space.count,
+    )
+
+    more: dict[str, Table] = {}
+    rule = Rule(null, draws, context.seed, len(panel.sets)) if score == "zhang" else None
+    if rule:
+        zhang = Zhang(reference, panel, rule, context)
+        if progression:
+            queries, more["progression"] = shorten(queries, progression, zhang, context)
+        foresee(queries, rule, context)
+        scores = zhang.scores(queries, stability)
+    else:
+        titles, groups = normalising_groups(facts, panel, ncs_by if score == "wtcs" else ["none"])
+        if score == "wtcs":
+            within = f"each {' and '.join(titles)} ({counted(groups.max() + 1, 'group')})" if titles else ""
+            context.summarise(f"NCS is normalised within {within or 'all the profiles'}.")
+        if background:
+            _name_background(background, len(rivals), context)
+        walk = _WALKS[score] if weighted else Walk.PLAIN_ES
+        scores = Enrichment(reference, panel, walk, extremes, groups, context).scores(queries, rivals)
+    with context.stage("tables"):
+        summarise(scores, queries, panel, rule, context)
+        tables = make_tables(scores, queries, panel, top, matrix)
+        return {**tables, **more, "queries": genes_table(found, queries, space)}
+
+
+def _check_belongs(setting: str, chosen: bool, **given: object) -> None:
+    for name, value in given.items():
+        if value and not chosen:
+            raise InputError(f"--{name.replace('_', '-')} belongs to {setting}. Add that, or leave it out.")
+
+
+def _name_background(background: list[Sheet], count: int, context: Context) -> None:
+    sources = some(sheet.source for sheet in background)
+    context.summarise(
+        f"Tau compares with the {counted(count, 'signature')} of {sources}, so it is not clue.io's.",
+        background=count,
+    )
+    if count < _FULL_BACKGROUND:
+        context.warn(
+            f"{sources}: with {counted(count, 'signature')}, tau moves in steps of {100 / count:.3g}. Add "
+            "more."
+        )

@@ -1,0 +1,83 @@
+"""The reference's genes: the space in which profiles are ranked, and the names by which they are found."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Annotations, Context, GeneList, InputError, Matrix
+from clnet_connect.facts import as_texts
+from clnet_connect.wording import counted
+
+Space = Literal["all", "landmark", "bing"]
+_TRUE = {"1", "y", "true"}
+# The columns in which LINCS's releases mark each space, and the values that do.
+_MARKS = {
+    "landmark": {"feature_space": {"landmark"}, "pr_is_lm": _TRUE, "pr_is_lmark": _TRUE, "is_l1000": _TRUE},
+    "bing": {"feature_space": {"landmark", "best inferred"}, "pr_is_bing": _TRUE, "is_bing": _TRUE},
+}
+_VERSION = re.compile(r"\.\d+$")
+_PARTS = re.compile(r"\s*(?:\||///)\s*")
+
+
+class Genes:
+    """``kept`` are the rows of the space, or None for all. ``labels`` has the ids under the title ""."""
+
+    def __init__(
+        self, data: Matrix, table: Annotations | None, space: Space, listed: GeneList | None, context: Context
+    ) -> None:
+        self.source, self.ids = data.source, data.genes
+        self._annotations = as_texts(data.gene_annotations) | (table.of_genes(data, context) if table else {})
+        inside = np.ones(len(data.genes), bool) if space == "all" else self._marked(space)
+        if listed:
+            inside &= np.isin(np.arange(len(inside)), listed.rows_in(data, context))
+        self.count = int(inside.sum())
+        if self.count < 2:
+            raise InputError(
+                f"{self.source}: there is nothing to rank in a space of {counted(self.count, 'gene')}. "
+                "Give a reference with genes in rows, or widen --gene-space or --genes."
+            )
+        self.kept: NDArray[np.intp] | None = None if inside.all() else np.flatnonzero(inside)
+        self.places: list[int] = np.where(inside, np.cumsum(inside) - 1, -1).tolist()
+        self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
+
+    @cached_property
+    def labels(self) -> dict[str, Sequence[str]]:
+        """The columns that tell genes apart."""
+        named = {
+            title: column for title, column in self._annotations.items() if 4 * len(set(column)) > len(column)
+        }
+        return {"": self.ids, **named}
+
+    def knows(self, name: str) -> bool:
+        return self.best_labels([name])[1] > 0
+
+    def best_labels(self, names: Iterable[str]) -> tuple[str, int]:
+        """The title of the labels that have the most of these names, and about how many they have."""
+        distinct = set(names) - {""}
+        if 2 * (exact := len(distinct.intersection(self.ids))) > len(distinct):
+            return "", exact
+        keys = [_keys(name) for name in distinct]
+        counts = {
+            title: sum(not self._keys(title).isdisjoint(each) for each in keys) for title in self.labels
+        }
+        best = max(counts, key=lambda title: counts[title] * (1 if title else 2))
+        return best, counts[best]
+
+    def _marked(self, space: str) -> NDArray[np.bool_]:
+        for title, values in _MARKS[space].items():
+            if title in self._annotations:
+                return np.array([cell.lower() in values for cell in self._annotations[title]])
+        raise InputError(
+            f"{self.source} does not say which genes are {space}: it has no annotation "
+            f"{' or '.join(_MARKS[space])}. Join LINCS's gene_info or geneinfo_beta with --gene-annotations, "
+            "or list the genes with --genes."
+        )
+
+
+def _keys(label: str) -> list[str]:
+    """Loose spellings, only to choose a column by."""
+    return [_VERSION.sub("", part) for part in _PARTS.split(label.casefold()) if part]

@@ -1,0 +1,210 @@
+"""The back end on an OpenCL device. ``backend.py`` describes each method."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from clnet import Buffer, Engine, Kernel
+from clnet_connect.backend import (
+    BATCH_CELLS,
+    BATCH_SETS,
+    BINS,
+    BLOCK_CELLS,
+    POWERS,
+    Ints,
+    Moments,
+    Walk,
+    slices,
+)
+from clnet_connect.query import Query
+
+_PACKAGE = "clnet_kernels"
+_GPU_BLOCK_CELLS = 1 << 24
+_GENE_STRIP = {"gpu": 128, "cpu": 2048}
+_SORT_TILE, _SORT_BYTES = 2048, 10
+_GPU_LANES, _CPU_WIDTH = 128, 64
+_DRAWS, _TILING_STRIP, _PIECE = 32, 64, 192
+_WALK_ITEMS = 128
+
+
+class _Packed(NamedTuple):
+    queries: int
+    starts: Buffer
+    entries: Buffer
+
+
+class DeviceRanks:
+    def __init__(self, backend: "OpenCLBackend", ranks: Buffer) -> None:
+        self.ranks, self._backend = ranks, backend
+        self._engine, (self._rows, self._genes) = backend.engine, ranks.shape
+
+    def strengths(self, queries: list[_Packed]) -> Ints:
+        parts = []
+        for count, starts, entries in queries:
+            answer = self._backend.spare("strengths", (count, self._rows), np.int64)
+            arguments = self.ranks, self._rows, self._genes, starts, entries, count, answer
+            self._backend.zhang["strengths"](self._rows, *arguments)
+            parts.append(answer.read())
+        return np.concatenate(parts)
+
+
+class DeviceSums(DeviceRanks):
+    def add(self, ranks: DeviceRanks, set_of: NDArray[np.intp]) -> None:
+        goals = self._backend.upload("sets", set_of.astype(np.uint32))
+        strips = -(-self._genes // self._backend.strip)
+        self._backend.zhang["add_to_sets"](strips, ranks.ranks, goals, len(set_of), self.ranks, self._genes)
+
+    def read(self) -> NDArray[np.int32]:
+        return self.ranks.read()
+
+    def moments(self) -> Moments:
+        largest = self._engine.empty((self._rows, 2), np.uint32)
+        moments = self._engine.empty((self._rows, BINS, POWERS), np.int64)
+        self._backend.zhang["size_moments"](self._rows, self.ranks, self._genes, largest, moments)
+        top, at_top = largest.read().astype(np.int64).T
+        self._largest = int(top.max())
+        return Moments(top, at_top, moments.read())
+
+    def hits(
+        self, weights: Ints, limits: Ints, draws: int, key: int, advance: Callable[[float], None]
+    ) -> Ints:
+        engine, tiles = self._engine, self._tiles
+        kernel = self._backend.draws(long_sums=int(weights.sum()) * self._largest >= 2**31)["count_hits"]
+        sizes, tasks = engine.upload(weights.astype(np.int32)), tiles.shape[0] * -(-draws // _DRAWS)
+        hits = np.empty(limits.shape, np.int64)
+        for part in slices(len(limits), engine.tile_length(8 * self._rows, 4 * self._rows) // 2):
+            counts, share = engine.zeros(limits[part].shape, np.uint32), len(limits[part]) / len(limits)
+            arguments = tiles, self._rows, self._genes, sizes, len(weights), np.uint32(draws), np.uint64(key)
+            kernel(
+                tasks,
+                *arguments,
+                engine.upload(limits[part]),
+                len(limits[part]),
+                counts,
+                progress=lambda done, share=share: advance(done * share),  # type: ignore[misc]
+            )
+            hits[part] = counts.read()
+        return hits
+
+    @cached_property
+    def _largest(self) -> int:
+        return int(self.moments().largest.max())
+
+    @cached_property
+    def _tiles(self) -> Buffer:
+        width = self._backend.tile_sets
+        tiles = self._engine.empty((-(-self._rows // width), self._genes, width), np.int32)
+        tasks = tiles.shape[0] * -(-self._genes // _TILING_STRIP)
+        self._backend.draws(long_sums=False)["tile_sets"](tasks, self.ranks, self._rows, self._genes, tiles)
+        return tiles
+
+
+class OpenCLBackend:
+    def __init__(self, engine: Engine, genes: int) -> None:
+        self.engine, self._genes, self._on_cpu = engine, genes, engine.device.kind == "cpu"
+        cells = BLOCK_CELLS if self._on_cpu else _GPU_BLOCK_CELLS
+        self.block = min(
+            max(1, cells // genes), engine.tile_length(*(genes * size for size in (8, 8, 4, 4, 4)))
+        )
+        batch = min(
+            BATCH_SETS,
+            max(1, BATCH_CELLS // genes),
+            engine.tile_length(4 * genes, 4 * genes, 8 * BINS * POWERS),
+        )
+        self.tile_sets = min(_CPU_WIDTH if self._on_cpu else _GPU_LANES, 1 << batch.bit_length() - 1)
+        self.batch = batch - batch % self.tile_sets
+        self.strip = _GENE_STRIP["cpu" if self._on_cpu else "gpu"]
+        self._spares: dict[str, Buffer] = {}
+
+    @property
+    def zhang(self) -> dict[str, Kernel]:
+        return self.engine.build(_PACKAGE, "connect_zhang.cl", STRIP=self.strip)
+
+    def draws(self, long_sums: bool) -> dict[str, Kernel]:
+        shape = {"WIDTH" if self._on_cpu else "LANES": self.tile_sets}
+        sizes = {"DRAWS": _DRAWS, "STRIP": _TILING_STRIP, "PIECE": _PIECE}
+        return self.engine.build(_PACKAGE, "connect_draws.cl", LONG_SUMS=long_sums, **shape, **sizes)
+
+    def spare(self, use: str, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        """The buffer that last served this use, if it fits. A card is slow to give out memory."""
+        buffer = self._spares.get(use)
+        if buffer is None or (buffer.shape, buffer.dtype) != (shape, dtype):
+            buffer = self._spares[use] = self.engine.empty(shape, dtype)
+        return buffer
+
+    def upload(self, use: str, array: NDArray[Any]) -> Buffer:
+        buffer = self.spare(use, array.shape, array.dtype)
+        buffer.write(array)
+        return buffer
+
+    def host_array(self, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
+        return self.engine.host_array(shape, dtype)
+
+    def pack(self, queries: Sequence[Query]) -> list[_Packed]:
+        packed, rows = [], max(self.block, self.batch)
+        for part in slices(len(queries), self.engine.tile_length(8 * rows, 8 * max(map(len, queries))) // 2):
+            entries = [
+                np.concatenate([getattr(q, field) for q in queries[part]]) for field in ("rows", "weights")
+            ]
+            pairs = self.engine.upload(np.column_stack(entries).astype(np.int32))
+            packed.append(_Packed(len(queries[part]), self._starts(queries[part]), pairs))
+        return packed
+
+    def rank(self, block: NDArray[Any]) -> DeviceRanks:
+        kernels, values, order = self._sorted(block, "connect_ranks.cl", BY_SIZE=1)
+        ranks = self.spare("ranks", block.shape, np.int32)
+        kernels["signed_ranks"](len(block), values, order, ranks, self._genes)
+        return DeviceRanks(self, ranks)
+
+    def take_ranks(self, ranks: NDArray[np.int32]) -> DeviceRanks:
+        return DeviceRanks(self, self.upload("ranks", ranks))
+
+    def new_sums(self, sets: int) -> DeviceSums:
+        return DeviceSums(self, self.engine.zeros((sets, self._genes), np.int32))
+
+    def walker(
+        self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
+    ) -> Callable[[NDArray[Any]], Ints]:
+        genes, (together, steps) = self._genes, (32, 2) if self._on_cpu else (1, 32)
+        size = self.engine.tile_length(16 * self.block, 4 * max(map(len, lists)), -(-genes // 8)) // 2
+        parts = [(len(lists[part]), self._listed(lists[part])) for part in slices(len(lists), size)]
+
+        def of_block(block: NDArray[Any]) -> Ints:
+            macros = {"WALK": walk, "LISTS": together, "STEPS": steps, "ITEMS": _WALK_ITEMS}
+            kernels, values, order = self._sorted(block, "connect_walk.cl", **macros)
+            answers = []
+            for count, listed in parts:
+                pairs = self.spare("pairs", (count, len(block), 2), np.int64)
+                tasks = len(block) * -(-count // (together * _WALK_ITEMS))
+                kernels["walk"](tasks, values, order, len(block), genes, *listed, count, extremes, pairs)
+                answers.append(pairs.read())
+            return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+        return of_block
+
+    def _starts(self, lists: Sequence[Any]) -> Buffer:
+        return self.engine.upload(np.cumsum([0, *map(len, lists)], dtype=np.uint32))
+
+    def _listed(self, lists: Sequence[NDArray[np.intp]]) -> tuple[Buffer, Buffer, Buffer]:
+        words = np.zeros((-(-len(lists) // 32), self._genes), np.uint32)
+        for number, members in enumerate(lists):
+            words[number // 32, members] |= 1 << number % 32
+        upload = self.engine.upload
+        return self._starts(lists), upload(np.concatenate(lists).astype(np.uint32)), upload(words)
+
+    def _sorted(
+        self, block: NDArray[Any], file: str, **macros: int
+    ) -> tuple[dict[str, Kernel], Buffer, Buffer]:
+        tile = min(_SORT_TILE, 1 << (self.engine.device.local_memory // _SORT_BYTES).bit_length() - 1)
+        kernels = self.engine.build(_PACKAGE, file, WIDE=block.itemsize == 8, TILE=tile, **macros)
+        values = self.upload("values", block)
+        order, spare = (self.spare(use, block.shape, np.uint32) for use in ("order", "spare"))
+        if self._on_cpu:
+            kernels["sort_by_digits"](len(block), values, order, spare, self._genes)
+        else:
+            tiled = self.spare("keys", block.shape, block.dtype), self.spare("genes", block.shape, np.uint32)
+            kernels["sort_by_tiles"](len(block), values, order, spare, self._genes, *tiled)
+        return kernels, values, order

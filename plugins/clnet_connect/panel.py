@@ -1,0 +1,101 @@
+"""The profiles that a run uses, and the sets that they form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, Matrix
+from clnet_connect.conditions import meeting
+from clnet_connect.facts import ProfileFacts
+from clnet_connect.wording import counted, some
+
+
+@dataclass(frozen=True)
+class Panel:
+    """``columns`` are the profiles' rising positions in the matrix; the other sequences follow them.
+
+    Sets are numbered in the order of their first profiles. ``shown`` are annotations for the tables.
+    """
+
+    columns: NDArray[np.intp]
+    profiles: Sequence[str]
+    set_of: NDArray[np.intp]
+    sets: Sequence[str]
+    grouped: bool
+    shown: dict[str, Sequence[str]]
+
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.set_of)
+
+    @cached_property
+    def members(self) -> NDArray[np.intp]:
+        """The profiles, set by set."""
+        return np.argsort(self.set_of, kind="stable")
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """Where each set begins in ``members``."""
+        return np.cumsum(self.sizes) - self.sizes
+
+
+def choose_panel(
+    data: Matrix,
+    facts: ProfileFacts,
+    where: list[str] | None,
+    group_by: list[str] | None,
+    show: list[str] | None,
+    context: Context,
+) -> Panel:
+    columns = meeting(where or [], facts, len(data.samples))
+    if where:
+        context.note(f"--where keeps {len(columns):,} of {counted(len(data.samples), 'profile')}.")
+    titles = _unless_none(facts, group_by, facts.usual_groups)
+    usual = facts.usually_shown + (titles if group_by and len(titles) > 1 else [])
+    shown = {
+        title: _kept(facts.column(title, "--show"), columns) for title in _unless_none(facts, show, usual)
+    }
+    profiles = _kept(data.samples, columns)
+    if not titles:
+        return Panel(columns, profiles, np.arange(len(columns)), profiles, False, shown)
+
+    keys = list(zip(*(_kept(facts.column(title, "--group-by"), columns) for title in titles), strict=True))
+    if alone := [name for name, key in zip(profiles, keys, strict=True) if not any(key)]:
+        context.warn(
+            f"{data.source}: some profiles have no {' or '.join(titles)} ({len(alone):,}), so each is a set "
+            f"of its own: {some(alone, 3)}."
+        )
+    set_of = _numbered([key if any(key) else place for place, key in enumerate(keys)])
+    firsts = np.unique(set_of, return_index=True)[1].tolist()
+    names = [
+        facts.separator.join(cell or "NA" for cell in keys[p]) if any(keys[p]) else profiles[p]
+        for p in firsts
+    ]
+    return Panel(columns, profiles, set_of, names, True, shown)
+
+
+def normalising_groups(
+    facts: ProfileFacts, panel: Panel, given: list[str] | None
+) -> tuple[list[str], NDArray[np.intp]]:
+    """The titles, and each profile's group."""
+    titles = _unless_none(facts, given, facts.usual_normalising)
+    if not titles:
+        return titles, np.zeros(len(panel.columns), np.intp)
+    columns = [_kept(facts.column(title, "--ncs-by"), panel.columns) for title in titles]
+    return titles, _numbered(list(zip(*columns, strict=True)))
+
+
+def _unless_none(facts: ProfileFacts, given: list[str] | None, usual: list[str]) -> list[str]:
+    return usual if not given else [] if given == ["none"] else facts.titles(given)
+
+
+def _kept(column: Sequence[str], columns: NDArray[np.intp]) -> Sequence[str]:
+    return column if len(column) == len(columns) else [column[place] for place in columns.tolist()]
+
+
+def _numbered(keys: Sequence[object]) -> NDArray[np.intp]:
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)

@@ -1,0 +1,68 @@
+"""The reference's profiles, block by block. The next block is read while the back end works on one."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, InputError, Matrix
+from clnet_connect.backend import Backend, Ranks, slices
+
+
+class Reference:
+    """``kept`` are the rows of the gene space, or None for all. ``ranked`` values are signed ranks."""
+
+    def __init__(
+        self, data: Matrix, kept: NDArray[np.intp] | None, ranked: bool, backend: Backend, context: Context
+    ) -> None:
+        self.backend, self.genes = backend, len(data.genes if kept is None else kept)
+        self._data, self._kept, self._ranked, self._context = data, kept, ranked, context
+        self._slots: dict[int, NDArray[Any]] = {}
+
+    def blocks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """Parts of these rising columns, each with its values, which last until the next part is taken."""
+        parts = slices(len(columns), self.backend.block)
+        with ThreadPoolExecutor(1) as reader:
+
+            def begin(number: int) -> Future[NDArray[Any]]:
+                allocate = partial(self._slot, number % 2)
+                return reader.submit(self._data.profiles, columns[parts[number]], self._kept, allocate)
+
+            coming = begin(0)
+            for number, part in enumerate(parts):
+                with self._context.stage("wait for profiles"):
+                    block = coming.result()
+                if number + 1 < len(parts):
+                    coming = begin(number + 1)
+                yield part, block
+
+    def ranks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, Ranks]]:
+        for part, block in self.blocks(columns):
+            with self._context.stage("rank"):
+                if self._ranked:
+                    ranks = self.backend.take_ranks(self._doubled(block, columns[part]))
+                else:
+                    ranks = self.backend.rank(block)
+            yield part, ranks
+
+    def _slot(self, slot: int, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if slot not in self._slots or self._slots[slot].nbytes < size:
+            self._slots[slot] = self.backend.host_array(shape, dtype).reshape(-1).view(np.uint8)
+        return self._slots[slot][:size].view(dtype).reshape(shape)
+
+    def _doubled(self, block: NDArray[Any], columns: NDArray[np.intp]) -> NDArray[np.int32]:
+        within = block.clip(-self.genes, self.genes)
+        ranks = (2 * within).astype(np.int32)
+        if (wrong := ranks.astype(block.dtype) / 2 != block).any():
+            profile, gene = np.argwhere(wrong)[0]
+            raise InputError(
+                f"{self._data.source}: gene {self._data.genes[gene]} of "
+                f"{self._data.samples[columns[profile]]} is {block[profile, gene]:g}, which is no signed "
+                f"rank among {self.genes:,} genes. To have the values ranked, use --no-ranked."
+            )
+        return np.asarray(ranks)

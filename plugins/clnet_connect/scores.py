@@ -1,0 +1,18 @@
+"""What a score's run hands to the tables."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass
+class Scores:
+    """Columns by title, each an array by query and set, or by query and profile. Both have a ``score``.
+
+    A column that has ``labels`` holds their positions.
+    """
+
+    of_sets: dict[str, NDArray[Any]]
+    of_profiles: dict[str, NDArray[Any]]
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)

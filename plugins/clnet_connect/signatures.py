@@ -1,0 +1,162 @@
+"""Reading signatures: weighted tables such as ``.sig``, plain lists and GMT, and pairing up with down."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from clnet import Context, InputError, Sheet
+from clnet_connect.differential import Cutoffs, gene_column, is_differential, read_differential
+from clnet_connect.genes import Genes
+from clnet_connect.listed import MISSING, Columns, Entry, Listed, bare, number
+from clnet_connect.wording import some
+
+_DIRECTION = re.compile(r"(?:(.*)[_.\- ])?(up|dn|down)", re.IGNORECASE)
+_WORDS = {"up": 1.0, "+": 1.0, "upregulated": 1.0, "down": -1.0, "dn": -1.0, "-": -1.0, "downregulated": -1.0}
+_ID_TITLE = r"(.*(gene|probe|entrez|ensembl|symbol|name|id)s?|x|v1|0)"
+_WEIGHT_TITLE = r"weight|regulation|direction|sign|value|(avg)?log2?(fc|foldchanges?)"
+
+
+class Reader:
+    def __init__(self, genes: Genes, cutoffs: Cutoffs, context: Context) -> None:
+        self._genes, self._cutoffs, self._context = genes, cutoffs, context
+
+    def read(
+        self, signed: Sequence[Sheet], up: Sheet | None = None, down: Sheet | None = None
+    ) -> list[Listed]:
+        sides = [self._one(sheet, "query", sign) for sheet, sign in ((up, 1), (down, -1)) if sheet]
+        if [len(side) for side in sides] == [1, 1]:
+            sides[1][0].name = sides[0][0].name
+        unnamed = (
+            ["query"] if len(signed) == 1 and not sides else [f"query{n}" for n in range(1, len(signed) + 1)]
+        )
+        parts = [
+            part for sheet, name in zip(signed, unnamed, strict=True) for part in self._one(sheet, name, 0)
+        ]
+        return self._paired([*parts, *(part for side in sides for part in side)])
+
+    def _one(self, sheet: Sheet, unnamed: str, sign: int) -> list[Listed]:
+        if not any(map(any, sheet.rows)):
+            raise InputError(f"{sheet.source}: there are no genes in it. Give at least one.")
+        name = PurePath(sheet.name).stem or unnamed
+        if _is_gmt(sheet):
+            sets = [(cells[0], [(gene, row) for gene in cells[2:]]) for row, cells in enumerate(sheet.rows)]
+            return [_listed(own, members, sheet, sign) for own, members in sets]
+        if is_differential(sheet) and not sign:
+            return read_differential(sheet, name, self._genes, self._cutoffs, self._context)
+        table = Columns.of(sheet, self._has_header(sheet))
+        if _is_heap(table, self._genes):
+            members = [(gene, row) for row, cells in enumerate(sheet.rows) for gene in cells]
+            return [_listed(name, members, sheet, sign)]
+        return self._of_table(table, name, sign)
+
+    def _has_header(self, sheet: Sheet) -> bool:
+        """Titles vary, but they are neither genes nor weights."""
+        first = [cell for cell in sheet.rows[0] if cell]
+        if len(sheet.rows) < 2 or any(_weight(cell) is not None for cell in first[1:]):
+            return len(first) > 1 and all(
+                re.fullmatch(f"{_ID_TITLE}|{_WEIGHT_TITLE}", bare(c)) for c in first
+            )
+        titled = any(re.fullmatch(_ID_TITLE, bare(cell)) for cell in first)
+        weighted = any(_weight(cell) is not None for cell in sheet.rows[1][1:])
+        if bare(" ".join(first)) == "setname" or (titled and len(first) > 1):
+            return True
+        return (titled or weighted) and not any(map(self._genes.knows, first[:1]))
+
+    def _of_table(self, table: Columns, name: str, sign: int) -> list[Listed]:
+        sheet, weights = table.sheet, _weight_column(table)
+        names = table.cells(gene_column(table, self._genes, [weights, table.set_column]))
+        sets, first = table.by_set(name), table.skipped
+        if weights is None:
+            lists = {own: [(names[p], p + first) for p in places] for own, places in sets.items()}
+            return [_listed(own, members, sheet, sign) for own, members in lists.items()]
+        values = list(map(_weight, table.cells(weights)))
+        if sign:
+            if len({value > 0 for value in values if value and not math.isnan(value)}) > 1:
+                raise InputError(f"{sheet.source} has genes of both directions. Give it with --signature.")
+            lists = {own: [(names[p], p + first) for p in places] for own, places in sets.items()}
+            return [_listed(own, members, sheet, sign) for own, members in lists.items()]
+        entries = []
+        for place, (gene, value) in enumerate(zip(names, values, strict=True)):
+            if value is None or not math.isfinite(value):
+                raise InputError(
+                    f"{sheet.place(place + first)}: the weight of {some([gene])} is "
+                    f"{some([table.cells(weights)[place]])!r}. Give a finite number, above 0 for a gene that "
+                    "goes up and below 0 for one that goes down."
+                )
+            entries.append(Entry(gene, value, sheet, place + first))
+        return [Listed(own, [entries[p] for p in places], sheet.source, True) for own, places in sets.items()]
+
+    def _paired(self, parts: list[Listed]) -> list[Listed]:
+        whole: dict[str, Listed] = {}
+        for part in parts:
+            earlier = whole.setdefault(part.name, part)
+            if earlier is part:
+                continue
+            if earlier.sign * part.sign >= 0:
+                raise InputError(
+                    f"{some([earlier.source, part.source])}: two signatures are called {some([part.name])}. "
+                    "Rename one. A file that has both up and down sets goes with --signature."
+                )
+            source = " and ".join(dict.fromkeys([earlier.source, part.source]))
+            whole[part.name] = Listed(part.name, earlier.entries + part.entries, source)
+        signs = Counter(part.sign for part in parts)
+        lone = [each for each in whole.values() if each.sign]
+        if lone and signs[1] and signs[-1]:
+            self._context.warn(
+                f"Some lists have no partner of their name in the other direction ({len(lone):,}), and are "
+                f"scored alone: {some(each.name for each in lone)}."
+            )
+        return list(whole.values())
+
+
+def _listed(name: str, members: list[tuple[str, int]], sheet: Sheet, sign: int) -> Listed:
+    """Without a sign, a name that ends in _DN or _DOWN gives one. Any other list goes up."""
+    if found := _DIRECTION.fullmatch(name):
+        name, sign = found[1] or "query", sign or (1 if found[2].lower() == "up" else -1)
+    sign, named = sign or 1, [(gene, row) for gene, row in members if gene.lower() not in MISSING]
+    entries = [Entry(gene, sign / place, sheet, row) for place, (gene, row) in enumerate(named, 1)]
+    return Listed(name, entries, sheet.source, sign=sign)
+
+
+def _weight(cell: str) -> float | None:
+    return _WORDS.get(cell.lower()) or number(cell)
+
+
+def _is_gmt(sheet: Sheet) -> bool:
+    named = all(len(row) > 2 and (found := _DIRECTION.fullmatch(row[0])) and found[1] for row in sheet.rows)
+    return named or sheet.name.lower().endswith(".gmt")
+
+
+def _is_heap(table: Columns, genes: Genes) -> bool:
+    """Names side by side, as they are pasted. Entrez ids are numbers too, but no weight of theirs is."""
+    rows = table.sheet.rows
+    others = [cell for row in rows for cell in row[1:] if cell]
+    if table.skipped or not others or any(_weight(cell) in (1, -1) for cell in others):
+        return False
+    whole = all(_weight(cell) is None or cell.isdecimal() for cell in others)
+    uneven = len({sum(map(bool, row)) for row in rows}) > 1 or (len(rows) == 1 and len(others) > 1)
+    same = genes.best_labels(others)[0] == genes.best_labels(row[0] for row in rows)[0]
+    words = all(_weight(cell) is None for cell in others)
+    return (
+        whole
+        and (uneven or words)
+        and same
+        and (len(rows) == 1 or 2 * genes.best_labels(others)[1] > len(set(others)))
+    )
+
+
+def _weight_column(table: Columns) -> int | None:
+    """The one with such a title; or else the first after the genes that is mostly weights, and no ids."""
+    if titled := [column for column in table.find(_WEIGHT_TITLE) if column]:
+        return titled[0]
+    columns = [c for c in range(len(table.titles)) if c != table.set_column and not table.counts_rows(c)]
+    for column in columns[1:]:
+        cells = [cell for cell in table.cells(column) if cell.lower() not in MISSING]
+        if (
+            column not in table.find(_ID_TITLE)
+            and 2 * sum(_weight(c) is not None for c in cells) >= len(cells) > 0
+        ):
+            return column
+    return None

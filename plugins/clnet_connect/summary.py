@@ -1,0 +1,77 @@
+"""What a run says of its result, and of settings that weaken it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clnet import Context
+from clnet_connect.nulls import EXACT, SHORT, Rule
+from clnet_connect.panel import Panel
+from clnet_connect.query import Query
+from clnet_connect.scores import Scores
+from clnet_connect.wording import counted, some
+
+_TOLD_QUERIES, _TOLD_SETS = 3, 3
+_SLOW_SETS = 1000
+
+
+def foresee(queries: Sequence[Query], rule: Rule, context: Context) -> None:
+    if rule.null == "monte-carlo" and rule.draws + 1 < rule.sets:
+        context.warn(
+            f"With {counted(rule.draws, 'draw')} no p-value can reach the threshold of 1/{rule.sets:,}. "
+            "Raise --draws, or use --null auto."
+        )
+    short = any(1 < len(query) < SHORT for query in queries)
+    if rule.sets > _SLOW_SETS and (rule.null == "exact" or (rule.null == "auto" and short)):
+        context.note(
+            "The exact null takes a convolution for each set, and so some time. --null saddlepoint is at "
+            "once, and within a few percent from 3 genes on."
+        )
+
+
+def summarise(
+    scores: Scores, queries: Sequence[Query], panel: Panel, rule: Rule | None, context: Context
+) -> None:
+    score, significant = scores.of_sets["score"], scores.of_sets.get("significant")
+    for number, query in enumerate(queries[:_TOLD_QUERIES]):
+        up, ends = int(np.count_nonzero(query.weights > 0)), []
+        for sign, role in ((1, "Most like it"), (-1, "Most against it")):
+            best = np.argsort(-sign * score[number], kind="stable")[:_TOLD_SETS]
+            named = [
+                f"{some([_name(panel, at)])} ({score[number, at]:.3g})"
+                for at in best
+                if sign * score[number, at] > 0
+            ]
+            ends.append(f"{role}: {', '.join(named) or 'none'}.")
+        count = (
+            [] if significant is None else [f"Significant: {counted(int(significant[number].sum()), 'set')}."]
+        )
+        kind = ", ordered" if rule and query.ordered else ""
+        context.summarise(
+            " ".join([f"{query.name} ({up:,} up, {len(query) - up:,} down{kind}).", *ends, *count])
+        )
+    if not rule:
+        return
+    context.summarise(
+        f"Significant means p <= 1/{rule.sets:,}, where one false connection is expected. The null takes "
+        "genes to be independent, so for co-regulated genes p is too small: rank by score or z.",
+        threshold=1 / rule.sets,
+    )
+    if flat := [panel.sets[at] for at in np.flatnonzero(scores.of_sets["sigma"][0] == 0).tolist()]:
+        context.warn(
+            f"In some sets every gene's rank is 0 ({len(flat):,}), so z is 0 and p is 1: {some(flat)}."
+        )
+    short = [number for number, query in enumerate(queries) if len(query) < SHORT]
+    if rule.null == "auto" and (
+        count_large := np.count_nonzero((scores.of_sets["method"][short] != EXACT).any(axis=0))
+    ):
+        context.note(
+            f"The exact null is too long for {counted(int(count_large), 'set')}, so there the saddlepoint is "
+            "used."
+        )
+
+
+def _name(panel: Panel, number: int) -> str:
+    """A LINCS id says little, and its annotations more."""
+    shown = [] if panel.grouped else [column[number] for column in panel.shown.values() if column[number]]
+    return " ".join(shown[:2]) or panel.sets[number]

@@ -1,0 +1,168 @@
+"""Each kernel and its NumPy twin, against the definitions."""
+
+import numpy as np
+import pytest
+
+import connect_oracles as oracles
+from clnet_connect import opencl_backend
+from clnet_connect.backend import Walk, slices
+from clnet_connect.cumulants import mean_square
+from clnet_connect.numpy_backend import NumpyBackend
+from clnet_connect.query import Query
+
+GENES = 41
+
+
+@pytest.fixture
+def make(backend_engine, monkeypatch):
+    """Small tiles, so that small inputs cross their edges."""
+    for name, size in {
+        "_SORT_TILE": 16,
+        "_PIECE": 8,
+        "_WALK_ITEMS": 5,
+        "_DRAWS": 4,
+        "_TILING_STRIP": 16,
+    }.items():
+        monkeypatch.setattr(opencl_backend, name, size)
+    for name, size in {"_GENE_STRIP": {"cpu": 16, "gpu": 16}, "_GPU_LANES": 8, "_CPU_WIDTH": 4}.items():
+        monkeypatch.setattr(opencl_backend, name, size)
+    return lambda genes: (
+        opencl_backend.OpenCLBackend(backend_engine, genes) if backend_engine else NumpyBackend(genes)
+    )
+
+
+def awkward(dtype, genes=GENES):
+    """Plain values; ties and both zeros; no change; neighbouring floats; and the ends of the type's range."""
+    random, limits = np.random.default_rng(1), np.finfo(dtype)
+    rows = [
+        random.normal(size=genes),
+        np.round(random.normal(size=genes) * 2) / 4,
+        np.zeros(genes),
+        random.choice([-1, 1], genes) * (1 + float(limits.eps) * random.integers(0, 9, genes)),
+        random.choice(
+            [float(limits.smallest_subnormal), -float(limits.tiny), 1, float(limits.max) / 64, 0], genes
+        ),
+    ]
+    return np.array(rows, dtype)
+
+
+def in_blocks(backend, values, work):
+    return np.concatenate([work(values[part]) for part in slices(len(values), backend.block)], axis=1)
+
+
+def summed(backend, ranks):
+    sums = backend.new_sums(len(ranks))
+    for part in slices(len(ranks), backend.block):
+        sums.add(backend.take_ranks(ranks[part].astype(np.int32)), np.arange(len(ranks))[part])
+    return sums
+
+
+def check_ranks(backend, values):
+    sums = backend.new_sums(len(values))
+    for part in slices(len(values), backend.block):
+        sums.add(backend.rank(values[part]), np.arange(len(values))[part])
+    assert np.array_equal(sums.read(), [2 * oracles.signed_ranks(row) for row in values])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ranks(make, dtype):
+    check_ranks(make(GENES), awkward(dtype))
+
+
+@pytest.mark.parametrize("genes", [2, 16, 17, 32, 700])
+def test_ranks_of_any_length(make, genes):
+    check_ranks(make(genes), awkward(np.float32, genes))
+
+
+@pytest.mark.kernel
+def test_sums_and_strengths(make):
+    backend, random = make(GENES), np.random.default_rng(2)
+    ranks, set_of = random.integers(-(2**29), 2**29, (4, GENES), np.int32), np.array([1, 0, 1, 1])
+    queries = [
+        Query("q", random.permutation(GENES)[:m], random.integers(-999, 999, m)) for m in range(1, 42, 5)
+    ]
+    sums, packed = backend.new_sums(2), backend.pack(queries)
+    for part in slices(4, backend.block):
+        own = backend.take_ranks(ranks[part])
+        sums.add(own, set_of[part])
+        assert np.array_equal(own.strengths(packed), [ranks[part][:, q.rows] @ q.weights for q in queries])
+    expected = np.array([ranks[1], ranks[[0, 2, 3]].sum(axis=0)])
+    assert np.array_equal(sums.strengths(packed), [expected[:, q.rows] @ q.weights for q in queries])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("top", [0, 7, 2**31 - 1])
+def test_moments(make, top):
+    ranks = np.random.default_rng(3).integers(-top, top + 1, (1, GENES))
+    ranks[0, :9] = top  # so that the sums carry
+    largest, at_top, moments = found = summed(make(GENES), ranks).moments()
+    expected = np.zeros((256, 4))
+    for rank in ranks[0].tolist():
+        place, fraction = divmod(abs(rank) * ((2**40 - 1) // max(top, 1)), 2**32)
+        expected[place] += [1, fraction, fraction**2 / 2**32, fraction**3 / 2**64]
+    assert (largest.tolist(), moments[0, :, 0].tolist()) == ([top], expected[:, 0].tolist())
+    assert at_top.tolist() == [np.count_nonzero(np.abs(ranks) == top)]
+    assert moments[0] == pytest.approx(expected, abs=2 * GENES)
+    assert mean_square(found)[0] == pytest.approx(np.mean(ranks**2.0), rel=1e-12)
+
+
+def check_hits(backend, sets, genes, weights, top, draws):
+    random, key, shares = np.random.default_rng(4), 2**64 - 5, []
+    ranks = random.integers(-top, top, (min(sets, backend.batch), genes))
+    strengths = np.abs(oracles.random_strengths(ranks, weights, draws, key))
+    limits = np.vstack([strengths[:3], strengths[:1] + 1, 0 * strengths[:1]])
+    hits = summed(backend, ranks).hits(np.array(weights), limits, draws, key, shares.append)
+    assert np.array_equal(hits, (strengths >= limits[:, None]).sum(axis=1))
+    assert sum(shares) == pytest.approx(1)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("weights", "top"), [([1] * 3, 9), (range(19, 0, -1), 2**30)])
+def test_random_queries(make, weights, top):
+    check_hits(make(GENES), 10, GENES, weights, top, 9)
+
+
+def check_walk(backend, values, lists, walk, extremes=6):
+    oracle = {
+        Walk.WEIGHTED_ES: oracles.enrichment,
+        Walk.PLAIN_ES: lambda row, genes: oracles.enrichment(row, genes, weighted=False),
+        Walk.KS: oracles.ks,
+        Walk.XSUM: lambda row, genes: oracles.xsum(row, genes, extremes),
+    }[walk]
+    pairs = in_blocks(backend, values, backend.walker(lists, walk, extremes))
+    assert np.array_equal(pairs, NumpyBackend(values.shape[1]).walker(lists, walk, extremes)(values))
+    first, second = pairs[..., 0], pairs[..., 1]
+    found = np.ldexp(first, second) if walk == Walk.XSUM else first / np.maximum(second, 1)
+    expected = np.array([[oracle(row.tolist(), set(genes.tolist())) for row in values] for genes in lists])
+    scale = np.array([np.abs(values[:, genes]).max(axis=1) for genes in lists]) if walk == Walk.XSUM else 1
+    # In the rows of extremes, a value too small for the fixed point may be all that parts two peaks.
+    assert (np.abs(np.abs(found) - np.abs(expected)) <= 1e-9 * scale).all()
+    assert np.array_equal(np.sign(found[:, :3]), np.sign(expected[:, :3]))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    ("walk", "dtype"),
+    [
+        (Walk.WEIGHTED_ES, np.float32),
+        (Walk.PLAIN_ES, np.float32),
+        (Walk.KS, np.float32),
+        (Walk.XSUM, np.float64),
+    ],
+)
+def test_walks(make, walk, dtype):
+    random = np.random.default_rng(5)
+    lists = [random.permutation(GENES)[:size] for size in [GENES, GENES - 1, 20, *[1, 2, 4] * 11]]
+    check_walk(make(GENES), awkward(dtype), lists, walk)
+
+
+def test_the_usual_tiles_at_sizes_that_fill_several(backend_engine):
+    genes, random = 4500, np.random.default_rng(6)
+    backend = opencl_backend.OpenCLBackend(backend_engine, genes) if backend_engine else NumpyBackend(genes)
+    values = np.round(random.normal(size=(2, genes)), 2)
+    check_ranks(backend, values.astype(np.float32))
+    check_walk(
+        backend, values, [random.permutation(genes)[:size] for size in (1, 150, 2000)], Walk.WEIGHTED_ES
+    )
+    check_hits(backend, 140, genes, [1] * 200, 2 * genes, 70)
