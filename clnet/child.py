@@ -3,19 +3,43 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_errand = ContextVar[Callable[[], object] | None]("errand", default=None)
+
+
+@contextmanager
+def while_waiting(errand: Callable[[], object] | None) -> Iterator[None]:
+    """Work for this thread to do while a child that is started in here runs."""
+    earlier = _errand.set(errand)
+    try:
+        yield
+    finally:
+        _errand.reset(earlier)
 
 
 def run_module(
     module: str, *arguments: str, environment: Mapping[str, str] = os.environ, timeout: float | None = None
 ) -> "subprocess.CompletedProcess[str]":
     search_path = os.pathsep.join(entry for entry in sys.path if entry)
-    return subprocess.run(
-        [sys.executable, "-P", "-m", module, *arguments],
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    with subprocess.Popen(
+        command,
         env={**environment, "PYTHONPATH": search_path},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
         errors="replace",
-        timeout=timeout,
-    )
+    ) as child:
+        try:
+            if errand := _errand.get():
+                with while_waiting(None):
+                    errand()
+            output, messages = child.communicate(timeout=timeout)
+        except BaseException:
+            child.kill()
+            raise
+    return subprocess.CompletedProcess(command, child.returncode, output, messages)

@@ -1,11 +1,14 @@
 """One run from start to end: check the options, read the input, open the device, call the algorithm."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from clnet import __version__
+from clnet.child import while_waiting
 from clnet.context import Context, Reporter
 from clnet.engine.selection import open_engine, parse_device
 from clnet.errors import ClnetError
@@ -67,15 +70,23 @@ def execute(
     context = Context(_SEED.check(seed), reporter)
     megabytes = _MEMORY.check(device_memory)
 
-    with context.stage("read"):
+    @cache
+    def open_device() -> None:
+        with context.stage("open device"):
+            context.engine = open_engine(device, context.warn, megabytes)
+
+    def open_early() -> None:
+        with suppress(ClnetError):  # it comes again, after any fault of the input
+            open_device()
+
+    with context.stage("read"), while_waiting(open_early):
         reading, own = split_options(given)
         options = check_options(parameters_of(function, algorithm), own, algorithm, context)
         lists = {name: value for name, value in options.items() if isinstance(value, GeneList)}
         matrix = load(data, reading, list(lists.values()), context)
         provenance = meanwhile(matrix._provenance)
         files = {place: describe_file(each) for place, each in _spread(options) if isinstance(each, Path)}
-    with context.stage("open device"):
-        context.engine = open_engine(device, context.warn, megabytes)
+    open_device()
     where = context.engine.device.name if context.engine else "NumPy"
     context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
 

@@ -18,6 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from clnet.errors import DeviceError
 
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+_PATTERN_BYTES = 128  # the most allowed; PoCL copies a pattern at a time
 
 
 @contextmanager
@@ -67,7 +68,9 @@ class Buffer:
         if self.size:
             with driver_errors("fill a buffer"):
                 (handle,) = self._memory.resident([self])
-                pattern = np.array([value], self.dtype)
+                pattern = np.full(
+                    math.gcd(self.size, _PATTERN_BYTES // self.dtype.itemsize), value, self.dtype
+                )
                 cl.enqueue_fill_buffer(self._memory.queue, handle, pattern, 0, self.nbytes).wait()
 
 

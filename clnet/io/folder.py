@@ -22,6 +22,7 @@ from clnet.errors import ClnetError, InputError, examples
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+_WRITE_AHEAD_BYTES = 1 << 25
 _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
 
@@ -100,9 +101,15 @@ def write_folder(
 
 def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
     file.parent.mkdir(exist_ok=True)
+    sent = 0
     with file.open("xb") as stream:
         for piece in pieces:
             stream.write(piece.encode("utf-8", "backslashreplace") if isinstance(piece, str) else piece)
+            if stream.tell() - sent > _WRITE_AHEAD_BYTES and hasattr(os, "posix_fadvise"):
+                # This starts the disk on what there is, which leaves little for fsync to wait for.
+                with suppress(OSError):
+                    os.posix_fadvise(stream.fileno(), sent, 0, os.POSIX_FADV_DONTNEED)
+                sent = stream.tell()
         stream.flush()
         os.fsync(stream.fileno())
 

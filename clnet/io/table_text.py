@@ -1,4 +1,4 @@
-"""A result table as text. Arrow spells the numbers and joins the cells, on all cores."""
+"""A result table as text. Arrow joins the cells, on all cores."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clnet.io.arrow import from_numbers, from_texts
+from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import thread_map
 
-_CHUNK_CELLS = 1 << 19
-_THREADS = 32
-_ROUNDED_DIGITS = 14
-_POWERS = np.array([float(10**power) for power in range(23)])  # all that a float64 holds exactly
+_CHUNK_CELLS = 1 << 18
+_THREADS = 16
 _TEXT = pa.large_string()
 _NOTHING, _TAB, _END, _NA = from_texts(["", "\t", "\n", "NA"])
 
@@ -58,39 +57,16 @@ def _speller(column: NDArray[Any] | Coded, digits: int) -> _Speller:
 def _grid_rows(values: NDArray[Any], digits: int, rows: slice) -> Any:
     block = np.asarray(values[rows], np.float64)
     starts = from_numbers(np.arange(0, block.size + 1, block.shape[1]))
-    return pc.binary_join(pa.LargeListArray.from_arrays(starts, _floats(block.ravel(), digits)), _TAB)
+    return pc.binary_join(pa.LargeListArray.from_arrays(starts, spelled(block.ravel(), digits)), _TAB)
 
 
 def _cells(column: NDArray[Any], digits: int) -> Any:
     if isinstance(column, np.ma.MaskedArray):
         return pc.if_else(from_numbers(np.ma.getmaskarray(column)), _NA, _cells(column.data, digits))
     if column.dtype.kind == "f":
-        return _floats(column.astype(np.float64, copy=False), digits)
+        return spelled(column.astype(np.float64, copy=False), digits)
     if column.dtype.kind in "iu":
         return from_numbers(column).cast(_TEXT)
     if column.dtype.kind == "b":
         return from_texts(["False", "True"]).take(from_numbers(column.astype(np.uint8)))
     return from_texts(quoted(column.tolist()))
-
-
-def _floats(values: NDArray[np.float64], digits: int) -> Any:
-    """As ``%g`` spells them.
-
-    Arrow gives the shortest text that reads back, which for a rounded value is those digits. Python sees to
-    values that need an exponent, or lie too near a tie to be rounded here.
-    """
-    kept = min(digits, _ROUNDED_DIGITS)
-    with np.errstate(all="ignore"):
-        sizes = np.abs(values)
-        places = np.clip(kept - 1 - np.floor(np.log10(sizes)), 0, len(_POWERS) - 1)
-        scales = _POWERS.take(places.astype(np.intp), mode="clip")
-        scaled = sizes * scales
-        whole = np.rint(scaled)
-        plain = (sizes >= 1e-4) & (sizes < 1e9) & (scaled >= _POWERS[kept - 1]) & (whole < _POWERS[kept])
-        plain &= np.abs(scaled - whole) < (0.5 - _POWERS[kept] * 2.0**-52 if kept == digits else 0)
-        cells = from_numbers(np.copysign(whole / scales, values)).cast(_TEXT)
-    others = ~plain & (values != 0)
-    if not others.any():
-        return cells
-    texts = (f"%.{digits}g\n" * int(others.sum()) % tuple(values[others].tolist())).split()
-    return pc.replace_with_mask(cells, from_numbers(others), from_texts(texts))

@@ -7,7 +7,7 @@ import numpy as np
 from clnet import Context, InputError, Sheet
 from clnet_connect.backend import Floats
 from clnet_connect.genes import Genes
-from clnet_connect.listed import MISSING, Columns, Entry, Listed, bare, number
+from clnet_connect.listed import MISSING, Columns, Listed, bare, number
 from clnet_connect.wording import counted, some
 
 _CHANGE = r"(avg)?(log2?(fc|foldchanges?|ratio)|l2?fc)"
@@ -54,12 +54,14 @@ def read_differential(
     signatures = []
     for own, places in table.by_set(name).items():
         chosen = [place for place in places if passing[place] and names[place].lower() not in MISSING]
-        entries = [Entry(names[p], np.sign(change[p]) / (1 + rank[p]), sheet, p + 1) for p in chosen]
-        signatures.append(Listed(own, entries, sheet.source, most=cutoffs.max_genes))
+        weights, rows = np.sign(change[chosen]) / (1 + rank[chosen]), [place + 1 for place in chosen]
+        signatures.append(
+            Listed.of(own, sheet, rows, [names[p] for p in chosen], weights, most=cutoffs.max_genes)
+        )
     rule = (
         f"an adjusted p of at most {cutoffs.max_padj:g} and a log fold change of at least {cutoffs.min_lfc:g}"
     )
-    if not (count := sum(len(each.entries) for each in signatures)):
+    if not (count := sum(len(each.genes) for each in signatures)):
         raise InputError(f"{sheet.source}: no named gene has {rule}. Raise --max-padj, or lower --min-lfc.")
     context.note(
         f"{sheet.source}: {count:,} of {counted(len(names), 'row')} have {rule}. Up to {cutoffs.max_genes:,} "

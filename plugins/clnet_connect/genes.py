@@ -29,7 +29,7 @@ class Genes:
     def __init__(
         self, data: Matrix, table: Annotations | None, space: Space, listed: GeneList | None, context: Context
     ) -> None:
-        self.source, self.ids = data.source, data.genes
+        self.source, self.ids, self._id_set = data.source, data.genes, set(data.genes)
         self._annotations = as_texts(data.gene_annotations) | (table.of_genes(data, context) if table else {})
         inside = np.ones(len(data.genes), bool) if space == "all" else self._marked(space)
         if listed:
@@ -41,7 +41,7 @@ class Genes:
                 "Give a reference with genes in rows, or widen --gene-space or --genes."
             )
         self.kept: NDArray[np.intp] | None = None if inside.all() else np.flatnonzero(inside)
-        self.places: list[int] = np.where(inside, np.cumsum(inside) - 1, -1).tolist()
+        self.places: NDArray[np.intp] = np.where(inside, np.cumsum(inside) - 1, -1)
         self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
 
     @cached_property
@@ -58,7 +58,7 @@ class Genes:
     def best_labels(self, names: Iterable[str]) -> tuple[str, int]:
         """The title of the labels that have the most of these names, and about how many they have."""
         distinct = set(names) - {""}
-        if 2 * (exact := len(distinct.intersection(self.ids))) > len(distinct):
+        if 2 * (exact := len(distinct & self._id_set)) > len(distinct):
             return "", exact
         keys = [_keys(name) for name in distinct]
         counts = {

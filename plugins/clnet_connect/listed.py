@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from clnet import Sheet
 
@@ -11,32 +15,45 @@ MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>"}
 _SET_TITLES = {"set", "query", "signature", "contrast", "comparison", "cluster", "group"}
 
 
-class Entry(NamedTuple):
-    """``weight`` has the gene's direction, and a size that grows with its importance."""
-
-    name: str
-    weight: float
-    sheet: Sheet
-    row: int
-
-    @property
-    def place(self) -> str:
-        return self.sheet.place(self.row)
-
-
 @dataclass
 class Listed:
-    """``weighted`` says that the file gave the weights, which else come from the order of its genes.
+    """A weight has its gene's direction, and a size that grows with its importance.
 
-    ``most`` is how many genes may be taken each way. ``sign`` is that of a list without a partner.
+    ``place`` says where the gene at a position is written. ``weighted`` says that the file gave the weights,
+    which else come from the order of its genes. ``most`` is how many genes may be taken each way. ``sign`` is
+    that of a list without a partner.
     """
 
     name: str
-    entries: list[Entry]
     source: str
+    genes: list[str]
+    weights: NDArray[np.float64]
+    place: Callable[[int], str]
     weighted: bool = False
     most: float = math.inf
     sign: int = 0
+
+    @classmethod
+    def of(
+        cls, name: str, sheet: Sheet, rows: Sequence[int], genes: list[str], weights: ArrayLike, **more: Any
+    ) -> "Listed":
+        return cls(
+            name,
+            sheet.source,
+            genes,
+            np.asarray(weights, np.float64),
+            lambda at: sheet.place(rows[at]),
+            **more,
+        )
+
+    def joined(self, other: "Listed") -> "Listed":
+        def place(at: int) -> str:
+            return self.place(at) if at < len(self.genes) else other.place(at - len(self.genes))
+
+        source = " and ".join(dict.fromkeys([self.source, other.source]))
+        return Listed(
+            self.name, source, self.genes + other.genes, np.append(self.weights, other.weights), place
+        )
 
 
 @dataclass(frozen=True)
@@ -62,9 +79,11 @@ class Columns:
         return [column for column, title in enumerate(self.titles) if re.fullmatch(pattern, title)]
 
     def counts_rows(self, column: int) -> bool:
+        if not self.skipped or self.titles[column]:
+            return False
         cells = self.cells(column)
         counted = (set(map(str, range(first, first + len(cells)))) for first in (0, 1))
-        return bool(self.skipped) and not self.titles[column] and set(cells) in counted
+        return set(cells) in counted
 
     def by_set(self, name: str) -> dict[str, list[int]]:
         """The positions among the cells of each signature. A column such as "query" tells several apart."""

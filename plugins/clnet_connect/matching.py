@@ -1,94 +1,107 @@
 """From listed signatures to queries: finding their genes, and what to do with the absent and the repeated."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clnet import Context, GeneList, InputError, Table
+from clnet import Coded, Context, GeneList, InputError, Table
 from clnet_connect.genes import Genes
-from clnet_connect.listed import Entry, Listed
+from clnet_connect.listed import Listed
 from clnet_connect.query import Query
 from clnet_connect.wording import counted, some
 
-USED, ABSENT, OUTSIDE = "used", "absent", "outside the gene space"
-REPEATED, UNSIGNED, LATE = "repeated", "no direction", "after the chosen length"
+_STATUSES = "used", "absent", "outside the gene space", "repeated", "no direction", "after the chosen length"
+USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, LATE = range(len(_STATUSES))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Found:
-    """A signature's genes from the most important, each with its row or -1, and its status."""
+    """A signature's genes from the most important: positions in the list, rows or -1, and statuses."""
 
     listed: Listed
-    genes: list[tuple[Entry, int, str]] = field(default_factory=list)
+    entries: NDArray[np.intp]
+    rows: NDArray[np.intp]
+    statuses: NDArray[np.intp]
 
-    def names(self, *statuses: str) -> list[str]:
-        return list(dict.fromkeys(entry.name for entry, _, status in self.genes if status in statuses))
+    @cached_property
+    def counts(self) -> list[int]:
+        return list(np.bincount(self.statuses, minlength=len(_STATUSES)))
+
+    def names(self, status: int) -> list[str]:
+        return [self.listed.genes[entry] for entry in self.entries[self.statuses == status].tolist()]
+
+    def weights(self, last: int = USED) -> NDArray[np.float64]:
+        """Of the genes whose status is at most this one."""
+        return self.listed.weights[self.entries[self.statuses <= last]]
 
 
 def find_genes(signatures: Sequence[Listed], genes: Genes, context: Context) -> list[Found]:
-    names = dict.fromkeys(entry.name for each in signatures for entry in each.entries)
-    titles = {each.source: "" for each in signatures}
-    if not names.keys() <= set(genes.ids):
-        of_source: dict[str, set[str]] = {}
-        for each in signatures:
-            of_source.setdefault(each.source, set()).update(entry.name for entry in each.entries)
-        titles = {source: genes.best_labels(own)[0] for source, own in of_source.items()}
-    rows = {}
+    of_source: dict[str, dict[str, None]] = {}
+    for each in signatures:
+        of_source.setdefault(each.source, {}).update(dict.fromkeys(each.genes))
+    titles = {source: genes.best_labels(names)[0] for source, names in of_source.items()}
+    rows: dict[str, dict[str, list[int]]] = {}
     for title in dict.fromkeys(titles.values()):
-        own = [each for each in signatures if titles[each.source] == title]
-        source = some((each.source for each in own), 2)
+        sources = [source for source, own in titles.items() if own == title]
         if title:
-            context.note(f"{source}: the genes are found by the annotation {title}.")
-        wanted = [entry.name for each in own for entry in each.entries]
-        rows[title] = (
-            GeneList(wanted, source=source).find(genes.labels[title], genes.source, context) if wanted else {}
-        )
-    return [_settled(each, rows[titles[each.source]], genes) for each in signatures]
-
-
-def _settled(listed: Listed, rows: dict[str, list[int]], genes: Genes) -> Found:
-    found, taken, first = Found(listed), Counter[bool](), dict[int | str, Entry]()
-    for entry in sorted(listed.entries, key=lambda entry: -abs(entry.weight)):
-        if taken[up := entry.weight > 0] >= listed.most:
-            continue
-        for row in rows.get(entry.name, [-1]):
-            earlier = first.setdefault(entry.name if row < 0 else row, entry) if entry.weight else entry
-            if (earlier.weight > 0) != up:
-                alias = "" if earlier.name == entry.name else f" as {some([earlier.name])}"
-                raise InputError(
-                    f"{entry.place}: {some([entry.name])} goes {'up' if up else 'down'} in "
-                    f"{some([listed.name])}, and the other way{alias} at {earlier.place}. Keep one, or "
-                    "remove both."
-                )
-            status = ABSENT if row < 0 else OUTSIDE if genes.places[row] < 0 else USED
-            found.genes.append(
-                (entry, row, UNSIGNED if not entry.weight else status if earlier is entry else REPEATED)
+            context.note(f"{some(sources, 2)}: the genes are found by the annotation {title}.")
+        if names := [name for source in sources for name in of_source[source]]:
+            rows[title] = GeneList(names, source=some(sources, 2)).find(
+                genes.labels[title], genes.source, context
             )
-        taken[up] += found.genes[-1][2] == USED
-    return found
+    return [_settled(each, rows.get(titles[each.source], {}), genes) for each in signatures]
+
+
+def _settled(listed: Listed, rows_of: dict[str, list[int]], genes: Genes) -> Found:
+    order, absent = np.argsort(-np.abs(listed.weights), kind="stable"), dict[str, list[int]]()
+    names = map(listed.genes.__getitem__, order.tolist())
+    own = [rows_of.get(name) or absent.setdefault(name, [~len(absent)]) for name in names]
+    entries, rows = order.repeat(list(map(len, own))), np.fromiter(chain.from_iterable(own), np.intp)
+    signs, (_, firsts, same) = (
+        np.sign(listed.weights[entries]),
+        np.unique(rows, return_index=True, return_inverse=True),
+    )
+    earlier, rows = firsts[same], np.maximum(rows, -1)
+    cases = [signs == 0, earlier < np.arange(len(rows)), rows < 0, genes.places[rows] < 0]
+    statuses = np.select(cases, [UNSIGNED, REPEATED, ABSENT, OUTSIDE], USED)
+    kept = np.ones(len(rows), bool)
+    for way in (signs > 0, signs < 0) if len(rows) > listed.most else ():
+        used = way & (statuses == USED)
+        kept[way] = (np.cumsum(used) - used)[way] < listed.most
+    for at in np.flatnonzero(kept & (signs * signs[earlier] < 0))[:1]:
+        name, other = (listed.genes[entries[each]] for each in (at, earlier[at]))
+        raise InputError(
+            f"{listed.place(entries[at])}: {some([name])} goes {'up' if signs[at] > 0 else 'down'} in "
+            f"{some([listed.name])}, and the other way{'' if other == name else ' as ' + some([other])} at "
+            f"{listed.place(entries[earlier[at]])}. Keep one, or remove both."
+        )
+    return Found(listed, entries[kept], rows[kept], statuses[kept])
 
 
 def as_queries(found: Sequence[Found], genes: Genes, ordered: bool | None, context: Context) -> list[Query]:
     """In a file of many signatures, one without genes is left out."""
-    queries = []
-    for each in found:
-        if used := [(genes.places[row], entry.weight) for entry, row, status in each.genes if status == USED]:
-            rows, weights = map(np.array, zip(*used, strict=True))
-            by_size = each.listed.weighted if ordered is None else ordered
-            queries.append(Query.numbered(each.listed.name, rows, weights if by_size else np.sign(weights)))
-    scored = {query.name for query in queries}
-    served = {each.listed.source for each in found if each.listed.name in scored}
+    scored = [each for each in found if each.counts[USED]]
+    served = {each.listed.source for each in scored}
     for each in found:
         if each.listed.source not in served:
             raise InputError(_none_found(each, genes))
-    if empty := [each.listed.name for each in found if each.listed.name not in scored]:
+    if empty := [each.listed.name for each in found if not each.counts[USED]]:
         context.warn(
             f"Some signatures have no gene in {genes.source}, and are left out ({len(empty):,}): "
             f"{some(empty)}."
         )
-    _say_what_is_dropped([each for each in found if each.listed.name in scored], genes, context)
+    _say_what_is_dropped(scored, genes, context)
+    queries = []
+    for each in scored:
+        by_size = each.listed.weighted if ordered is None else ordered
+        importance = each.weights() if by_size else np.sign(each.weights())
+        queries.append(
+            Query.numbered(each.listed.name, genes.places[each.rows[each.statuses == USED]], importance)
+        )
     return queries
 
 
@@ -108,7 +121,6 @@ def _none_found(found: Found, genes: Genes) -> str:
 
 def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context) -> None:
     """One warning of each kind, however many signatures there are."""
-    counts = [Counter(status for _, _, status in each.genes) for each in found]
     reasons = {
         ABSENT: f"not in {genes.source}",
         OUTSIDE: "outside the gene space",
@@ -116,20 +128,20 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
         UNSIGNED: "of weight 0",
     }
     for status, reason in reasons.items():
-        if concerned := [each for each, count in zip(found, counts, strict=True) if count[status]]:
+        if concerned := [each for each in found if each.counts[status]]:
             names = dict.fromkeys(name for each in concerned for name in each.names(status))
             context.warn(f"{_whose(concerned)}: {counted(len(names), 'gene')} {reason}: {some(names)}.")
-    if few := [each for each, n in zip(found, counts, strict=True) if n[USED] < n[ABSENT] + n[OUTSIDE]]:
+    if few := [each for each in found if each.counts[USED] < each.counts[ABSENT] + each.counts[OUTSIDE]]:
         context.warn(
             f"{_whose(few)}: under half of the genes are found, so the scores rest on a small part. Check "
             "the species, the kind of identifier and the gene space."
         )
-    if halved := [each for each in found if len(_ways(each, USED)) < len(_ways(each, USED, ABSENT, OUTSIDE))]:
+    if halved := [each for each in found if _both_ways(each.weights(OUTSIDE)) > _both_ways(each.weights())]:
         context.warn(f"{_whose(halved)}: only the genes of one direction are found.")
 
 
-def _ways(found: Found, *statuses: str) -> set[bool]:
-    return {entry.weight > 0 for entry, _, status in found.genes if status in statuses}
+def _both_ways(weights: NDArray[np.float64]) -> bool:
+    return bool(weights.min() < 0 < weights.max())
 
 
 def _whose(found: Sequence[Found]) -> str:
@@ -139,20 +151,20 @@ def _whose(found: Sequence[Found]) -> str:
 
 def genes_table(found: Sequence[Found], queries: Sequence[Query], genes: Genes) -> Table:
     """Every listed gene, and what became of it."""
-    weights_of, rows = {query.name: query.weights.tolist() for query in queries}, []
-    for each in found:
-        weights = iter(weights_of.get(each.listed.name, []))
-        for entry, row, status in each.genes:
-            weight = next(weights, 0) if status == USED else 0
-            status = LATE if status == USED and not weight else status
-            rows.append((each.listed.name, entry.name, genes.ids[row] if row >= 0 else "", weight, status))
-    query, listed, gene, weight_column, status_column = (
-        np.array(column, object) for column in zip(*rows, strict=True)
+    weights_of = {query.name: query.weights for query in queries}
+    rows, statuses = (
+        np.concatenate([getattr(each, part) for each in found]) for part in ("rows", "statuses")
     )
+    weights, start = np.zeros(len(rows), np.int64), 0
+    for each in found:
+        own = weights_of.get(each.listed.name, np.empty(0))
+        weights[start + np.flatnonzero(each.statuses == USED)[: len(own)]] = own
+        start += len(each.rows)
+    ids, lengths = np.array(["", *genes.ids], object), [len(each.rows) for each in found]
     return {
-        "query": query,
-        "listed": listed,
-        "gene": np.ma.array(gene, mask=gene == ""),
-        "weight": weight_column.astype(np.int64),
-        "status": status_column,
+        "query": Coded([each.listed.name for each in found], np.arange(len(found)).repeat(lengths)),
+        "listed": np.concatenate([np.array(each.listed.genes, object)[each.entries] for each in found]),
+        "gene": Coded(np.ma.array(ids, mask=ids == ""), rows + 1),
+        "weight": weights,
+        "status": Coded(_STATUSES, np.where((statuses == USED) & (weights == 0), LATE, statuses)),
     }

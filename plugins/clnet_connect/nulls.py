@@ -115,7 +115,7 @@ class Nulls:
         def fill(group: list[int]) -> None:
             sizes, own = queries[group[0]].sizes, strengths[group]
             z = standardised(own, self.mean_square, float(np.square(sizes, dtype=np.float64).sum()))
-            at_the_end = (np.abs(own) == self._largest * sizes.sum()) & (own != 0)
+            at_the_end = np.abs(own) == self._largest * sizes.sum()
             least = saddlepoint.least_log_p(self._moments, len(sizes))
             logs[group] = np.where(
                 at_the_end, least, np.maximum(saddlepoint.log_p(cumulants, sizes, own, z), least)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clnet_connect.backend import Floats, Ints, Moments, slices
@@ -11,7 +10,7 @@ from clnet_connect.cumulants import BASIS, BEHIND, STENCIL, Cumulants
 
 _NEAR_ZERO = 0.05  # as z; there the formula is 0/0
 _NEWTON_STEPS = 3
-_PAIRS_AT_A_TIME = 1 << 14
+_PAIRS_AT_A_TIME = 1 << 15
 
 
 def log_p(cumulants: Cumulants, sizes: Ints, strengths: Ints, z: Floats) -> Floats:
@@ -42,7 +41,8 @@ def far_log_p(ranks: NDArray[np.int32], cases: list[tuple[Ints, Ints]]) -> list[
 
 def least_log_p(moments: Moments, size: int) -> Floats:
     """At the end of the range, where every gene drawn has the largest rank and all pull the same way."""
-    return np.minimum(math.log(2) + size * np.log(moments.at_top / (2 * moments.sums[0, :, 0].sum())), 0)
+    chance = moments.at_top / (2 * int(moments.sums[0, :, 0].sum()))
+    return np.where(moments.largest, math.log(2) + size * np.log(chance), 0)
 
 
 def _solved(tables: Floats, sets: NDArray[np.intp], means: Floats) -> Floats:
@@ -52,11 +52,12 @@ def _solved(tables: Floats, sets: NDArray[np.intp], means: Floats) -> Floats:
     for power in reversed(range(nodes.bit_length())):
         ahead = np.minimum(below + (1 << power), last)
         below = np.where(flat[0].take(ahead) <= means, ahead, below)
-    mean, entropy, spread = (sliding_window_view(table, STENCIL)[below - BEHIND] for table in flat)
-    terms = BASIS.T @ (mean - means[:, None]).T
+    stencils = below + np.arange(-BEHIND, STENCIL - BEHIND)[:, None]
+    misses = flat[0].take(stencils, mode="clip")
+    misses -= means
+    terms = BASIS.T @ misses
     with np.errstate(all="ignore"):
-        x = (means - mean[:, BEHIND]) / (mean[:, BEHIND + 1] - mean[:, BEHIND]) - 0.5
-        beyond = mean[:, BEHIND + 1] <= means
+        x = misses[BEHIND] / (misses[BEHIND] - misses[BEHIND + 1]) - 0.5
         for _ in range(_NEWTON_STEPS):
             value, slope = terms[-1].copy(), np.zeros(len(x))
             for term in terms[-2::-1]:
@@ -65,9 +66,9 @@ def _solved(tables: Floats, sets: NDArray[np.intp], means: Floats) -> Floats:
                 value *= x
                 value += term
             x = np.clip(x - value / slope, -0.5, 0.5)
-    x[beyond] = np.nan
-    factors = np.polynomial.polynomial.polyvander(x, STENCIL - 1) @ BASIS.T
-    return np.stack([np.einsum("ij,ij->i", factors, table) for table in (entropy, spread)])
+    x[misses[BEHIND + 1] <= 0] = np.nan
+    factors = BASIS @ np.polynomial.polynomial.polyvander(x, STENCIL - 1).T
+    return np.stack([np.einsum("ij,ij->j", factors, table.take(stencils, mode="clip")) for table in flat[1:]])
 
 
 def _tail(entropy: Floats, spread: Floats) -> Floats:

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
+import numpy as np
+
 from clnet import Context, InputError, Sheet
 from clnet_connect.differential import Cutoffs, gene_column, is_differential, read_differential
 from clnet_connect.genes import Genes
-from clnet_connect.listed import MISSING, Columns, Entry, Listed, bare, number
+from clnet_connect.listed import MISSING, Columns, Listed, bare, number
 from clnet_connect.wording import some
 
 _DIRECTION = re.compile(r"(?:(.*)[_.\- ])?(up|dn|down)", re.IGNORECASE)
@@ -68,25 +70,25 @@ class Reader:
         sheet, weights = table.sheet, _weight_column(table)
         names = table.cells(gene_column(table, self._genes, [weights, table.set_column]))
         sets, first = table.by_set(name), table.skipped
-        if weights is None:
-            lists = {own: [(names[p], p + first) for p in places] for own, places in sets.items()}
-            return [_listed(own, members, sheet, sign) for own, members in lists.items()]
-        values = list(map(_weight, table.cells(weights)))
-        if sign:
-            if len({value > 0 for value in values if value and not math.isnan(value)}) > 1:
+        cells = [] if weights is None else table.cells(weights)
+        known = {cell: _weight(cell) for cell in set(cells)}
+        if weights is None or sign:
+            if len({value > 0 for value in known.values() if value and not math.isnan(value)}) > 1:
                 raise InputError(f"{sheet.source} has genes of both directions. Give it with --signature.")
-            lists = {own: [(names[p], p + first) for p in places] for own, places in sets.items()}
-            return [_listed(own, members, sheet, sign) for own, members in lists.items()]
-        entries = []
-        for place, (gene, value) in enumerate(zip(names, values, strict=True)):
-            if value is None or not math.isfinite(value):
-                raise InputError(
-                    f"{sheet.place(place + first)}: the weight of {some([gene])} is "
-                    f"{some([table.cells(weights)[place]])!r}. Give a finite number, above 0 for a gene that "
-                    "goes up and below 0 for one that goes down."
-                )
-            entries.append(Entry(gene, value, sheet, place + first))
-        return [Listed(own, [entries[p] for p in places], sheet.source, True) for own, places in sets.items()]
+            return [
+                _listed(own, [(names[p], p + first) for p in at], sheet, sign) for own, at in sets.items()
+            ]
+        values = np.array(list(map(known.get, cells)), np.float64)
+        for place in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise InputError(
+                f"{sheet.place(place + first)}: the weight of {some([names[place]])} is "
+                f"{some([cells[place]])!r}. Give a finite number, above 0 for a gene that goes up and below "
+                "0 for one that goes down."
+            )
+        return [
+            Listed.of(own, sheet, [p + first for p in at], [names[p] for p in at], values[at], weighted=True)
+            for own, at in sets.items()
+        ]
 
     def _paired(self, parts: list[Listed]) -> list[Listed]:
         whole: dict[str, Listed] = {}
@@ -99,8 +101,7 @@ class Reader:
                     f"{some([earlier.source, part.source])}: two signatures are called {some([part.name])}. "
                     "Rename one. A file that has both up and down sets goes with --signature."
                 )
-            source = " and ".join(dict.fromkeys([earlier.source, part.source]))
-            whole[part.name] = Listed(part.name, earlier.entries + part.entries, source)
+            whole[part.name] = earlier.joined(part)
         signs = Counter(part.sign for part in parts)
         lone = [each for each in whole.values() if each.sign]
         if lone and signs[1] and signs[-1]:
@@ -116,8 +117,8 @@ def _listed(name: str, members: list[tuple[str, int]], sheet: Sheet, sign: int) 
     if found := _DIRECTION.fullmatch(name):
         name, sign = found[1] or "query", sign or (1 if found[2].lower() == "up" else -1)
     sign, named = sign or 1, [(gene, row) for gene, row in members if gene.lower() not in MISSING]
-    entries = [Entry(gene, sign / place, sheet, row) for place, (gene, row) in enumerate(named, 1)]
-    return Listed(name, entries, sheet.source, sign=sign)
+    genes, rows = [gene for gene, _ in named], [row for _, row in named]
+    return Listed.of(name, sheet, rows, genes, sign / np.arange(1, len(genes) + 1), sign=sign)
 
 
 def _weight(cell: str) -> float | None:

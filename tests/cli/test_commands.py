@@ -91,12 +91,12 @@ def test_force_spares_the_runs_own_inputs(command):
     assert (matrix.exists(), regulators.exists()) == (True, True)
 
 
-@pytest.mark.parametrize("where", ["numpy", "auto"])
-def test_ctrl_c_exits_with_130_and_leaves_nothing(tmp_path, where):
+@pytest.mark.parametrize("chosen", ["numpy", "auto"])
+def test_ctrl_c_exits_with_130_and_leaves_nothing(tmp_path, chosen):
     write_matrix(tmp_path / "x.tsv", dependent_matrix(1000, 100))
     program = "import clnet.cli, clnet.terminal; clnet.terminal.FIRST_LINE_SECONDS = 0.1; clnet.cli.main()"
     with subprocess.Popen(
-        [sys.executable, "-c", program, "run", "aracne", "x.tsv", "--resamples", "60000", "--device", where],
+        [sys.executable, "-c", program, "run", "aracne", "x.tsv", "--resamples", "60000", "--device", chosen],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,

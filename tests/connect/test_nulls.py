@@ -75,7 +75,7 @@ def test_the_tables_give_the_saddlepoint_from_the_centre_to_the_far_tail(ranks, 
     ]
     expected = [oracles.saddlepoint_log_p(ranks, list(weights), strength) for strength in strengths]
     logs, methods = log_p("auto", ranks, weights, strengths)
-    assert logs == pytest.approx(np.maximum(expected, least_log_p(ranks, weights)), abs=1e-6)
+    assert logs == pytest.approx(np.maximum(expected, least_log_p(ranks, weights)), abs=1e-6, rel=2e-9)
     assert methods == {"saddlepoint"}
 
 

@@ -21,6 +21,34 @@ def test_text_reads_back(monkeypatch):
     assert back["x"].tolist() == pytest.approx([0.333333, 1e-300, 0, -2e9, 5], rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("digits", [1, 3, 4, 5, 6, 8, 9, 12, 13, 17])
+def test_floats_are_spelled_as_by_percent_g(digits):
+    random = np.random.default_rng(digits)
+    powers = 10.0 ** np.arange(-6, 7)
+    edges = np.outer(
+        powers, [1, 1 - 2**-53, 1 + 2**-52, 1 - 0.5 * 10.0**-digits, 1 - 0.4 * 10.0**-digits]
+    ).ravel()
+    ties = (random.integers(10 ** min(digits, 15), size=3000) + 0.5) / 10.0 ** random.integers(12, size=3000)
+    spread = random.normal(size=9000) * random.choice(powers, 9000)
+    odd = [0, np.inf, np.nan, 5e-324, 1.2345678901234567e-308, 1.7e308, 9998.99999, 100, 0.5]
+    values = np.concatenate([edges, ties, spread, np.round(spread, 2), odd])
+    values = np.concatenate([values, -values])
+    assert text_of({"x": values}, digits=digits).split()[1:] == [f"{value:.{digits}g}" for value in values]
+
+
+def test_coded_columns_and_other_types():
+    table = {
+        "name": clnet.Coded(["a\tb", "é"], np.array([1, 0, 1])),
+        "n": clnet.Coded(np.ma.array([7, 8], mask=[0, 1]), np.array([0, 0, 1], np.int8)),
+        "flag": np.array([True, False, True]),
+        "x": np.array([0.1, 2, 3], ">f4"),
+    }
+    result = clnet.Result({"t": table}, {"algorithm": "theirs"})
+    text = 'name\tn\tflag\tx\né\t7\tTrue\t0.1\n"a\tb"\t7\tFalse\t2\né\tNA\tTrue\t3\n'
+    assert text_of(result._tables["t"]) == text
+    assert (result["t"]["name"].tolist(), result["t"]["n"].tolist()) == (["é", "a\tb", "é"], [7, 7, pd.NA])
+
+
 def test_an_empty_table_keeps_its_header():
     assert (text_of({"a": np.empty(0), "b": np.empty(0, object)})) == "a\tb\n"
 
@@ -31,6 +59,7 @@ def test_an_empty_table_keeps_its_header():
         None,
         {"t": [1]},
         {"t": {}},
+        {"t": {"a": clnet.Coded(["x"], np.array([1]))}},
         {"t": pd.DataFrame([[1, 2]], columns=["a", "a"])},
         {"t": {"a": [1], "b": [1, 2]}},
     ],
