@@ -179,12 +179,13 @@ def is_matrix(kind: Any) -> bool:
 
 
 def _sheets_in(value: Any, flag: str) -> list[Any]:
-    """Only a list or a tuple is several tables. A folder stands for the files in it."""
+    """A list is several tables, unless it holds tuples, which are rows. A folder stands for its files."""
     from clnet.io.archive import is_litter
     from clnet.io.source import file_errors
 
     sheets = []
-    for each in value if isinstance(value, list | tuple) else [value]:
+    several = isinstance(value, list | tuple) and not any(isinstance(each, tuple) for each in value)
+    for each in value if several else [value]:
         if not isinstance(each, str | os.PathLike) or not os.path.isdir(each):  # noqa: PTH112
             sheets.append(each)
             continue

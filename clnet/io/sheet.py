@@ -53,13 +53,22 @@ def _is_many(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes)
 
 
+def _has_keys(series: Any) -> bool:
+    """A column that is cut from a table keeps its row numbers. Its values are then text, or numeric ids."""
+    if series.index.dtype.kind not in "iu" or series.index.name:
+        return True
+    if type(series.index).__name__ == "RangeIndex" or series.dtype.kind not in "iuf":
+        return False
+    return not (series.min() > 0 and series.max() > len(series) and (series.dropna() % 1 == 0).all())
+
+
 def _rows_of(data: Any) -> list[Iterable[Any]]:
     if hasattr(data, "to_pandas"):
         return _rows_of(data.to_pandas())
     if hasattr(data, "columns"):
         counted = type(data.index).__name__ == "RangeIndex"
         return [[data.index.name or ""][counted:] + list(data.columns), *data.itertuples(index=not counted)]
-    if hasattr(data, "iloc") and type(data.index).__name__ != "RangeIndex":
+    if hasattr(data, "iloc") and _has_keys(data):
         return list(data.items())
     if not isinstance(data, Mapping):
         return [item if _is_many(item) else [item] for item in data]

@@ -10,11 +10,13 @@ from clnet_connect.genes import Genes
 from clnet_connect.listed import MISSING, Columns, Listed, bare, number
 from clnet_connect.wording import counted, some
 
-_CHANGE = r"(avg)?(log2?(fc|foldchanges?|ratio)|l2?fc)"
-_ADJUSTED = r"padj|adjp(val(ue)?)?|fdr|q(val(ue)?)?|pvals?adj|p(value)?adjusted|adjustedp(value)?|padjust"
+# Titles, without their punctuation. Those of fold changes and adjusted p-values may name their contrast.
+CHANGE = r".*log2?(fc|foldchange|ratio)(?!s[ed]$).*|l2?fc"
+_ADJUSTED = r".*(padj|fdr|adjpval|pvals?adj|pvalueadj|adjustedp|qvalue).*|adjp|q|qval"
 _RAW = r"p|pvals?|pvalue"
 _STATISTIC = r"stat|t|scores|f|lr"
-_OTHERS = r"basemean|lfcse|aveexpr|b|logcpm|pct[12]|length|start|end"
+P_VALUE = f"{_ADJUSTED}|{_RAW}"
+UNSIGNED = r"basemean|lfcse|aveexpr|b|logcpm|pct[12]|length|start|end"
 
 
 @dataclass(frozen=True)
@@ -27,20 +29,27 @@ class Cutoffs:
 def is_differential(sheet: Sheet) -> bool:
     """A fold change alone is a weight like any other."""
     table = Columns.of(sheet, header=True)
-    return bool(table.find(_CHANGE) and table.find(f"{_ADJUSTED}|{_RAW}"))
+    return bool(table.find(CHANGE) and table.find(P_VALUE) and not table.find("weight"))
 
 
 def read_differential(
     sheet: Sheet, name: str, genes: Genes, cutoffs: Cutoffs, context: Context
 ) -> list[Listed]:
     table = Columns.of(sheet, header=True)
-    if len(table.find(_CHANGE)) > 1:
+    if len(table.find(CHANGE)) > 1:
         raise InputError(f"{sheet.place(0)}: several columns are fold changes. Keep the one that is meant.")
     if len(sheet.rows) < 2:
         raise InputError(
             f"{sheet.source}: there are no genes under its header. Check the step that wrote it."
         )
-    change = _numbers(table, _CHANGE)
+    for row, cells in enumerate(sheet.rows[1:], 1):
+        if len(cells) != len(sheet.rows[1]):
+            raise InputError(
+                f"{sheet.place(row)}: it has {len(cells)} cells, and the first gene's row has "
+                f"{len(sheet.rows[1])}. Check that the file is whole, and that text with its separator is "
+                "quoted."
+            )
+    change = _numbers(table, CHANGE)
     adjusted = _numbers(table, _ADJUSTED if table.find(_ADJUSTED) else _RAW)
     if not table.find(_ADJUSTED):
         context.warn(f"{sheet.source} has no adjusted p-values, so --max-padj applies to its raw ones.")
@@ -49,7 +58,7 @@ def read_differential(
     rank = np.argsort(np.lexsort((-np.abs(change), -strength, raw)))
     passing = (adjusted <= cutoffs.max_padj) & (np.abs(change) >= cutoffs.min_lfc) & (change != 0)
 
-    taken = table.find("|".join([_CHANGE, _ADJUSTED, _RAW, _STATISTIC, _OTHERS]))
+    taken = table.find("|".join([CHANGE, _ADJUSTED, _RAW, _STATISTIC, UNSIGNED]))
     names = table.cells(gene_column(table, genes, [*taken, table.set_column]))
     signatures = []
     for own, places in table.by_set(name).items():
@@ -78,11 +87,13 @@ def gene_column(table: Columns, genes: Genes, excluded: list[int | None]) -> int
             f"{table.sheet.source}: none of its columns ({some(table.sheet.rows[0], 8)}) names the genes. "
             "Save it with its row names."
         )
-    return (
-        max(columns, key=lambda column: genes.best_labels(table.cells(column))[1])
-        if columns[1:]
-        else columns[0]
-    )
+
+    def merit(column: int) -> float:
+        cells = table.cells(column)
+        numbers = table.skipped and not table.titles[column] and all(map(str.isdecimal, cells))
+        return genes.best_labels(cells)[1] / (4 if numbers else 1)
+
+    return max(columns, key=merit) if len(columns) > 1 else columns[0]
 
 
 def _numbers(table: Columns, title: str) -> Floats:

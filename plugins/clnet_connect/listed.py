@@ -91,7 +91,7 @@ class Columns:
         column = self.set_column
         for place, cell in enumerate([name] * len(self.cells(0)) if column is None else self.cells(column)):
             sets.setdefault(cell or name, []).append(place)
-        return sets
+        return sets or {name: []}
 
     @property
     def set_column(self) -> int | None:

@@ -9,15 +9,24 @@ from pathlib import PurePath
 import numpy as np
 
 from clnet import Context, InputError, Sheet
-from clnet_connect.differential import Cutoffs, gene_column, is_differential, read_differential
+from clnet_connect.differential import (
+    CHANGE,
+    P_VALUE,
+    UNSIGNED,
+    Cutoffs,
+    gene_column,
+    is_differential,
+    read_differential,
+)
 from clnet_connect.genes import Genes
 from clnet_connect.listed import MISSING, Columns, Listed, bare, number
 from clnet_connect.wording import some
 
 _DIRECTION = re.compile(r"(?:(.*)[_.\- ])?(up|dn|down)", re.IGNORECASE)
 _WORDS = {"up": 1.0, "+": 1.0, "upregulated": 1.0, "down": -1.0, "dn": -1.0, "-": -1.0, "downregulated": -1.0}
-_ID_TITLE = r"(.*(gene|probe|entrez|ensembl|symbol|name|id)s?|x|v1|0)"
-_WEIGHT_TITLE = r"weight|regulation|direction|sign|value|(avg)?log2?(fc|foldchanges?)"
+_ID_TITLE = r".*(gene|probe|entrez|ensembl|symbol|name|id)s?|x|v1|0"
+_WEIGHT_TITLE = f"weight|regulation|direction|sign|value|{CHANGE}"
+_RATIO_TITLE = r"fc|foldchanges?|ratio"
 
 
 class Reader:
@@ -56,15 +65,13 @@ class Reader:
     def _has_header(self, sheet: Sheet) -> bool:
         """Titles vary, but they are neither genes nor weights."""
         first = [cell for cell in sheet.rows[0] if cell]
-        if len(sheet.rows) < 2 or any(_weight(cell) is not None for cell in first[1:]):
-            return len(first) > 1 and all(
-                re.fullmatch(f"{_ID_TITLE}|{_WEIGHT_TITLE}", bare(c)) for c in first
-            )
-        titled = any(re.fullmatch(_ID_TITLE, bare(cell)) for cell in first)
-        weighted = any(_weight(cell) is not None for cell in sheet.rows[1][1:])
-        if bare(" ".join(first)) == "setname" or (titled and len(first) > 1):
+        titles = [bool(re.fullmatch(f"{_ID_TITLE}|{_WEIGHT_TITLE}|set", bare(cell))) for cell in first]
+        if len(first) > 1 and all(titles):
             return True
-        return (titled or weighted) and not any(map(self._genes.knows, first[:1]))
+        if len(sheet.rows) < 2 or any(_weight(cell) is not None for cell in first[1:] if cell != "0"):
+            return False
+        weighted = any(_weight(cell) is not None for cell in sheet.rows[1][1:])
+        return (any(titles) or weighted) and not any(map(self._genes.knows, first[:1]))
 
     def _of_table(self, table: Columns, name: str, sign: int) -> list[Listed]:
         sheet, weights = table.sheet, _weight_column(table)
@@ -79,6 +86,14 @@ class Reader:
                 _listed(own, [(names[p], p + first) for p in at], sheet, sign) for own, at in sets.items()
             ]
         values = np.array(list(map(known.get, cells)), np.float64)
+        title = table.titles[weights]
+        if re.fullmatch(f"{P_VALUE}|{UNSIGNED}", title) or (
+            re.fullmatch(_RATIO_TITLE, title) and not (values < 0).any()
+        ):
+            raise InputError(
+                f"{sheet.place(0)}: no column tells up from down. Add log fold changes, under the title "
+                "logFC, or weights of 1 and -1."
+            )
         for place in np.flatnonzero(~np.isfinite(values))[:1]:
             raise InputError(
                 f"{sheet.place(place + first)}: the weight of {some([names[place]])} is "
@@ -154,10 +169,11 @@ def _weight_column(table: Columns) -> int | None:
         return titled[0]
     columns = [c for c in range(len(table.titles)) if c != table.set_column and not table.counts_rows(c)]
     for column in columns[1:]:
-        cells = [cell for cell in table.cells(column) if cell.lower() not in MISSING]
+        cells = Counter(cell for cell in table.cells(column) if cell.lower() not in MISSING)
+        ids = column in table.find(_ID_TITLE) and all(cell.removesuffix(".0").isdecimal() for cell in cells)
         if (
-            column not in table.find(_ID_TITLE)
-            and 2 * sum(_weight(c) is not None for c in cells) >= len(cells) > 0
+            not ids
+            and 2 * sum(n for cell, n in cells.items() if _weight(cell) is not None) >= cells.total() > 0
         ):
             return column
     return None

@@ -33,8 +33,7 @@ def make_tables(
     for title in list(scores.of_sets):
         column = _arranged(scores.of_sets.pop(title), order)
         connections[title] = Coded(scores.labels[title], column) if title in scores.labels else column
-    shared = {title: _shared(column, panel) for title, column in panel.shown.items()}
-    _annotate(connections, {title: cells for title, cells in shared.items() if not cells.mask.all()}, sets)
+    _annotate(connections, {title: _shared(column, panel) for title, column in panel.shown.items()}, sets)
     if not panel.grouped:
         return {"connections": connections, **grids}
 

@@ -1,0 +1,252 @@
+"""The forms in which signatures come, and what becomes of their genes."""
+
+import gzip
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clnet
+
+SYMBOLS = ["TP53", "MYC", "EGFR", "JUN", "FOS", "KRAS", "CDK1", "ATF3"]
+ENTREZ = ["7157", "4609", "1956", "3725", "2353", "3845", "983", "467"]
+VALUES = np.random.default_rng(0).normal(size=(8, 3))
+BY_SYMBOL, BY_ENTREZ = clnet.Matrix(VALUES, SYMBOLS), clnet.Matrix(VALUES, ENTREZ)
+UNORDERED, ORDERED = {"TP53": 1, "MYC": -1, "JUN": 1}, {"TP53": 3, "MYC": -2, "JUN": 1}
+
+
+@pytest.fixture
+def used(tmp_path, monkeypatch):
+    """Runs with files given as name=text. Gives each query's weights by gene, and keeps the warnings."""
+    monkeypatch.chdir(tmp_path)
+
+    def used(files=(), matrix=BY_SYMBOL, **options):
+        for name, text in dict(files).items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        if not {"up", "down", "signature"} & options.keys():
+            options["signature"] = list(files)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            result = clnet.run("connect", matrix, device="numpy", **options)
+        used.said, used.table = "\n".join(str(each.message) for each in caught), result["queries"]
+        taken = used.table[used.table["status"] == "used"]
+        assert (
+            dict(result["connections"][["query", "m"]].to_numpy()) == taken["query"].value_counts().to_dict()
+        )
+        return {name: dict(own[["gene", "weight"]].to_numpy()) for name, own in taken.groupby("query")}
+
+    return used
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# notes\nAffyProbeSetID\tregulaton\nTP53\t1\nMYC\t-1\nJUN\t+1\n", UNORDERED),
+        ("whatever\tthis is\nTP53\t1\tp53\nMYC\t-1\nJUN\t1\t0.3\n", UNORDERED),
+        ("TP53\t1\r\nMYC\t-1\r\n\r\nJUN\t1", UNORDERED),
+        ("TP53 2\nMYC -2\nJUN 2\n", UNORDERED),
+        ("gene,direction\nTP53,up\nMYC,Down\nJUN,UP\n", UNORDERED),
+        ("gene\tweight\nTP53\t1\nMYC\t\N{MINUS SIGN}1\nJUN\t1\n".encode("utf-16"), UNORDERED),
+        ("JUN\t1\nTP53\t3\nMYC\t-2\n", ORDERED),
+        ("gene;logFC\nJUN;0,25\nTP53;7,5\nMYC;-0,5\n", ORDERED),
+        ('"","gene","weight"\n"1","TP53",3\n"2","MYC",-2\n"3","JUN",1\n', ORDERED),
+        ('"x"\n"TP53" 3\n"MYC" -2\n"JUN" 1\n', ORDERED),
+        ("symbol\tentrez\tscore\nTP53\t7157\t9\nMYC\t4609\t-5\nJUN\t3725\t1\n", ORDERED),
+        ("TP53\t2\nMYC\t-2\nJUN\t1\n", {"TP53": 5, "MYC": -5, "JUN": 2}),
+        ("MYC\t-1\n", {"MYC": -1}),
+        ("gene\nTP53\nJUN\n", {"TP53": 1, "JUN": 1}),
+        ("TP53, JUN, FOS", {"TP53": 1, "JUN": 1, "FOS": 1}),
+        ("TP53 JUN\nFOS\n", {"TP53": 1, "JUN": 1, "FOS": 1}),
+        ("symbol,name\nTP53,tumor protein\nJUN,proto-oncogene\n", {"TP53": 1, "JUN": 1}),
+    ],
+)
+def test_forms(used, text, expected):
+    assert (used({"q.sig": text}), used.said) == ({"q": expected}, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("7157\n4609\n983\n", [1, 1, 1]),
+        ("7157 4609 983", [1, 1, 1]),
+        ("7157\t3\n4609\t2\n983\t1\n", [3, 2, 1]),
+    ],
+)
+def test_entrez_ids_are_not_taken_for_weights(used, text, weights):
+    assert used({"q.txt": text}, BY_ENTREZ) == {"q": dict(zip(["7157", "4609", "983"], weights, strict=True))}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"signature": UNORDERED},
+        {"signature": pd.Series(UNORDERED)},
+        {"signature": pd.DataFrame({"weight": UNORDERED})},
+        {"signature": pd.DataFrame({"gene": list(UNORDERED), "weight": list(UNORDERED.values())})},
+        {
+            "signature": pd.DataFrame(
+                {"gene": list(UNORDERED), "weight": list(UNORDERED.values())}, index=[5, 2, 9]
+            )
+        },
+        {"signature": {"query": UNORDERED}},
+        {"signature": list(UNORDERED.items())},
+        {"signature": ORDERED, "ordered": False},
+        {"up": ["TP53", "JUN"], "down": {"MYC"}},
+        {"up": pd.Series(["TP53", "JUN"], [4, 9]), "down": np.array(["MYC"])},
+        {"up": pd.Index(["TP53", "JUN"]), "down": pd.Series(["MYC"])},
+        {"up": {"query": ["TP53", "JUN"]}, "down": {"query": ["MYC"]}},
+    ],
+)
+def test_python_forms(used, options):
+    assert (used(**options), used.said) == ({"query": UNORDERED}, "")
+
+
+def test_row_numbers_are_not_taken_for_entrez_ids(used):
+    frame = pd.DataFrame({"entrez": [7157, 1], "logFC": [2, -1], "FDR": 0}, [983, 467])
+    assert used(matrix=BY_ENTREZ, signature=frame) == {"query": {"7157": 1}}
+    assert used(matrix=BY_ENTREZ, up=frame["entrez"]) == {"entrez": {"7157": 1}}
+    assert used(matrix=BY_ENTREZ, signature=frame["logFC"]) == {"logFC": {"983": 2, "467": -1}}
+
+
+def test_a_workbook_with_empty_cells(used):
+    pd.DataFrame(CHANGES, ["logFC", "FDR"]).T.replace("NA", None).to_excel("de.xlsx")
+    assert used(signature="de.xlsx") == {"de": UNORDERED}
+
+
+def test_lists_pair_by_name_and_not_by_line(used):
+    up, down = "a_UP\t\tTP53\tJUN\nb_up\tnote\tFOS\nc\t\tKRAS\n", "b_DOWN\t\tEGFR\t\t\na_DN\tna\tMYC\n"
+    expected = {"a": UNORDERED, "b": {"FOS": 1, "EGFR": -1}, "c": {"KRAS": 1}}
+    assert used({"u.gmt": up, "d.gmt": down}, up="u.gmt", down="d.gmt") == expected
+    assert "no partner of their name in the other direction (1), and are scored alone: c" in used.said
+    assert (
+        used({"u.gmt": up, "d.gmt": down})
+        == used({"both.gmt.gz": gzip.compress((up + down).encode())})
+        == expected
+    )
+    with pytest.raises(clnet.InputError, match=r"two signatures are called b\. .* goes with --signature"):
+        used(up="both.gmt.gz")
+
+
+def test_plain_lists_and_folders(used):
+    files = {
+        "in/x_UP.grp": "# by hand\nTP53\nJUN\n",
+        "in/x_DN.grp": "MYC\n",
+        "in/y.sig": "FOS\t-1\n",
+        "in/.DS_Store": "?",
+    }
+    assert used(files, signature="in") == {"x": UNORDERED, "y": {"FOS": -1}}
+    assert used(up="in/x_UP.grp", down="in/y.sig") == {"x": {"TP53": 1, "JUN": 1, "FOS": -1}}
+    assert used(down="in/x_UP.grp") == {"x": {"TP53": -1, "JUN": -1}}
+    assert used(up="in/x_UP.grp", ordered=True) == {"x": {"TP53": 2, "JUN": 1}}
+
+
+CHANGES = {"JUN": (0.5, 1e-3), "EGFR": (4, 0.2), "TP53": (1.5, 1e-9), "FOS": (3, "NA"), "MYC": (-2, 1e-5)}
+
+
+def table(header, row):
+    rows = (
+        row.format(n=n, g=gene, c=change, p=p) for n, (gene, (change, p)) in enumerate(CHANGES.items(), 1)
+    )
+    return "\n".join([header, *rows]) + "\n"
+
+
+TABLES = {
+    "DESeq2": table(
+        '"","baseMean","log2FoldChange","lfcSE","stat","pvalue","padj"', '"{g}",467,{c},1,2,{p},{p}'
+    ),
+    "write.csv2": table('"";"baseMean";"log2FoldChange";"pvalue";"padj"', '"{g}";9;{c};{p};{p}').replace(
+        ".", ","
+    ),
+    "limma": table("logFC\tAveExpr\tt\tP.Value\tadj.P.Val\tB", "{g}\t{c}\t8\t1\t{p}\t{p}\t0"),
+    "limma by probe": table(
+        '"ID" "Symbol" "logFC" "t" "P.Value" "adj.P.Val"', '"{n}" "p{n}" "{g}" {c} 1 {p} {p}'
+    ),
+    "edgeR": table("genes,logFC,logCPM,F,PValue,FDR", "{g},{c},5,1,{p},{p}"),
+    "Seurat": table(",p_val,avg_log2FC,pct.1,pct.2,p_val_adj", "{g},{p},{c},1,1,{p}"),
+    "scanpy": table(",names,scores,logfoldchanges,pvals,pvals_adj", "{n},{g},1,{c},{p},{p}"),
+}
+
+
+@pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)
+def test_tables_of_differential_expression(used, text):
+    assert (used({"de.csv": text}), used.said) == ({"de": UNORDERED}, "")
+    assert used(signature="de.csv", ordered=True) == {"de": ORDERED}
+    assert (
+        used(signature="de.csv", max_genes=1)
+        == used(signature="de.csv", min_lfc=1)
+        == {"de": {"TP53": 1, "MYC": -1}}
+    )
+    assert used(signature="de.csv", max_padj=0.2) == {"de": UNORDERED | {"EGFR": 1}}
+
+
+def test_the_most_genes_are_counted_among_those_found_and_by_contrast(used):
+    text = "gene,cluster,logFC,FDR\nGONE,a,1,1e-9\nTP53,a,1,1e-8\nJUN,a,1,1e-3\nJUN,b,-1,1e-3\nNA,b,-1,1e-9\n"
+    assert used({"de.csv": text}, max_genes=1) == {"a": {"TP53": 1}, "b": {"JUN": -1}}
+
+
+def test_absent_repeated_and_unsigned_genes(used):
+    text = "TP53\t9\nGONE\t-8\nmyc\t-5\nTP53\t4\nFOS\t0\nJUN\t2\n"
+    assert used({"q.sig": text}) == {"q": ORDERED}
+    assert used.table["status"].tolist() == ["used", "absent", "used", "repeated", "used", "no direction"]
+    for said in ("1 gene not in the matrix: GONE", "counted once: TP53", "of weight 0: FOS", "myc as MYC"):
+        assert said in used.said
+    assert "under half" not in used.said
+    used({"q.sig": "TP53\t1\nGONE\t-1\nLOST\t1\n"})
+    assert "under half of the genes are found" in used.said
+    assert "only the genes of one direction" in used.said
+
+
+def test_one_empty_set_does_not_stop_a_file_of_many(used):
+    assert used({"m.gmt": "a\t\tTP53\nb\t\tGONE\nc\t\n"}) == {"a": {"TP53": 1}}
+    assert "are left out (2): b, c" in used.said
+
+
+def test_genes_are_found_by_an_annotation(used):
+    info = "gene_id\tgene_symbol\n" + "".join(
+        f"{a}\t{b}\n" for a, b in zip(ENTREZ, [*SYMBOLS[:-1], "MYC"], strict=True)
+    )
+    found = used({"info.txt": info}, BY_ENTREZ, signature=UNORDERED, gene_annotations="info.txt")
+    assert found == {"query": {"7157": 1, "4609": -1, "467": -1, "3725": 1}}
+    assert "fit several rows" in used.said
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("# nothing\n", ": there are no genes in it"),
+        ("gene\tweight\n", ": q has no gene with a direction"),
+        ("TP53\t0\n", ": q has no gene with a direction"),
+        ("7157\t1\n4609\t-1\n", r": none of its names \(7157, 4609\) is a gene of the matrix \(TP53, MYC"),
+        ("TP53\t1\nMYC\t1\nTP53\t-1\n", r", line 3: TP53 goes down in q, and the other way at q.txt, line 1"),
+        ("TP53|7157\t1\nTP53\t-1\n", r", line 2: TP53 goes down in q, and the other way as TP53\|7157"),
+        ("TP53\t1\nMYC\tl\nJUN\t1\n", ", line 2: the weight of MYC is 'l'"),
+        ("TP53\tx\nMYC\t1\nJUN\t1\n", ", line 1: the weight of TP53 is 'x'"),
+        ("TP53\t1\n#\nMYC\nJUN\t1\n", ", line 3: the weight of MYC is ''"),
+        ("TP53\tNaN\nMYC\t1\n", ", line 1: the weight of TP53 is 'NaN'"),
+        ("TP53\t1\nMYC\t-inf\n", ", line 2: the weight of MYC is '-inf'"),
+        ("gene,logFC,FDR\nTP53,1,0.5\n", ": no named gene has an adjusted p of at most 0.05"),
+        ("gene,logFC,FDR\nTP53,1,<0.01\n", ", line 2: FDR is '<0.01', which is no number"),
+        ("gene,logFC,FDR\nTP53,1,0.01\nMYC,1\n", ", line 3: it has 2 cells"),
+        ("logFC,FDR\n1,0.01\n", ": none of its columns .* names the genes"),
+        ("gene,logFC,log2FC,FDR\nTP53,1,1,0\n", ", line 1: several columns are fold changes"),
+        (
+            "gene,logFC.a,logFC.b,F,PValue,FDR\nTP53,1,-1,3,0,0\n",
+            ", line 1: several columns are fold changes",
+        ),
+        ("gene,baseMean,pvalue,padj\nTP53,30,0,0\n", ", line 1: no column tells up from down"),
+        ("gene,FoldChange\nTP53,2\nMYC,0.5\n", ", line 1: no column tells up from down"),
+    ],
+)
+def test_refusals(used, text, said):
+    with pytest.raises(clnet.InputError, match=r"^q\.txt" + said):
+        used({"q.txt": text})
+
+
+def test_up_takes_no_file_of_both_directions_and_no_gene_of_down(used):
+    for text in ("TP53\t1\nMYC\t-1\n", TABLES["limma"]):
+        with pytest.raises(clnet.InputError, match=r"q\.sig has genes of both directions"):
+            used({"q.sig": text}, up="q.sig")
+    with pytest.raises(clnet.InputError, match=r"d\.grp, line 2: MYC goes down in u, .* at u\.grp, line 1"):
+        used({"u.grp": "MYC\n", "d.grp": "JUN\nMYC\n"}, up="u.grp", down="d.grp")
