@@ -30,8 +30,6 @@ from clnet.storage import (
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, sparray, spmatrix
 
-_READERS = 12
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -143,7 +141,7 @@ class Matrix:
 
         for kind in (np.float32, np.float64):
             rows = allocate((len(columns), len(self.genes if kept is None else kept)), kind)
-            with closing(thread_map(fill, runs_of(self._stored, columns), _READERS)) as exact:
+            with closing(thread_map(fill, runs_of(self._stored, columns))) as exact:
                 if all(exact):
                     break
         return rows

@@ -13,7 +13,7 @@ from clnet.errors import InputError
 from clnet.io import limits
 
 BLOCK_CELLS = 1 << 22
-_RUN_CELLS = 1 << 20
+_RUN_CELLS = 1 << 21
 # A file's dense array of more cells than this stays there, and is read by blocks.
 MOST_LOADED_CELLS = 1 << 25
 

@@ -39,7 +39,7 @@ def _top(
     ] = False,
     debug: Debug = False,
 ) -> None:
-    """Regulatory networks and metagenes from expression data, on any GPU, a CPU or plain NumPy.
+    """Regulatory networks, metagenes and drug connections, on any GPU, a CPU or plain NumPy.
 
     Try it with: clnet demo
     """

@@ -14,8 +14,8 @@ from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import thread_map
 
-_CHUNK_CELLS = 1 << 18
-_THREADS = 16
+_CHUNK_CELLS = 1 << 20  # with fewer, the threads wait for the interpreter's lock
+_THREADS = 12
 _TEXT = pa.large_string()
 _NOTHING, _TAB, _END, _NA = from_texts(["", "\t", "\n", "NA"])
 

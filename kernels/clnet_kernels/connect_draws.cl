@@ -92,7 +92,7 @@ kernel void count_hits(TASKS, global const int *tiles, uint sets, uint genes, gl
                     for (uint k = 0; k < WIDTH; k++) sums[k] += (strength)picked.y * ranks[k];
                 }
             }
-            for (uint k = 0; k < WIDTH; k++) sizes[draw][k] = sums[k] < 0 ? -sums[k] : sums[k];
+            for (uint k = 0; k < WIDTH; k++) sizes[draw][k] = abs(sums[k]);
         }
         const uint first_set = tile * SETS + lane * WIDTH;
         const uint width = lane < LANES && first_set < sets ? min((uint)WIDTH, sets - first_set) : 0;

@@ -34,8 +34,9 @@ long fixed(value x, uint unit) {
 }
 
 long farther(long peak, long height) {
-    const long a = peak < 0 ? -peak : peak, b = height < 0 ? -height : height;
-    return b > a || (WALK == KS && height == -a) ? height : peak;
+    const long a = abs(peak), b = abs(height);
+    if (WALK == KS && a == b) return min(peak, height);
+    return b > a ? height : peak;
 }
 
 // A task is a profile and ITEMS work-items' lists. List l is the members from starts[l], and is bit l of each

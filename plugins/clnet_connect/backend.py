@@ -19,7 +19,7 @@ Ints: TypeAlias = NDArray[np.int64]
 BINS, POWERS = 256, 4
 SCALED_BITS = 40
 BLOCK_CELLS = 1 << 22
-BATCH_CELLS, BATCH_SETS = 1 << 26, 1 << 12
+BATCH_CELLS, BATCH_SETS = 1 << 27, 1 << 12
 
 
 class Walk(IntEnum):

@@ -22,7 +22,7 @@ from clnet_connect.backend import (
 from clnet_connect.query import Query
 
 _PACKAGE = "clnet_kernels"
-_GPU_BLOCK_CELLS = 1 << 24
+_GPU_BLOCK_CELLS = 1 << 25
 _GENE_STRIP = {"gpu": 128, "cpu": 2048}
 _SORT_TILE, _SORT_BYTES = 2048, 10
 _GPU_LANES, _CPU_WIDTH = 128, 64
