@@ -167,3 +167,8 @@ def pytest_sessionfinish(session):
         if unrun := kernels - launched:
             print(f"\nNever run under Oclgrind: {sorted(unrun)}", file=sys.stderr)
             session.exitstatus = 1
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time, and every test process must make the same ids."""
+    return argname if isinstance(val, bytes) else None
