@@ -20,6 +20,7 @@ _STEP = 1 / 32
 _BINNED_REACH = 20  # up to this u, the bins' moments are as good as the ranks
 _NEGLIGIBLE = 60  # as an exponent
 _NODES_AT_A_TIME = 32
+_FREQUENCIES = np.arange(0, 64, 1 / 8)
 
 
 def _lagrange(nodes: Floats) -> Floats:
@@ -76,6 +77,19 @@ def mean_square(moments: Moments) -> Floats:
     counts, firsts, seconds = (moments.sums[..., power] for power in range(3))
     squares = counts @ bins**2 + (2 * firsts @ bins + seconds.sum(axis=1)) / 2.0**32
     return np.asarray(squares / counts.sum(axis=1) * (_unit(moments.largest) / BINS) ** 2)
+
+
+def ripples(moments: Moments) -> tuple[Floats, Floats]:
+    """The greatest and the mean size of each set's characteristic function, past its central peak.
+
+    The saddlepoint takes the null to be smooth, which it is once their m-th powers are small. The first stays
+    near 1 where the ranks have few sizes, and the second too where most are 0.
+    """
+    counts, x = moments.sums[..., 0].astype(np.float32), np.r_[0, np.arange(1.5, BINS)] / BINS
+    counts /= counts[0].sum()
+    sizes = np.abs(counts @ np.cos(np.outer(x, _FREQUENCIES)).astype(np.float32))
+    past = np.maximum(np.sqrt(counts @ x**2), 4 / _FREQUENCIES[-1])[:, None] * _FREQUENCIES >= 2
+    return sizes.max(axis=1, where=past, initial=0).astype(np.float64), sizes.mean(axis=1, where=past)
 
 
 def _grid(reach: float) -> Floats:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from clnet import InputError, ops
 from clnet_connect import exact, saddlepoint
 from clnet_connect.backend import Floats, Ints, Sums, slices
-from clnet_connect.cumulants import Cumulants, mean_square
+from clnet_connect.cumulants import Cumulants, mean_square, ripples
 from clnet_connect.query import Query, alike
 
 Null = Literal["auto", "exact", "saddlepoint", "monte-carlo"]
@@ -22,6 +22,7 @@ EXACT, SADDLEPOINT, MONTE_CARLO = range(3)
 SHORT = 10  # fewer genes than this get the exact null
 _AUTO_POINTS, _MOST_POINTS = 1 << 25, 1 << 27
 _IN_DOUBT = math.log(10)
+_SMOOTH = 1e-2  # the most that ripples may add to a null, as a share of its height
 _ROUNDING = 1e-9
 _QUERIES_AT_A_TIME = 32
 
@@ -65,9 +66,15 @@ class Nulls:
             return self._rule.passes(self._sampled(queries, strengths, lambda share: None))
         logs = self._tabled(queries, strengths, np.ones(len(queries), bool))
         sure = np.abs(logs + math.log(self._rule.sets)) > _IN_DOUBT
-        sure &= np.array([len(query) > 1 for query in queries])[:, None]
+        sure &= np.array([len(query) > 1 for query in queries])[:, None] & ~self.lumpy(queries)
         self._finish(queries, strengths, logs, self._to_be_exact(queries) & ~sure, lambda share: None)
         return self._rule.passes(logs)
+
+    def lumpy(self, queries: Sequence[Query]) -> NDArray[np.bool_]:
+        """The pairs whose zeros or ties leave the saddlepoint far off. Unequal weights smooth out ties."""
+        least = np.array([[_SMOOTH ** (1 / max(len(query), 4))] for query in queries])
+        ordered = np.array([query.ordered for query in queries], np.intp)
+        return np.asarray((self._ripples[ordered] > least) & (self._largest > 0))
 
     def _sampled(self, queries: Sequence[Query], strengths: Ints, advance: Callable[[float], None]) -> Floats:
         groups, draws, logs = alike(queries), self._rule.draws, np.empty(strengths.shape)
@@ -80,16 +87,16 @@ class Nulls:
 
     def _to_be_exact(self, queries: Sequence[Query]) -> NDArray[np.bool_]:
         null, wanted = self._rule.null, np.zeros((len(queries), len(self._largest)), bool)
-        for group in alike(queries):
+        for group in alike(queries) if null != "saddlepoint" else []:
             query = queries[group[0]]
-            if null == "exact" or (null == "auto" and len(query) < SHORT):
+            if (needed := self.lumpy([query])[0] | (null == "exact" or len(query) < SHORT)).any():
                 points = self._points(query)
                 if null == "exact" and points.max() > _MOST_POINTS:
                     raise InputError(
                         f"The exact null of {query.name} in the set {self._names[int(points.argmax())]} has "
                         f"{points.max():,.0f} values, and the limit is {_MOST_POINTS:,}. Use --null auto."
                     )
-                wanted[group] = (points <= _AUTO_POINTS) | (null == "exact")
+                wanted[group] = needed & ((points <= _AUTO_POINTS) | (null == "exact"))
         return wanted
 
     def _points(self, query: Query) -> Floats:
@@ -98,6 +105,10 @@ class Nulls:
     @cached_property
     def _cumulants(self) -> Cumulants:
         return Cumulants.from_moments(self._moments)
+
+    @cached_property
+    def _ripples(self) -> Floats:
+        return np.stack(ripples(self._moments))
 
     @cached_property
     def _ranks(self) -> NDArray[np.int32]:

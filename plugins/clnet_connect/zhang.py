@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from clnet import Context, InputError, ops
 from clnet_connect.backend import Floats, Ints, Sums, slices
-from clnet_connect.nulls import METHODS, Nulls, Rule, standardised
+from clnet_connect.nulls import METHODS, SADDLEPOINT, Nulls, Rule, standardised
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
 from clnet_connect.scores import Scores
+from clnet_connect.wording import some
 
 _QUERIES_AT_A_TIME = 1024
 _GENES_AT_A_TIME = 1 << 21
@@ -44,13 +46,17 @@ class Zhang:
         strengths, logs, methods = np.empty(shape, np.int64), np.empty(shape), np.empty(shape, np.int8)
         of_profiles = np.empty((len(queries), len(panel.profiles) if panel.grouped else 0))
         mean_squares, kept = np.empty(shape[1]), np.zeros(shape if stability else 0)
-        packed = self._reference.backend.pack(queries)
+        packed, lumpy = self._reference.backend.pack(queries), np.zeros(shape, bool)
         with context.track("Scoring", 2 + stability) as advance:
             for batch in self._batches(advance, (packed, of_profiles) if panel.grouped else None):
                 share = (batch.sets.stop - batch.sets.start) / shape[1]
                 with context.stage("score"):
                     strengths[:, batch.sets] = own = batch.sums.strengths(packed)
                 with context.stage("null"):
+                    if self._rule.null != "monte-carlo":
+                        lumpy[:, batch.sets] = batch.nulls.lumpy(queries)
+                    if self._rule.null == "auto" and lumpy.any() > lumpy[:, : batch.sets.start].any():
+                        context.note("Sets with mostly zeros or ties get the exact null, which takes longer.")
                     answer = batch.nulls.log_p(queries, own, _scaled(advance, share))
                     logs[:, batch.sets], methods[:, batch.sets] = answer
                 mean_squares[batch.sets] = batch.nulls.mean_square
@@ -59,6 +65,11 @@ class Zhang:
                         kept[number, batch.sets] = self._stability(batch, query)
                     advance(share / len(queries))
 
+        if rough := list(compress(panel.sets, (lumpy & (methods == SADDLEPOINT)).any(axis=0))):
+            context.warn(
+                f"In some sets most ranks are 0 or tied ({len(rough):,}), and there the saddlepoint's p can "
+                f"be off severalfold: {some(rough)}. Use --null exact or --null monte-carlo."
+            )
         with context.stage("tables"):
             strongest = 2 * np.array([[query.strongest(self._reference.genes)] for query in queries])
             squares = np.array([[np.square(query.sizes, dtype=np.float64).sum()] for query in queries])

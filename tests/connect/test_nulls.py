@@ -98,6 +98,35 @@ def test_short_queries_are_exact_unless_the_null_is_too_long():
         log_p("exact", LARGE["one"] * 10**5, [1] * 9, [10**5])
 
 
+LUMPY = {
+    "1% changed": RANDOM.normal(size=400) * (np.arange(400) < 4),
+    "5% changed": RANDOM.normal(size=400) * (np.arange(400) < 20),
+    "three values": np.round(RANDOM.normal(size=400) / 3),
+    "only signs": np.sign(RANDOM.normal(size=400)),
+    "half changed": RANDOM.normal(size=400) * (np.arange(400) < 200),
+}
+
+
+@pytest.mark.parametrize("profile", LUMPY.values(), ids=LUMPY)
+@pytest.mark.parametrize("weights", [[1] * 10, [1] * 25, [1] * 100])
+def test_the_default_is_right_where_most_ranks_are_zero_or_tied(profile, weights):
+    ranks = (2 * oracles.signed_ranks(profile)).astype(np.int32)
+    strengths = (np.linspace(1, 3, 30) * math.sqrt(np.mean(ranks**2.0) * len(weights))).astype(np.int64)
+    expected = exact.log_p(ranks, np.array(weights), strengths)
+    assert log_p("auto", ranks, weights, strengths)[0] == pytest.approx(expected, abs=0.01)
+
+
+def test_the_saddlepoint_warns_of_lumpy_sets_and_stability_does_not_rest_on_it():
+    values = np.random.default_rng(1).normal(size=(5000, 100))
+    values[10:, 0] = 0
+    first, second = np.argsort(np.abs(values[:10, 0]))[:2]
+    options = {"signature": {first: np.sign(values[first, 0]), second: -np.sign(values[second, 0]), 101: 1}}
+    table = clnet.run("connect", values, stability=True, device="numpy", **options)["connections"]
+    assert table.set_index("set")["stability"]["0"] == 1
+    with pytest.warns(clnet.ClnetWarning, match=r"most ranks are 0 or tied \(1\), .* severalfold: 0\."):
+        clnet.run("connect", values, null="saddlepoint", device="numpy", **options)
+
+
 def panel(genes=150, profiles=12):
     values = np.round(np.random.default_rng(1).normal(size=(genes, profiles)), 1)
     return clnet.Matrix(values, sample_annotations={"drug": np.arange(profiles) % 5})
