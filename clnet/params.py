@@ -190,9 +190,8 @@ def _sheets_in(value: Any, flag: str) -> list[Any]:
             sheets.append(each)
             continue
         with file_errors(Path(each)):
-            files = sorted(
-                file for file in Path(each).iterdir() if file.is_file() and not is_litter(file.name)
-            )
+            files = sorted(file for file in Path(each).iterdir() if file.is_file())
+        files = [file for file in files if not is_litter(file.name) and file.stem.upper() != "README"]
         if not files:
             raise InputError(f"{os.fspath(each)}: this folder holds no files. Give {flag} a file.")
         sheets += files

@@ -105,7 +105,7 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
     refuse_other_formats(source)
     if archive.is_archive(head):
         return _read_archive(source, options)
-    if any(head.startswith(_HDF5, start) for start in (0, 512, 1024, 2048)):
+    if is_hdf5(head):
         return _read_hdf5(source, options)
     readers = {
         b"PAR1\x15": frames.read_parquet,
@@ -151,6 +151,10 @@ def _read_lines(lines: Iterator[Line], splitter: Splitter, options: ReadOptions,
     elif geo.FIRST_LINE.match(first.text):
         reader = geo.read
     return reader(chain([first], lines), splitter, options, log)
+
+
+def is_hdf5(head: bytes) -> bool:
+    return any(head.startswith(_HDF5, start) for start in (0, 512, 1024, 2048))
 
 
 def is_workbook(files: Files) -> bool:

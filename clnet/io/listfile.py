@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clnet.errors import shorten
 from clnet.io import archive
-from clnet.io.detect import is_workbook, refuse_other_formats
+from clnet.io.detect import is_hdf5, is_workbook, refuse_other_formats
 from clnet.io.formats import xlsx
 from clnet.io.genelist import GeneList, Listing
 from clnet.io.log import Log, Voice
@@ -66,6 +66,8 @@ def _uncommented(lines: list[Line]) -> list[Line]:
 
 def _lines(source: Source) -> Iterator[Line]:
     refuse_other_formats(source)
+    if is_hdf5(source.head):
+        source.log.fail("this is HDF5, and no list or small table. If it is the matrix, give it as INPUT.")
     if not archive.is_archive(source.head):
         yield from Text(source, None).lines()
         return

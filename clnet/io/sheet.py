@@ -59,7 +59,8 @@ def _has_keys(series: Any) -> bool:
         return True
     if type(series.index).__name__ == "RangeIndex" or series.dtype.kind not in "iuf":
         return False
-    return not (series.min() > 0 and series.max() > len(series) and (series.dropna() % 1 == 0).all())
+    beyond = len(series) if series.name is not None else series.index.max()
+    return not (series.min() > 0 and series.max() > beyond and (series.dropna() % 1 == 0).all())
 
 
 def _rows_of(data: Any) -> list[Iterable[Any]]:
@@ -74,5 +75,15 @@ def _rows_of(data: Any) -> list[Iterable[Any]]:
         return [item if _is_many(item) else [item] for item in data]
     if not data or not all(map(_is_many, data.values())):
         return list(data.items())
-    rows = [[key, *row] for key, inner in data.items() for row in _rows_of(inner)]
-    return [["set", "name", "value"][: max(map(len, rows), default=2)], *rows]
+    records = [each for key, inner in data.items() for each in _records(key, inner)]
+    titles = list(dict.fromkeys(title for record in records for title in record)) or ["set", "name"]
+    return [titles, *([record.get(title) for title in titles] for record in records)]
+
+
+def _records(key: Any, data: Any) -> list[dict[Any, Any]]:
+    """The rows by title, so that tables whose columns differ line up."""
+    rows = _rows_of(data)
+    nested = isinstance(data, Mapping) and data and all(map(_is_many, data.values()))
+    titles = rows.pop(0) if nested or hasattr(data, "columns") else ["name", "value"]
+    records = [dict(zip(titles, row, strict=False)) for row in rows]
+    return [{"set": f"{key}_{each.pop('set')}" if "set" in each else key} | each for each in records]

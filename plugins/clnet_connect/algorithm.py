@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table
 from clnet_connect.backend import Walk, open_backend
-from clnet_connect.differential import Cutoffs
+from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
 from clnet_connect.facts import SSCMAP, ProfileFacts
 from clnet_connect.genes import Genes, Space
@@ -39,11 +39,15 @@ def connect(
     ordered: Annotated[
         bool | None, Option("Weigh the genes by their order; by default, if their weights differ in size.")
     ] = None,
-    max_padj: Annotated[float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1)] = 0.05,
+    max_padj: Annotated[
+        float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1)
+    ] = MAX_PADJ,
     min_lfc: Annotated[
         float, Option("From such a table: the least log fold change, either way.", least=0)
     ] = 0,
-    max_genes: Annotated[int, Option("From such a table: the most genes each way.", least=1)] = 150,
+    max_genes: Annotated[
+        int | None, Option("The most genes each way; by default 150 from such a table.", least=1)
+    ] = None,
     score: Annotated[Score, Option("Only zhang has p-values.")] = "zhang",
     null: Annotated[Null, Option("auto is exact under 10 genes, and else the saddlepoint.")] = "auto",
     draws: Annotated[int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9)] = _DRAWS,
@@ -120,6 +124,11 @@ def connect(
         found = find_genes(reader.read(signature or [], up, down), space, context)
         queries = as_queries(found, space, ordered, context)
         rivals = as_queries(find_genes(reader.read(background or []), space, context), space, False, context)
+        if not reader.has_cut and (max_padj != MAX_PADJ or min_lfc):
+            raise InputError(
+                "--max-padj and --min-lfc apply to a table with columns such as logFC and FDR, and no "
+                "signature is one. Leave them out; --max-genes shortens any signature."
+            )
         facts = ProfileFacts(data, annotations, name_separator, context)
         panel = choose_panel(data, facts, where, group_by, show, context)
     sizes = f"{counted(len(queries), 'query', 'queries')} against {counted(len(panel.sets), 'set')}"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clnet import InputError
 from clnet_connect.facts import ProfileFacts
+from clnet_connect.titles import MISSING
 from clnet_connect.wording import nearest_first, some
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
@@ -40,7 +41,7 @@ def meeting(conditions: Sequence[str], facts: ProfileFacts, count: int) -> NDArr
 def _satisfying(condition: str, sign: str, value: str, column: Sequence[str]) -> set[str]:
     present = dict.fromkeys(column)
     if sign in _COMPARISONS:
-        numbers = {cell: _number(cell) for cell in present if cell}
+        numbers = {cell: _number(cell) for cell in present if cell.lower() not in MISSING}
         if others := [
             text for text, number in {**numbers, value: _number(value)}.items() if math.isnan(number)
         ]:

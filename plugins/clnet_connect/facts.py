@@ -23,14 +23,12 @@ def as_texts(annotations: Mapping[str, NDArray[Any]]) -> dict[str, Sequence[str]
             return ""
         return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
-    return {
-        title: values.tolist() if _all_text(values) else list(map(text, values.tolist()))
-        for title, values in annotations.items()
-    }
+    def texts(values: NDArray[Any]) -> list[str]:
+        """A float32 dose of 0.1 is widened by its digits, so that it stays 0.1."""
+        cells = (values.astype(str).astype(float) if values.dtype == "float32" else values).tolist()
+        return list(cells if set(map(type, cells)) == {str} else map(text, cells))
 
-
-def _all_text(values: NDArray[Any]) -> bool:
-    return set(map(type, values.tolist())) == {str}
+    return {title: texts(values) for title, values in annotations.items()}
 
 
 class ProfileFacts:

@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 
 from clnet import Annotations, Context, GeneList, InputError, Matrix
 from clnet_connect.facts import as_texts
-from clnet_connect.wording import counted
+from clnet_connect.wording import counted, some
 
 Space = Literal["all", "landmark", "bing"]
 _TRUE = {"1", "y", "true"}
 # The columns in which LINCS's releases mark each space, and the values that do.
 _MARKS = {
-    "landmark": {"feature_space": {"landmark"}, "pr_is_lm": _TRUE, "pr_is_lmark": _TRUE, "is_l1000": _TRUE},
+    "landmark": {
+        "feature_space": {"landmark"},
+        "pr_is_lm": _TRUE,
+        "pr_is_lmark": _TRUE,
+        "is_l1000": _TRUE,
+        "is_lm": _TRUE,
+    },
     "bing": {"feature_space": {"landmark", "best inferred"}, "pr_is_bing": _TRUE, "is_bing": _TRUE},
 }
 _VERSION = re.compile(r"\.\d+$")
@@ -30,10 +36,12 @@ class Genes:
         self, data: Matrix, table: Annotations | None, space: Space, listed: GeneList | None, context: Context
     ) -> None:
         self.source, self.ids, self._id_set = data.source, data.genes, set(data.genes)
+        self.profiles = data.samples
         self._annotations = as_texts(data.gene_annotations) | (table.of_genes(data, context) if table else {})
+        self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
         inside = np.ones(len(data.genes), bool) if space == "all" else self._marked(space)
         if listed:
-            inside &= np.isin(np.arange(len(inside)), listed.rows_in(data, context))
+            inside &= np.isin(np.arange(len(inside)), self._rows_of(listed, data, context))
         self.count = int(inside.sum())
         if self.count < 2:
             raise InputError(
@@ -42,7 +50,6 @@ class Genes:
             )
         self.kept: NDArray[np.intp] | None = None if inside.all() else np.flatnonzero(inside)
         self.places: NDArray[np.intp] = np.where(inside, np.cumsum(inside) - 1, -1)
-        self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
 
     @cached_property
     def labels(self) -> dict[str, Sequence[str]]:
@@ -66,6 +73,16 @@ class Genes:
         }
         best = max(counts, key=lambda title: counts[title] * (1 if title else 2))
         return best, counts[best]
+
+    def _rows_of(self, listed: GeneList, data: Matrix, context: Context) -> list[int]:
+        if not (title := self.best_labels(listed.names)[0]):
+            return listed.rows_in(data, context)
+        found = listed.find(self.labels[title], self.source, context)
+        if absent := [name for name in listed.names if name not in found]:
+            context.warn(
+                f"{listed.source}: {counted(len(absent), 'gene')} not in {self.source}: {some(absent)}."
+            )
+        return [row for rows in found.values() for row in rows]
 
     def _marked(self, space: str) -> NDArray[np.bool_]:
         for title, values in _MARKS[space].items():

@@ -16,6 +16,7 @@ from clnet_connect.wording import counted, some
 
 _STATUSES = "used", "absent", "outside the gene space", "repeated", "no direction", "after the chosen length"
 USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, LATE = range(len(_STATUSES))
+_LONG = 2000
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,12 @@ def _none_found(found: Found, genes: Genes) -> str:
         return f"{source}: none of its genes ({names}) is in the gene space. Widen --gene-space or --genes."
     if not found.names(ABSENT):
         return f"{source}: {found.listed.name} has no gene with a direction. Give at least one."
+    remedy = "Use the reference's kind of identifier, or join a table of both kinds with --gene-annotations."
+    if not set(found.names(ABSENT)).isdisjoint(genes.profiles):
+        remedy = "They match its profiles' names: turn it with --transpose, or leave that out."
     return (
         f"{source}: none of its names ({some(found.names(ABSENT), 3)}) is a gene of {genes.source} "
-        f"({some(genes.ids, 3)}). Use the reference's kind of identifier, or join a table that has both "
-        "kinds with --gene-annotations."
+        f"({some(genes.ids, 3)}). {remedy}"
     )
 
 
@@ -135,6 +138,11 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
         context.warn(
             f"{_whose(few)}: under half of the genes are found, so the scores rest on a small part. Check "
             "the species, the kind of identifier and the gene space."
+        )
+    if long := [each for each in found if each.counts[USED] > _LONG and each.listed.most == np.inf]:
+        context.warn(
+            f"{_whose(long)}: all of over {_LONG:,} genes are used, as in a whole ranked list. --max-genes "
+            "takes the top."
         )
     if halved := [each for each in found if _both_ways(each.weights(OUTSIDE)) > _both_ways(each.weights())]:
         context.warn(f"{_whose(halved)}: only the genes of one direction are found.")

@@ -68,6 +68,14 @@ def choose_panel(
             f"{data.source}: some profiles have no {' or '.join(titles)} ({len(alone):,}), so each is a set "
             f"of its own: {some(alone, 3)}."
         )
+    known = [any(cells) for cells in zip(*keys, strict=True)]
+    if partly := [
+        name for name, key in zip(profiles, keys, strict=True) if 0 < sum(map(bool, key)) < sum(known)
+    ]:
+        context.warn(
+            f"{data.source}: some profiles lack a part of {', '.join(titles)} ({len(partly):,}), and those "
+            f"that agree in the rest form a set: {some(partly, 3)}."
+        )
     set_of = _numbered([key if any(key) else place for place, key in enumerate(keys)])
     firsts = np.unique(set_of, return_index=True)[1].tolist()
     names = [

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from clnet import Context, InputError, Matrix
 from clnet_connect.backend import Backend, Ranks, slices
 
+_LOOKED_AT, _FEW = 32, 0.1
+
 
 class Reference:
     """``kept`` are the rows of the gene space, or None for all. ``ranked`` values are signed ranks."""
@@ -22,6 +24,7 @@ class Reference:
         self.backend, self.genes = backend, len(data.genes if kept is None else kept)
         self._data, self._kept, self._ranked, self._context = data, kept, ranked, context
         self._slots: dict[int, NDArray[Any]] = {}
+        self._checked = False
 
     def blocks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Parts of these rising columns, each with its values, which last until the next part is taken."""
@@ -38,7 +41,18 @@ class Reference:
                     block = coming.result()
                 if number + 1 < len(parts):
                     coming = begin(number + 1)
+                self._check_signs(block[:_LOOKED_AT])
                 yield part, block
+
+    def _check_signs(self, values: NDArray[Any]) -> None:
+        """Once, on the first profiles."""
+        if not self._checked and np.count_nonzero(values < 0) < _FEW * np.count_nonzero(values):
+            self._context.warn(
+                f"{self._data.source}: hardly any value of its first profiles is below 0, so they do not "
+                "look like changes, and the scores may be meaningless or inverted. Give log ratios, z-scores "
+                "or signed ranks, and not expression levels, plain ratios or positions in a list."
+            )
+        self._checked = True
 
     def ranks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, Ranks]]:
         for part, block in self.blocks(columns):

@@ -1,37 +1,32 @@
 """Reading signatures: weighted tables such as ``.sig``, plain lists and GMT, and pairing up with down."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 
 from clnet import Context, InputError, Sheet
-from clnet_connect.differential import (
-    CHANGE,
-    P_VALUE,
-    UNSIGNED,
-    Cutoffs,
-    gene_column,
-    is_differential,
-    read_differential,
-)
+from clnet_connect.backend import Floats
+from clnet_connect.columns import Columns
+from clnet_connect.differential import Cutoffs, is_differential, read_differential
 from clnet_connect.genes import Genes
-from clnet_connect.listed import MISSING, Columns, Listed, bare, number
+from clnet_connect.listed import Listed
+from clnet_connect.roles import gene_column, no_direction, weight_column
+from clnet_connect.titles import MISSING, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT, direction, weight
 from clnet_connect.wording import some
 
-_DIRECTION = re.compile(r"(?:(.*)[_.\- ])?(up|dn|down)", re.IGNORECASE)
-_WORDS = {"up": 1.0, "+": 1.0, "upregulated": 1.0, "down": -1.0, "dn": -1.0, "-": -1.0, "downregulated": -1.0}
-_ID_TITLE = r".*(gene|probe|entrez|ensembl|symbol|name|id)s?|x|v1|0"
-_WEIGHT_TITLE = f"weight|regulation|direction|sign|value|{CHANGE}"
-_RATIO_TITLE = r"fc|foldchanges?|ratio"
+_MEMBERSHIP = re.compile(r",\d*\.?\d+$")  # as in Enrichr's "TP53,1.0"
 
 
 class Reader:
+    """``has_cut`` says whether any table had p-values to which the cut-offs applied."""
+
     def __init__(self, genes: Genes, cutoffs: Cutoffs, context: Context) -> None:
         self._genes, self._cutoffs, self._context = genes, cutoffs, context
+        self.has_cut = False
 
     def read(
         self, signed: Sequence[Sheet], up: Sheet | None = None, down: Sheet | None = None
@@ -45,65 +40,80 @@ class Reader:
         parts = [
             part for sheet, name in zip(signed, unnamed, strict=True) for part in self._one(sheet, name, 0)
         ]
-        return self._paired([*parts, *(part for side in sides for part in side)])
+        whole = self._paired([*parts, *(part for side in sides for part in side)])
+        return [replace(each, most=self._cutoffs.max_genes or each.most) for each in whole]
 
     def _one(self, sheet: Sheet, unnamed: str, sign: int) -> list[Listed]:
         if not any(map(any, sheet.rows)):
             raise InputError(f"{sheet.source}: there are no genes in it. Give at least one.")
         name = PurePath(sheet.name).stem or unnamed
+        if direction(name)[1] * sign < 0:
+            flag = "--up" if sign > 0 else "--down"
+            self._context.warn(f"{sheet.source} is given with {flag}, but its name says the opposite.")
         if _is_gmt(sheet):
-            sets = [(cells[0], [(gene, row) for gene in cells[2:]]) for row, cells in enumerate(sheet.rows)]
-            return [_listed(own, members, sheet, sign) for own, members in sets]
-        if is_differential(sheet) and not sign:
-            return read_differential(sheet, name, self._genes, self._cutoffs, self._context)
-        table = Columns.of(sheet, self._has_header(sheet))
+            return [
+                _listed(cells[0], [(_MEMBERSHIP.sub("", gene), row) for gene in cells[2:]], sheet, sign)
+                for row, cells in enumerate(sheet.rows)
+            ]
+        table = Columns(sheet, self._genes)
+        if is_differential(table):
+            self.has_cut = True
+            signatures = read_differential(table, name, self._genes, self._cutoffs, self._context)
+            return [_as_side(each, sign) for each in signatures] if sign else signatures
+        if sides := _side_by_side(table):
+            if sign:
+                raise _both_ways(sheet.source)
+            return [
+                _listed(name, [(gene, at + table.skipped) for at, gene in enumerate(cells)], sheet, way)
+                for way, cells in sides.items()
+            ]
         if _is_heap(table, self._genes):
             members = [(gene, row) for row, cells in enumerate(sheet.rows) for gene in cells]
             return [_listed(name, members, sheet, sign)]
         return self._of_table(table, name, sign)
 
-    def _has_header(self, sheet: Sheet) -> bool:
-        """Titles vary, but they are neither genes nor weights."""
-        first = [cell for cell in sheet.rows[0] if cell]
-        titles = [bool(re.fullmatch(f"{_ID_TITLE}|{_WEIGHT_TITLE}|set", bare(cell))) for cell in first]
-        if len(first) > 1 and all(titles):
-            return True
-        if len(sheet.rows) < 2 or any(_weight(cell) is not None for cell in first[1:] if cell != "0"):
-            return False
-        weighted = any(_weight(cell) is not None for cell in sheet.rows[1][1:])
-        return (any(titles) or weighted) and not any(map(self._genes.knows, first[:1]))
-
     def _of_table(self, table: Columns, name: str, sign: int) -> list[Listed]:
-        sheet, weights = table.sheet, _weight_column(table)
-        names = table.cells(gene_column(table, self._genes, [weights, table.set_column]))
-        sets, first = table.by_set(name), table.skipped
-        cells = [] if weights is None else table.cells(weights)
-        known = {cell: _weight(cell) for cell in set(cells)}
-        if weights is None or sign:
-            if len({value > 0 for value in known.values() if value and not math.isnan(value)}) > 1:
-                raise InputError(f"{sheet.source} has genes of both directions. Give it with --signature.")
+        sheet, first, of_weights = table.sheet, table.skipped, weight_column(table)
+        of_genes = gene_column(table, self._genes, [of_weights], self._context)
+        names, sets = table.cells(of_genes), table.by_set(name)
+        if of_weights is not None and _tells_no_direction(table, of_weights):
+            if not sign:
+                raise no_direction(table)
+            of_weights = None
+        if len(table.titles) > 2:
+            weighed = "" if of_weights is None else f", and their weights from {table.named([of_weights])}"
+            self._context.note(
+                f"{sheet.source}: the genes are taken from {table.named([of_genes])}{weighed}."
+            )
+        if of_weights is None:
             return [
                 _listed(own, [(names[p], p + first) for p in at], sheet, sign) for own, at in sets.items()
             ]
-        values = np.array(list(map(known.get, cells)), np.float64)
-        title = table.titles[weights]
-        if re.fullmatch(f"{P_VALUE}|{UNSIGNED}", title) or (
-            re.fullmatch(_RATIO_TITLE, title) and not (values < 0).any()
-        ):
-            raise InputError(
-                f"{sheet.place(0)}: no column tells up from down. Add log fold changes, under the title "
-                "logFC, or weights of 1 and -1."
-            )
-        for place in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise InputError(
-                f"{sheet.place(place + first)}: the weight of {some([names[place]])} is "
-                f"{some([cells[place]])!r}. Give a finite number, above 0 for a gene that goes up and below "
-                "0 for one that goes down."
-            )
-        return [
+
+        values = _finite_weights(table, of_weights, names)
+        signatures = [
             Listed.of(own, sheet, [p + first for p in at], [names[p] for p in at], values[at], weighted=True)
             for own, at in sets.items()
         ]
+        if sign:
+            return [_as_side(each, sign) for each in signatures]
+        self._voice_doubts(table, of_weights, values)
+        return signatures
+
+    def _voice_doubts(self, table: Columns, column: int, values: Floats) -> None:
+        source = table.sheet.source
+        if table.titles[column] == "weight" or (np.abs(values) == 1).all():
+            return
+        if column not in table.find(WEIGHT) and (values >= 0).all() and (values % 1).any():
+            self._context.warn(
+                f"{source}: no weight is below 0, so every gene goes up. If they are ratios or p-values, "
+                "give log fold changes instead."
+            )
+        if unused := table.find(SIGNIFICANCE):
+            self._context.warn(
+                f"{source}: every gene is taken, whatever its {table.named(unused)}. For a cut-off, give "
+                "columns such as logFC and FDR."
+            )
 
     def _paired(self, parts: list[Listed]) -> list[Listed]:
         whole: dict[str, Listed] = {}
@@ -129,19 +139,58 @@ class Reader:
 
 def _listed(name: str, members: list[tuple[str, int]], sheet: Sheet, sign: int) -> Listed:
     """Without a sign, a name that ends in _DN or _DOWN gives one. Any other list goes up."""
-    if found := _DIRECTION.fullmatch(name):
-        name, sign = found[1] or "query", sign or (1 if found[2].lower() == "up" else -1)
-    sign, named = sign or 1, [(gene, row) for gene, row in members if gene.lower() not in MISSING]
+    name, own = direction(name)
+    sign, named = sign or own or 1, [(gene, row) for gene, row in members if gene.lower() not in MISSING]
     genes, rows = [gene for gene, _ in named], [row for _, row in named]
-    return Listed.of(name, sheet, rows, genes, sign / np.arange(1, len(genes) + 1), sign=sign)
+    return Listed.of(name or "query", sheet, rows, genes, sign / np.arange(1, len(genes) + 1), sign=sign)
 
 
-def _weight(cell: str) -> float | None:
-    return _WORDS.get(cell.lower()) or number(cell)
+def _as_side(listed: Listed, sign: int) -> Listed:
+    """A table that is given as the up or the down list. Its weights only put it in order."""
+    if (listed.weights > 0).any() and (listed.weights < 0).any():
+        raise _both_ways(listed.source)
+    places = np.argsort(np.argsort(-np.abs(listed.weights), kind="stable"))
+    weights = sign * (listed.weights != 0) / (1 + places)
+    return replace(
+        listed, name=direction(listed.name)[0] or "query", weights=weights, weighted=False, sign=sign
+    )
+
+
+def _both_ways(source: str) -> InputError:
+    return InputError(f"{source} has genes of both directions. Give it with --signature.")
+
+
+def _tells_no_direction(table: Columns, column: int) -> bool:
+    sizes = column in table.find(f"{RATIO}|rank") and not (table.weights(column) < 0).any()
+    return sizes or column in table.find(f"{SIGNIFICANCE}|{UNSIGNED}")
+
+
+def _finite_weights(table: Columns, column: int, names: list[str]) -> Floats:
+    values = table.directed(table.weights(column))
+    for place in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise InputError(
+            f"{table.place(place)}: the weight of {some([names[place]])} is "
+            f"{some([table.cells(column)[place]])!r}. Give a finite number, above 0 for a gene that goes up "
+            "and below 0 for one that goes down."
+        )
+    return values
+
+
+def _side_by_side(table: Columns) -> dict[int, list[str]]:
+    """By sign, the cells of two columns that are titled as up and down."""
+    signs = {column: sign for column, title in enumerate(table.header) if (sign := direction(title)[1])}
+    if set(signs.values()) != {1, -1}:
+        return {}
+    if len(signs) > 2:
+        raise InputError(
+            f"{table.place()}: several columns list genes of one direction ({table.named(list(signs))}). "
+            "Keep one that goes up and one that goes down, or give the sets as GMT."
+        )
+    return {sign: table.cells(column) for column, sign in signs.items()}
 
 
 def _is_gmt(sheet: Sheet) -> bool:
-    named = all(len(row) > 2 and (found := _DIRECTION.fullmatch(row[0])) and found[1] for row in sheet.rows)
+    named = all(len(row) > 2 and all(direction(row[0])) for row in sheet.rows)
     return named or sheet.name.lower().endswith(".gmt")
 
 
@@ -149,31 +198,15 @@ def _is_heap(table: Columns, genes: Genes) -> bool:
     """Names side by side, as they are pasted. Entrez ids are numbers too, but no weight of theirs is."""
     rows = table.sheet.rows
     others = [cell for row in rows for cell in row[1:] if cell]
-    if table.skipped or not others or any(_weight(cell) in (1, -1) for cell in others):
+    if table.skipped or not others or any(weight(cell) in (1, -1) for cell in others):
         return False
-    whole = all(_weight(cell) is None or cell.isdecimal() for cell in others)
+    whole = all(weight(cell) is None or cell.isdecimal() for cell in others)
     uneven = len({sum(map(bool, row)) for row in rows}) > 1 or (len(rows) == 1 and len(others) > 1)
     same = genes.best_labels(others)[0] == genes.best_labels(row[0] for row in rows)[0]
-    words = all(_weight(cell) is None for cell in others)
+    words = all(weight(cell) is None for cell in others)
     return (
         whole
         and (uneven or words)
         and same
         and (len(rows) == 1 or 2 * genes.best_labels(others)[1] > len(set(others)))
     )
-
-
-def _weight_column(table: Columns) -> int | None:
-    """The one with such a title; or else the first after the genes that is mostly weights, and no ids."""
-    if titled := [column for column in table.find(_WEIGHT_TITLE) if column]:
-        return titled[0]
-    columns = [c for c in range(len(table.titles)) if c != table.set_column and not table.counts_rows(c)]
-    for column in columns[1:]:
-        cells = Counter(cell for cell in table.cells(column) if cell.lower() not in MISSING)
-        ids = column in table.find(_ID_TITLE) and all(cell.removesuffix(".0").isdecimal() for cell in cells)
-        if (
-            not ids
-            and 2 * sum(n for cell, n in cells.items() if _weight(cell) is not None) >= cells.total() > 0
-        ):
-            return column
-    return None

@@ -12,7 +12,7 @@ from clnet_connect.scores import Scores
 from clnet_connect.wording import counted, some
 
 _TOLD_QUERIES, _TOLD_SETS = 3, 3
-_SLOW_SETS = 1000
+_FEW_SETS, _SLOW_SETS = 20, 1000
 
 
 def foresee(queries: Sequence[Query], rule: Rule, context: Context) -> None:
@@ -54,7 +54,8 @@ def summarise(
         return
     context.summarise(
         f"Significant means p <= 1/{rule.sets:,}, where one false connection is expected. The null takes "
-        "genes to be independent, so for co-regulated genes p is too small: rank by score or z.",
+        "genes to be independent, so for co-regulated genes p is too small: rank by score or z."
+        + (" Among so few sets that threshold is lax: see qvalue." if rule.sets < _FEW_SETS else ""),
         threshold=1 / rule.sets,
     )
     if flat := [panel.sets[at] for at in np.flatnonzero(scores.of_sets["sigma"][0] == 0).tolist()]:

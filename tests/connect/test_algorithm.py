@@ -171,6 +171,25 @@ def test_where_keeps_what_a_smaller_matrix_has(conditions, kept):
     pd.testing.assert_frame_equal(run(where=conditions)["connections"], run(smaller)["connections"])
 
 
+@pytest.mark.parametrize(("condition", "count"), [("dose<=0.37", 20), ("dose>1.11", 1), ("dose=0.1", 10)])
+def test_a_float32_annotation_is_the_number_that_was_written(condition, count):
+    doses = np.resize(np.float32([0.1, 0.37, 1.11]), PROFILES)
+    doses[-1] = 10
+    matrix = clnet.Matrix(VALUES, sample_annotations={"dose": doses})
+    assert run(matrix, annotations=None, where=condition).record["findings"]["profiles"] == count
+
+
+def test_a_set_that_lacks_a_part_of_its_name_gets_a_warning():
+    with pytest.warns(clnet.ClnetWarning, match=r"lack a part of pert_iname, cell_id \(4\)"):
+        run(annotations=FACTS.replace({"d": None}), group_by="pert_iname,cell_id")
+
+
+@pytest.mark.parametrize("score", ["zhang", "wtcs"])
+def test_values_that_are_no_changes_get_a_warning(score):
+    with pytest.warns(clnet.ClnetWarning, match="do not look like changes"):
+        run(VALUES + 2.5, annotations=None, score=score)
+
+
 @pytest.mark.parametrize(
     ("options", "count"),
     [

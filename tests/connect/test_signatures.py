@@ -55,6 +55,20 @@ def used(tmp_path, monkeypatch):
         ('"x"\n"TP53" 3\n"MYC" -2\n"JUN" 1\n', ORDERED),
         ("symbol\tentrez\tscore\nTP53\t7157\t9\nMYC\t4609\t-5\nJUN\t3725\t1\n", ORDERED),
         ("TP53\t2\nMYC\t-2\nJUN\t1\n", {"TP53": 5, "MYC": -5, "JUN": 2}),
+        ("weight\tgene\n3\tTP53\n-2\tMYC\n1\tJUN\n", ORDERED),
+        ("direction,gene\nup-regulated,TP53\nDownregulated,MYC\nup,JUN\n", UNORDERED),
+        ("gene,rank,zscore\nTP53,1,4.5\nMYC,2,-3\nJUN,3,1\n", ORDERED),
+        ("gene,chr,effect\nTP53,17,4.5\nMYC,8,-3\nJUN,1,1\n", ORDERED),
+        ("TP53 7157 1\nMYC 4609 -1\nJUN 3725 1\n", UNORDERED),
+        ("ProbeID\tweight\nTP53\t1\t0.5\nMYC\t-1\t0.7\nJUN\t1\t-2\n", UNORDERED),
+        ("ProbeID\tweight\nTP53\t1\t\nMYC\t-1\t\nJUN\t1\t\n", UNORDERED),
+        ("probe\tregulaton\tlogFC\nTP53\t1\t0.5\nMYC\t-1\t-7\nJUN\t1\t2\n", UNORDERED),
+        ("TP53\t1\tFDR<0.05\nMYC\t-1\tFDR<0.1\nJUN\t1\n", UNORDERED),
+        ("gene,log2FC,direction\nTP53,4,up\nMYC,3,down\nJUN,1,up\n", ORDERED),
+        ("type,gene\nup,TP53\ndown,MYC\nup,JUN\n", UNORDERED),
+        ("up,down\nTP53,MYC\nJUN,\n", UNORDERED),
+        (",Downregulated,up_genes\n1,MYC,TP53\n2,NA,JUN\n", UNORDERED),
+        ("Table S1\n\ngene\tlogFC\nTP53\t3\nMYC\t-2\nJUN\t1\n", ORDERED),
         ("MYC\t-1\n", {"MYC": -1}),
         ("gene\nTP53\nJUN\n", {"TP53": 1, "JUN": 1}),
         ("TP53, JUN, FOS", {"TP53": 1, "JUN": 1, "FOS": 1}),
@@ -91,6 +105,10 @@ def test_entrez_ids_are_not_taken_for_weights(used, text, weights):
             )
         },
         {"signature": {"query": UNORDERED}},
+        {"signature": {"query": pd.DataFrame({"logFC": UNORDERED, "FDR": 0})}},
+        {"signature": {"query": {"up": ["TP53", "JUN"], "down": ["MYC"]}}},
+        {"signature": {"up": ["TP53", "JUN"], "down": ["MYC"]}},
+        {"signature": pd.DataFrame({"up": ["TP53", "JUN"], "down": ["MYC", None]})},
         {"signature": list(UNORDERED.items())},
         {"signature": ORDERED, "ordered": False},
         {"up": ["TP53", "JUN"], "down": {"MYC"}},
@@ -108,6 +126,77 @@ def test_row_numbers_are_not_taken_for_entrez_ids(used):
     assert used(matrix=BY_ENTREZ, signature=frame) == {"query": {"7157": 1}}
     assert used(matrix=BY_ENTREZ, up=frame["entrez"]) == {"entrez": {"7157": 1}}
     assert used(matrix=BY_ENTREZ, signature=frame["logFC"]) == {"logFC": {"983": 2, "467": -1}}
+
+
+def test_numbers_that_may_be_rows_are_refused_or_doubted(used):
+    frame = pd.DataFrame({"gene": ["TP53", "MYC"], "logFC": [2, -1], "FDR": 0}, [983, 467])
+    for table in (frame, frame.rename_axis("ID")):
+        with pytest.raises(clnet.InputError, match=r"names \(TP53, MYC\) .* are genes and not rows"):
+            used(matrix=BY_ENTREZ, signature=table)
+    expected = {"query": {"983": 1, "467": -1}}
+    assert (used(matrix=BY_ENTREZ, signature=frame.rename_axis("entrez")), used.said) == (expected, "")
+    assert used(matrix=BY_ENTREZ, signature=frame[["logFC", "FDR"]]) == expected
+    assert "may only number the rows" in used.said
+    frame.loc[100133941] = "CD24", 1, 0.9
+    assert (used(matrix=BY_ENTREZ, signature=frame), used.said) == (expected, "")
+    assert used(matrix=BY_ENTREZ, signature=pd.Series({983: 30, 467: 20})) == {"query": {"983": 2, "467": 1}}
+
+
+def test_seurats_row_names_are_not_its_genes(used):
+    matrix = clnet.Matrix(VALUES[:3], ["CCL2", "CCL21", "SET"])
+    text = ",avg_logFC,p_val_adj,cluster,gene\nCCL2,1,0,a,CCL2\nCCL21,-1,0,b,CCL2\n"
+    assert used({"all.csv": text}, matrix) == {"a": {"CCL2": 1}, "b": {"CCL2": -1}}
+
+
+def test_tables_by_name_line_up_by_title_though_set_is_a_gene(used):
+    a = pd.DataFrame({"logFC": [1, -1], "FDR": [0, 0.9]}, ["SET", "MYC"])
+    found = used(
+        matrix=clnet.Matrix(VALUES[:2], a.index), signature={"a": a, "b": (a * -1 + 0.9).iloc[:, ::-1]}
+    )
+    assert (found, used.said) == ({"a": {"SET": 1}, "b": {"MYC": 1}}, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("TP53\t0.01\nMYC\t0.04\n", "no weight is below 0, so every gene goes up"),
+        ("gene,score,padj\nTP53,2,0.9\nMYC,-1,0\n", "every gene is taken, whatever its padj"),
+        ("gene,logFC,-log10(FDR)\nTP53,2,0.1\nMYC,-1,9\n", "every gene is taken, whatever its -log10(FDR)"),
+    ],
+)
+def test_doubts(used, text, said):
+    assert set(used({"q.txt": text})["q"]) == {"TP53", "MYC"}
+    assert said in used.said
+
+
+def test_cut_offs_apply_or_are_refused(used):
+    up = "gene,logFC,FDR\nFOS,3,0.9\nJUN,1,0.01\nTP53,1,0.001\n"
+    files = {"a.csv": up, "b.txt": "EGFR\t-1\nMYC\t-2\n", "all.rnk": "JUN\t1\nTP53\t3\nMYC\t-2\n"}
+    assert used(files, up="a.csv", ordered=True) == {"a": {"TP53": 2, "JUN": 1}}
+    assert used(up="a.csv", down="b.txt", max_genes=1) == {"a": {"TP53": 1, "MYC": -1}}
+    assert used(signature="all.rnk", max_genes=1) == {"all": {"TP53": 2, "MYC": -1}}
+    with pytest.raises(clnet.InputError, match="--min-lfc apply to a table with columns such as logFC"):
+        used(signature="all.rnk", min_lfc=1)
+
+
+def test_a_whole_ranked_list_gets_a_warning(used):
+    values = np.random.default_rng(0).normal(size=(2001, 1))
+    used(matrix=values, signature=dict(enumerate(values[:, 0])))
+    assert "all of over 2,000 genes are used" in used.said
+
+
+def test_names_give_directions(used):
+    files = {"x_upregulated.txt": "TP53\nJUN\n", "x_down_genes.txt": "MYC\n"}
+    assert used(files) == used({"e.gmt": "x-up\t\tTP53,1.0\tJUN,1.0\nx-dn\t\tMYC,1.0\n"}) == {"x": UNORDERED}
+    used(up="x_down_genes.txt")
+    assert "x_down_genes.txt is given with --up, but its name says the opposite" in used.said
+
+
+def test_a_turned_reference_and_swapped_files(used):
+    with pytest.raises(clnet.InputError, match="turn it with --transpose"):
+        used(matrix=pd.DataFrame(VALUES, SYMBOLS).T, signature=UNORDERED)
+    with pytest.raises(clnet.InputError, match=r"r\.gctx: this is HDF5, .* give it as INPUT"):
+        used({"r.gctx": b"\x89HDF\r\n\x1a\n\0\0"})
 
 
 def test_a_workbook_with_empty_cells(used):
@@ -135,6 +224,7 @@ def test_plain_lists_and_folders(used):
         "in/x_DN.grp": "MYC\n",
         "in/y.sig": "FOS\t-1\n",
         "in/.DS_Store": "?",
+        "in/README.md": "Our lists",
     }
     assert used(files, signature="in") == {"x": UNORDERED, "y": {"FOS": -1}}
     assert used(up="in/x_UP.grp", down="in/y.sig") == {"x": {"TP53": 1, "JUN": 1, "FOS": -1}}
@@ -164,6 +254,11 @@ TABLES = {
         '"ID" "Symbol" "logFC" "t" "P.Value" "adj.P.Val"', '"{n}" "p{n}" "{g}" {c} 1 {p} {p}'
     ),
     "edgeR": table("genes,logFC,logCPM,F,PValue,FDR", "{g},{c},5,1,{p},{p}"),
+    "s-values": table("gene,log2FoldChange,svalue", "{g},{c},{p}"),
+    "volcano": table("gene,log2FC,-log10(FDR),FDR", "{g},{c},{n},{p}"),
+    "groups": "gene,logFC,FDR,group\nJUN,.5,1e-3,Up\nEGFR,4,.2,Up\nTP53,2,0,Up\nMYC,2,1e-5,Down\nFOS,1,1,NS",
+    "signed ratios": "gene,FoldChange,padj\nJUN,1.5,1e-3\nEGFR,16,0.2\nTP53,3,1e-9\nMYC,-4,1e-5\n",
+    "captioned": table("Table S2,,\n,Change,Test\ngene,logFC,FDR", "{g},{c},{p}"),
     "Seurat": table(",p_val,avg_log2FC,pct.1,pct.2,p_val_adj", "{g},{p},{c},1,1,{p}"),
     "scanpy": table(",names,scores,logfoldchanges,pvals,pvals_adj", "{n},{g},1,{c},{p},{p}"),
 }
@@ -210,6 +305,10 @@ def test_genes_are_found_by_an_annotation(used):
     found = used({"info.txt": info}, BY_ENTREZ, signature=UNORDERED, gene_annotations="info.txt")
     assert found == {"query": {"7157": 1, "4609": -1, "467": -1, "3725": 1}}
     assert "fit several rows" in used.said
+    found = used(
+        matrix=BY_ENTREZ, signature=UNORDERED, gene_annotations="info.txt", genes=["TP53", "JUN", "NO"]
+    )
+    assert (found, "1 gene not in the matrix: NO" in used.said) == ({"query": {"7157": 1, "3725": 1}}, True)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +325,7 @@ def test_genes_are_found_by_an_annotation(used):
         ("TP53\t1\n#\nMYC\nJUN\t1\n", ", line 3: the weight of MYC is ''"),
         ("TP53\tNaN\nMYC\t1\n", ", line 1: the weight of TP53 is 'NaN'"),
         ("TP53\t1\nMYC\t-inf\n", ", line 2: the weight of MYC is '-inf'"),
-        ("gene,logFC,FDR\nTP53,1,0.5\n", ": no named gene has an adjusted p of at most 0.05"),
+        ("gene,logFC,FDR\nTP53,1,0.5\n", ": no named gene has FDR of at most 0.05"),
         ("gene,logFC,FDR\nTP53,1,<0.01\n", ", line 2: FDR is '<0.01', which is no number"),
         ("gene,logFC,FDR\nTP53,1,0.01\nMYC,1\n", ", line 3: it has 2 cells"),
         ("logFC,FDR\n1,0.01\n", ": none of its columns .* names the genes"),
@@ -236,6 +335,13 @@ def test_genes_are_found_by_an_annotation(used):
             ", line 1: several columns are fold changes",
         ),
         ("gene,baseMean,pvalue,padj\nTP53,30,0,0\n", ", line 1: no column tells up from down"),
+        ("gene,logFC,FDR\nTP53,1,8\n", ", line 2: FDR is 8, which is no p-value"),
+        ("TP53 30 1.5 0.2 4 0.01\nMYC 9 -0.5 0.2 -2 0.04\n", r", line 1: several .* \(column 3, column 5\)"),
+        ("gene,a,b\nTP53,1.5,-2\nMYC,-1,3\n", r", line 1: several columns could be the weights \(a, b\)"),
+        ("TP53\tTrue\nMYC\tFalse\n", ", line 1: the weight of TP53 is 'True'"),
+        ("a_up,a_down,b_up\nTP53,MYC,JUN\n", ", line 1: several columns list genes of one direction"),
+        ("gene,rank\nTP53,1\nMYC,2\n", ", line 1: no column tells up from down"),
+        ("gene,FoldChange,FDR\nTP53,2,0\nMYC,0.5,0\n", ", line 1: no column tells up from down"),
         ("gene,FoldChange\nTP53,2\nMYC,0.5\n", ", line 1: no column tells up from down"),
     ],
 )

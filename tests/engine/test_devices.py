@@ -109,12 +109,12 @@ def test_device_names(monkeypatch):
 
 
 def test_a_trial_sees_the_same_environment_as_the_run(monkeypatch):
-    seen = {}
+    seen, start = {}, subprocess.Popen
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # hides every card, unlike an unset variable
     monkeypatch.setattr(
-        subprocess, "run", lambda *_, env, **__: seen.update(env) or SimpleNamespace(returncode=0)
+        subprocess, "Popen", lambda *given, **more: seen.update(more["env"]) or start(*given, **more)
     )
-    drivers._trial("load")
+    assert drivers._trial("load") is None
     assert seen["CUDA_VISIBLE_DEVICES"] == ""
 
 
