@@ -91,6 +91,9 @@ class Reader:
             ]
 
         values = _finite_weights(table, of_weights, names)
+        if unnamed := len(names) - table.counts(of_genes).total():
+            self._context.warn(f"{sheet.source}: rows that name no gene are left out ({unnamed:,}).")
+            sets = {own: [p for p in at if names[p] in table.counts(of_genes)] for own, at in sets.items()}
         signatures = [
             Listed.of(own, sheet, [p + first for p in at], [names[p] for p in at], values[at], weighted=True)
             for own, at in sets.items()

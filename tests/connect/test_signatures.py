@@ -160,6 +160,7 @@ def test_tables_by_name_line_up_by_title_though_set_is_a_gene(used):
     ("text", "said"),
     [
         ("TP53\t0.01\nMYC\t0.04\n", "no weight is below 0, so every gene goes up"),
+        ("TP53\t1\nNA\t2\nNA\t-3\n\t4\nMYC\t-1\n", "rows that name no gene are left out (3)"),
         ("gene,score,padj\nTP53,2,0.9\nMYC,-1,0\n", "every gene is taken, whatever its padj"),
         ("gene,logFC,-log10(FDR)\nTP53,2,0.1\nMYC,-1,9\n", "every gene is taken, whatever its -log10(FDR)"),
     ],
