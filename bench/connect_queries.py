@@ -46,12 +46,12 @@ def main():
                 part for name, value in options.items() for part in (f"--{name.replace('_', '-')}", value)
             ]
             command = sys.executable, "-m", "clnet", "run", "connect", reference, *flags
-            whole, peak = timed([*command, "-o", Path(scratch, "result"), "--force"])
+            whole = timed([*command, "-o", Path(scratch, "result"), "--force"])[0]
 
             print(f"\n{records[-1]['device']['name']}; host {hardware()}", stages(records[-1]), sep="\n")
             spent = [sum(record["seconds"].values()) for record in records[1:]]
             loading = [sum(record["seconds"][stage] for stage in LOADING) for record in records[1:]]
-            print(f"clnet.run: {median(spent):.2f} s. The whole command: {whole:.2f} s, {peak / 1e9:.2f} GB")
+            print(f"clnet.run: {median(spent):.2f} s. The whole command: {whole:.2f} s")
             met.append(meets(f"{label}, once loaded", median(np.subtract(spent, loading)), " s", most=target))
     sys.exit(not all(met))
 

@@ -53,11 +53,16 @@ def _is_many(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes)
 
 
+def _is_plain(index: Any) -> bool:
+    """pandas 3 also makes a RangeIndex of ids that happen to be evenly spaced."""
+    return type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
+
+
 def _has_keys(series: Any) -> bool:
     """A column that is cut from a table keeps its row numbers. Its values are then text, or numeric ids."""
     if series.index.dtype.kind not in "iu" or series.index.name:
         return True
-    if type(series.index).__name__ == "RangeIndex" or series.dtype.kind not in "iuf":
+    if _is_plain(series.index) or series.dtype.kind not in "iuf":
         return False
     beyond = len(series) if series.name is not None else series.index.max()
     return not (series.min() > 0 and series.max() > beyond and (series.dropna() % 1 == 0).all())
@@ -67,7 +72,7 @@ def _rows_of(data: Any) -> list[Iterable[Any]]:
     if hasattr(data, "to_pandas"):
         return _rows_of(data.to_pandas())
     if hasattr(data, "columns"):
-        counted = type(data.index).__name__ == "RangeIndex"
+        counted = _is_plain(data.index)
         return [[data.index.name or ""][counted:] + list(data.columns), *data.itertuples(index=not counted)]
     if hasattr(data, "iloc") and _has_keys(data):
         return list(data.items())

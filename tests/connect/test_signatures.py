@@ -139,7 +139,9 @@ def test_numbers_that_may_be_rows_are_refused_or_doubted(used):
     assert "may only number the rows" in used.said
     frame.loc[100133941] = "CD24", 1, 0.9
     assert (used(matrix=BY_ENTREZ, signature=frame), used.said) == (expected, "")
-    assert used(matrix=BY_ENTREZ, signature=pd.Series({983: 30, 467: 20})) == {"query": {"983": 2, "467": 1}}
+    for index in ([983, 467], pd.RangeIndex(983, 0, -516)):
+        for weights in (pd.Series([30, 20], index), pd.DataFrame({"weight": [30, 20]}, index)):
+            assert used(matrix=BY_ENTREZ, signature=weights) == {"query": {"983": 2, "467": 1}}
 
 
 def test_seurats_row_names_are_not_its_genes(used):
