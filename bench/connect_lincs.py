@@ -1,6 +1,6 @@
 """Time the whole command for 100 WTCS queries on a GCTX of 120,000 by 12,328, beside only reading the file.
 
-Reading is a Python command that takes every block from h5py. Both are timed with the file in the system's
+Reading is a Python command in which h5py puts every block in one buffer. Both are timed with the file in the
 page cache, and again with it evicted. The files take 7 GB.
 """
 
@@ -17,10 +17,11 @@ from harness import fresh_caches, hardware, meets, stages, timed
 from references import LINCS_GENES, LINCS_PROFILES, write_lincs, write_queries
 
 READ = """
-import sys, h5py
+import sys, h5py, numpy
 matrix = h5py.File(sys.argv[1])["0/DATA/0/matrix"]
-for start in range(0, len(matrix), 1000):
-    matrix[start : start + 1000]
+block = numpy.empty((1000, matrix.shape[1]), matrix.dtype)
+for start in range(0, len(matrix), len(block)):
+    matrix.read_direct(block[: len(matrix) - start], slice(start, start + len(block)))
 """
 
 
