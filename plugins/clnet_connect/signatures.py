@@ -80,7 +80,7 @@ class Reader:
             if not sign:
                 raise no_direction(table)
             of_weights = None
-        if len(table.titles) > 2:
+        if len(table.titles) > 2 + (table.set_column is not None):
             weighed = "" if of_weights is None else f", and their weights from {table.named([of_weights])}"
             self._context.note(
                 f"{sheet.source}: the genes are taken from {table.named([of_genes])}{weighed}."
