@@ -84,9 +84,9 @@ class Parameter:
             return None
         if not self.many:
             return self._check_one(value, voice)
-        values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         if self.kind is Sheet:
-            values = _sheets_in(value, self.flag)
+            return [self._check_one(each, voice) for each in _sheets_in(value, self.flag)]
+        values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         if self.choices:  # --export sif,graphml
             values = [
                 part for each in values for part in (each.split(",") if isinstance(each, str) else [each])

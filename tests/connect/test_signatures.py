@@ -121,6 +121,10 @@ def test_python_forms(used, options):
     assert (used(**options), used.said) == ({"query": UNORDERED}, "")
 
 
+def test_rows_may_come_from_an_iterator(used):
+    assert used(signature=iter(UNORDERED.items())) == {"query": UNORDERED}
+
+
 def test_row_numbers_are_not_taken_for_entrez_ids(used):
     frame = pd.DataFrame({"entrez": [7157, 1], "logFC": [2, -1], "FDR": 0}, [983, 467])
     assert used(matrix=BY_ENTREZ, signature=frame) == {"query": {"7157": 1}}
