@@ -103,9 +103,8 @@ class Engine:
 
     def host_array(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """An empty array on the host, from which uploads are quickest. It is dear to make, so reuse it."""
-        if self.device.kind == "cpu":
-            return np.empty(shape, dtype)
-        return pinned_empty(self._memory.copy_queue, shape, dtype)
+        pinned = None if self.device.kind == "cpu" else pinned_empty(self._memory.copy_queue, shape, dtype)
+        return np.empty(shape, dtype) if pinned is None else pinned
 
     def feed(self, parts: Sequence[Sequence[NDArray[Any]]]) -> Feed:
         """Stream these parts through the device. That takes room for two of them."""

@@ -11,19 +11,21 @@ from numpy.typing import DTypeLike, NDArray
 _LOCATION_HOST_NV, _PINNED_NV = 1, 2
 
 
-def pinned_empty(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """There is only so much of such memory. Where none can be had, the array is an ordinary one."""
+def pinned_empty(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any] | None:
+    """There is only so much of such memory, so there may be none."""
     try:
         if (size := math.prod(shape) * np.dtype(dtype).itemsize) and (home := _host_buffer(queue, size)):
             array, _ = cl.enqueue_map_buffer(queue, home, cl.map_flags.WRITE, 0, shape, np.dtype(dtype))
             return np.asarray(array)
     except (cl.Error, OSError, AttributeError):
         pass
-    return np.empty(shape, dtype)
+    return None
 
 
 def pinned_copy(queue: cl.CommandQueue, array: NDArray[Any]) -> NDArray[Any]:
-    copy = pinned_empty(queue, array.shape, array.dtype)
+    """Without pinned memory, a contiguous array serves as it is."""
+    if (copy := pinned_empty(queue, array.shape, array.dtype)) is None:
+        return np.ascontiguousarray(array)
     copy[...] = array
     return copy
 

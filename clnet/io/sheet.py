@@ -53,6 +53,10 @@ def _is_many(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes)
 
 
+def _is_nested(data: Any) -> bool:
+    return isinstance(data, Mapping) and bool(data) and all(map(_is_many, data.values()))
+
+
 def _is_plain(index: Any) -> bool:
     """pandas 3 also makes a RangeIndex of ids that happen to be evenly spaced."""
     return type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
@@ -78,7 +82,7 @@ def _rows_of(data: Any) -> list[Iterable[Any]]:
         return list(data.items())
     if not isinstance(data, Mapping):
         return [item if _is_many(item) else [item] for item in data]
-    if not data or not all(map(_is_many, data.values())):
+    if not _is_nested(data):
         return list(data.items())
     records = [each for key, inner in data.items() for each in _records(key, inner)]
     titles = list(dict.fromkeys(title for record in records for title in record)) or ["set", "name"]
@@ -88,7 +92,6 @@ def _rows_of(data: Any) -> list[Iterable[Any]]:
 def _records(key: Any, data: Any) -> list[dict[Any, Any]]:
     """The rows by title, so that tables whose columns differ line up."""
     rows = _rows_of(data)
-    nested = isinstance(data, Mapping) and data and all(map(_is_many, data.values()))
-    titles = rows.pop(0) if nested or hasattr(data, "columns") else ["name", "value"]
+    titles = rows.pop(0) if _is_nested(data) or hasattr(data, "columns") else ["name", "value"]
     records = [dict(zip(titles, row, strict=False)) for row in rows]
     return [{"set": f"{key}_{each.pop('set')}" if "set" in each else key} | each for each in records]

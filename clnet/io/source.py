@@ -7,15 +7,16 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from clnet.errors import InputError
 from clnet.io import limits
 from clnet.io.log import Log
+from clnet.ops.threads import meanwhile
 
 PIECE_BYTES = 1 << 20
 _HEAD_BYTES = 4096
@@ -43,8 +44,7 @@ class Source(io.RawIOBase):
         self._digest = hashlib.sha256()
         self._taken = 0
         self._copy: Path | None = None
-        self._summing: Thread | None = None
-        self._sha256: str | None = None
+        self._described: Callable[[], dict[str, Any]] | None = None
         with self._errors():
             self.head: bytes = stream.read(_HEAD_BYTES)
         self._unread = self.head
@@ -104,22 +104,14 @@ class Source(io.RawIOBase):
     def sha256(self) -> str:
         """The checksum of the stored bytes."""
         stored = self.stored
-        if stored._summing:
-            stored._summing.join()
         if stored.path and stored._taken != stored.size():
-            return stored._sha256 or str(describe_file(stored.path)["sha256"])
+            return str((stored._described() if stored._described else describe_file(stored.path))["sha256"])
         return stored._digest.hexdigest()
 
     def checksum_meanwhile(self) -> None:
         """Begin on another thread, for a plain file that is about to be read whole but out of order."""
-
-        def work(path: Path) -> None:
-            with suppress(InputError):  # sha256 tries again, and reports it
-                self._sha256 = describe_file(path)["sha256"]
-
         if self.path:
-            self._summing = Thread(target=work, args=[self.path], daemon=True)
-            self._summing.start()
+            self._described = meanwhile(partial(describe_file, self.path))
 
     def finish(self) -> None:
         """Read what is left, since a compressed stream is only known to be whole at its end."""

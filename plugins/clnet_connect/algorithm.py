@@ -49,7 +49,9 @@ def connect(
         int | None, Option("The most genes each way; by default 150 from such a table.", least=1)
     ] = None,
     score: Annotated[Score, Option("Only zhang has p-values.")] = "zhang",
-    null: Annotated[Null, Option("auto is exact under 10 genes, and else the saddlepoint.")] = "auto",
+    null: Annotated[
+        Null, Option("auto is the saddlepoint, or exact under 10 genes or with many ties.")
+    ] = "auto",
     draws: Annotated[int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9)] = _DRAWS,
     stability: Annotated[
         bool, Option("Leave out each gene in turn, and count what stays significant.")

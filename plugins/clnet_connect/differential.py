@@ -48,8 +48,9 @@ def read_differential(
     if not table.find(ADJUSTED):
         context.warn(f"{sheet.source} has no adjusted p-values, so --max-padj applies to its raw ones.")
     change, adjusted = _log_changes(table, of_change), _p_values(table, of_adjusted)
-    raw = _p_values(table, (table.find(RAW) or [of_adjusted])[0])
-    strength = np.abs(_numbers(table, (table.find(STATISTIC) or [of_change])[0]))
+    of_raw, statistics = (table.find(RAW) or [of_adjusted])[0], table.find(STATISTIC)
+    raw = adjusted if of_raw == of_adjusted else _p_values(table, of_raw)
+    strength = np.abs(_numbers(table, statistics[0]) if statistics else change)
     rank = np.argsort(np.lexsort((-np.abs(change), -strength, raw)))
     passing = (adjusted <= cutoffs.max_padj) & (np.abs(change) >= cutoffs.min_lfc) & (change != 0)
 

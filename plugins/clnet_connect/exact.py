@@ -17,9 +17,8 @@ _PLAIN_Z = 4
 _LEFT_OUT = 37  # as an exponent: the mass that may wrap around
 
 
-def points_needed(largest: Any, mean_square: Any, weights: Ints) -> Any:
+def points_needed(largest: Any, weights: Ints, variance: Any) -> Any:
     """About how long the transform is, for ranks with no common factor. One gene needs none."""
-    variance = mean_square * (weights.astype(np.float64) ** 2).sum()
     return (len(weights) > 1) * 2 * _half_width(largest, weights, variance)
 
 

@@ -49,3 +49,7 @@ class Listed:
         source = " and ".join(dict.fromkeys([self.source, other.source]))
         genes, weights = self.genes + other.genes, np.append(self.weights, other.weights)
         return Listed(self.name, source, genes, weights, place, most=min(self.most, other.most))
+
+
+def goes_both_ways(weights: NDArray[np.float64]) -> bool:
+    return bool((weights < 0).any() and (weights > 0).any())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clnet import Coded, Context, GeneList, InputError, Table
 from clnet_connect.genes import Genes
-from clnet_connect.listed import Listed
+from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.query import Query
 from clnet_connect.wording import counted, some
 
@@ -144,12 +144,10 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
             f"{_whose(long)}: all of over {_LONG:,} genes are used, as in a whole ranked list. --max-genes "
             "takes the top."
         )
-    if halved := [each for each in found if _both_ways(each.weights(OUTSIDE)) > _both_ways(each.weights())]:
+    if halved := [
+        each for each in found if goes_both_ways(each.weights(OUTSIDE)) > goes_both_ways(each.weights())
+    ]:
         context.warn(f"{_whose(halved)}: only the genes of one direction are found.")
-
-
-def _both_ways(weights: NDArray[np.float64]) -> bool:
-    return bool(weights.min() < 0 < weights.max())
 
 
 def _whose(found: Sequence[Found]) -> str:

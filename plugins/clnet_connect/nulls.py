@@ -100,7 +100,8 @@ class Nulls:
         return wanted
 
     def _points(self, query: Query) -> Floats:
-        return np.asarray(exact.points_needed(self._largest, self.mean_square, query.sizes))
+        variance = self.mean_square * query.sum_of_squares
+        return np.asarray(exact.points_needed(self._largest, query.sizes, variance))
 
     @cached_property
     def _cumulants(self) -> Cumulants:
@@ -125,7 +126,7 @@ class Nulls:
 
         def fill(group: list[int]) -> None:
             sizes, own = queries[group[0]].sizes, strengths[group]
-            z = standardised(own, self.mean_square, float(np.square(sizes, dtype=np.float64).sum()))
+            z = standardised(own, self.mean_square, queries[group[0]].sum_of_squares)
             at_the_end = np.abs(own) == self._largest * sizes.sum()
             least = saddlepoint.least_log_p(self._moments, len(sizes))
             logs[group] = np.where(

@@ -68,10 +68,8 @@ def choose_panel(
             f"{data.source}: some profiles have no {' or '.join(titles)} ({len(alone):,}), so each is a set "
             f"of its own: {some(alone, 3)}."
         )
-    known = [any(cells) for cells in zip(*keys, strict=True)]
-    if partly := [
-        name for name, key in zip(profiles, keys, strict=True) if 0 < sum(map(bool, key)) < sum(known)
-    ]:
+    known = sum(map(any, zip(*keys, strict=True)))
+    if partly := [name for name, key in zip(profiles, keys, strict=True) if 0 < sum(map(bool, key)) < known]:
         context.warn(
             f"{data.source}: some profiles lack a part of {', '.join(titles)} ({len(partly):,}), and those "
             f"that agree in the rest form a set: {some(partly, 3)}."

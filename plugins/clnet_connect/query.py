@@ -32,6 +32,10 @@ class Query:
         """From the largest. They are all that the null knows of a query."""
         return np.sort(np.abs(self.weights))[::-1]
 
+    @cached_property
+    def sum_of_squares(self) -> float:
+        return float(np.square(self.sizes, dtype=np.float64).sum())
+
     @property
     def ordered(self) -> bool:
         return bool(self.sizes[0] > 1)

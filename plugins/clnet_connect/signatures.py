@@ -13,7 +13,7 @@ from clnet_connect.backend import Floats
 from clnet_connect.columns import Columns
 from clnet_connect.differential import Cutoffs, is_differential, read_differential
 from clnet_connect.genes import Genes
-from clnet_connect.listed import Listed
+from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.roles import gene_column, no_direction, weight_column
 from clnet_connect.titles import MISSING, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT, direction, weight
 from clnet_connect.wording import some
@@ -62,7 +62,7 @@ class Reader:
             return [_as_side(each, sign) for each in signatures] if sign else signatures
         if sides := _side_by_side(table):
             if sign:
-                raise _both_ways(sheet.source)
+                raise _not_one_side(sheet.source)
             return [
                 _listed(name, [(gene, at + table.skipped) for at, gene in enumerate(cells)], sheet, way)
                 for way, cells in sides.items()
@@ -150,8 +150,8 @@ def _listed(name: str, members: list[tuple[str, int]], sheet: Sheet, sign: int) 
 
 def _as_side(listed: Listed, sign: int) -> Listed:
     """A table that is given as the up or the down list. Its weights only put it in order."""
-    if (listed.weights > 0).any() and (listed.weights < 0).any():
-        raise _both_ways(listed.source)
+    if goes_both_ways(listed.weights):
+        raise _not_one_side(listed.source)
     places = np.argsort(np.argsort(-np.abs(listed.weights), kind="stable"))
     weights = sign * (listed.weights != 0) / (1 + places)
     return replace(
@@ -159,7 +159,7 @@ def _as_side(listed: Listed, sign: int) -> Listed:
     )
 
 
-def _both_ways(source: str) -> InputError:
+def _not_one_side(source: str) -> InputError:
     return InputError(f"{source} has genes of both directions. Give it with --signature.")
 
 
@@ -205,11 +205,9 @@ def _is_heap(table: Columns, genes: Genes) -> bool:
         return False
     whole = all(weight(cell) is None or cell.isdecimal() for cell in others)
     uneven = len({sum(map(bool, row)) for row in rows}) > 1 or (len(rows) == 1 and len(others) > 1)
-    same = genes.best_labels(others)[0] == genes.best_labels(row[0] for row in rows)[0]
     words = all(weight(cell) is None for cell in others)
-    return (
-        whole
-        and (uneven or words)
-        and same
-        and (len(rows) == 1 or 2 * genes.best_labels(others)[1] > len(set(others)))
-    )
+    if not (whole and (uneven or words)):
+        return False
+    title, known = genes.best_labels(others)
+    same = title == genes.best_labels(row[0] for row in rows)[0]
+    return same and (len(rows) == 1 or 2 * known > len(set(others)))

@@ -25,7 +25,7 @@ def foresee(queries: Sequence[Query], rule: Rule, context: Context) -> None:
     if rule.sets > _SLOW_SETS and (rule.null == "exact" or (rule.null == "auto" and short)):
         context.note(
             "The exact null takes a convolution for each set, and so some time. --null saddlepoint is at "
-            "once, and within a few percent from 3 genes on."
+            "once, and within 10% on continuous data."
         )
 
 

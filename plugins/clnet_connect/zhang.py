@@ -47,6 +47,7 @@ class Zhang:
         of_profiles = np.empty((len(queries), len(panel.profiles) if panel.grouped else 0))
         mean_squares, kept = np.empty(shape[1]), np.zeros(shape if stability else 0)
         packed, lumpy = self._reference.backend.pack(queries), np.zeros(shape, bool)
+        untold = self._rule.null == "auto"
         with context.track("Scoring", 2 + stability) as advance:
             for batch in self._batches(advance, (packed, of_profiles) if panel.grouped else None):
                 share = (batch.sets.stop - batch.sets.start) / shape[1]
@@ -55,7 +56,8 @@ class Zhang:
                 with context.stage("null"):
                     if self._rule.null != "monte-carlo":
                         lumpy[:, batch.sets] = batch.nulls.lumpy(queries)
-                    if self._rule.null == "auto" and lumpy.any() > lumpy[:, : batch.sets.start].any():
+                    if untold and lumpy[:, batch.sets].any():
+                        untold = False
                         context.note("Sets with mostly zeros or ties get the exact null, which takes longer.")
                     answer = batch.nulls.log_p(queries, own, _scaled(advance, share))
                     logs[:, batch.sets], methods[:, batch.sets] = answer
@@ -72,7 +74,7 @@ class Zhang:
             )
         with context.stage("tables"):
             strongest = 2 * np.array([[query.strongest(self._reference.genes)] for query in queries])
-            squares = np.array([[np.square(query.sizes, dtype=np.float64).sum()] for query in queries])
+            squares = np.array([[query.sum_of_squares] for query in queries])
             p = np.maximum(np.exp(logs), _LEAST_P)
             columns: dict[str, NDArray[Any]] = {
                 "score": strengths / (strongest * panel.sizes),

@@ -97,6 +97,7 @@ def test_moments(make, top):
     ranks = np.random.default_rng(3).integers(-top, top + 1, (1, GENES))
     ranks[0, :9] = top  # so that the sums carry
     largest, at_top, moments = found = summed(make(GENES), ranks).moments()
+    assert all(map(np.array_equal, found, summed(NumpyBackend(GENES), ranks).moments()))
     expected = np.zeros((256, 4))
     for rank in ranks[0].tolist():
         place, fraction = divmod(abs(rank) * ((2**40 - 1) // max(top, 1)), 2**32)
