@@ -1,6 +1,6 @@
 """The failures that clnet explains to its user, and helpers for their wording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,10 +28,11 @@ class ClnetWarning(UserWarning):
     """The run goes on, but something was set aside or deserves a look."""
 
 
-def examples(names: Sequence[str], limit: int = 5) -> str:
-    """The first few names, for a message."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(shorten(name) for name in names[:limit]) + more
+def examples(names: Iterable[str], limit: int = 5) -> str:
+    """The first few distinct names and how many more there are, for a message."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
+    return ", ".join(shorten(name) for name in distinct[:limit]) + more
 
 
 def shorten(text: str, limit: int = 60) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from clnet.errors import InputError
 from clnet.io import limits
+from clnet.ops.threads import slices
 
 BLOCK_CELLS = 1 << 22
 _RUN_CELLS = 1 << 21
@@ -72,8 +73,7 @@ def as_float64(array: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def column_slices(shape: tuple[int, ...], size: int | None = None) -> list[slice]:
-    size = size or max(1, BLOCK_CELLS // shape[0])
-    return [slice(start, min(start + size, shape[1])) for start in range(0, shape[1], size)]
+    return slices(shape[1], size or BLOCK_CELLS // shape[0])
 
 
 def in_memory(values: Stored) -> Any:

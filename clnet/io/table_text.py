@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from clnet.io.arrow import from_numbers, from_texts
 from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
-from clnet.ops.threads import thread_map
+from clnet.ops.threads import slices, thread_map
 
 _CHUNK_CELLS = 1 << 20  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
@@ -40,8 +40,7 @@ def table_text(
         _, ends, content = text.buffers()
         return content[: np.frombuffer(ends, np.int64)[len(text)]]  # type: ignore[no-any-return]
 
-    count, height = rows_of(table), max(1, _CHUNK_CELLS // len(titles))
-    chunks = [slice(start, min(start + height, count)) for start in range(0, count, height)]
+    chunks = slices(rows_of(table), _CHUNK_CELLS // len(titles))
     for rows, text in zip(chunks, thread_map(lines, chunks, _THREADS), strict=True):
         yield text
         advance(rows.stop - rows.start)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.ops.streams import random_keys
-from clnet.ops.threads import thread_map
+from clnet.ops.threads import slices, thread_map
 
 _BLOCK_CELLS = 1 << 17
 
@@ -50,6 +50,29 @@ def centred_ranks(values: NDArray[np.float64], order: NDArray[np.uint32]) -> NDA
     return ranks
 
 
+def correlations(
+    left: NDArray[np.int32],
+    left_rows: NDArray[np.intp],
+    right: NDArray[np.int32],
+    right_rows: NDArray[np.intp],
+) -> NDArray[np.float64]:
+    """The correlation of each listed pair of rows, which sum to 0. Of ``centred_ranks`` it is Spearman's.
+
+    The sums are whole numbers, so every machine gives the same bits. A row of zeros gives 0.
+    """
+
+    def dots(first: NDArray[np.int32], second: NDArray[np.int32]) -> NDArray[np.int64]:
+        return np.asarray(np.einsum("ij,ij->i", first, second, dtype=np.int64))
+
+    def multiply(pairs: slice) -> None:
+        products[pairs] = dots(left[left_rows[pairs]], right[right_rows[pairs]])
+
+    products = np.empty(len(left_rows))
+    _by_blocks(multiply, len(products), left.shape[1] // 2 + 1)
+    squares = dots(left, left).astype(np.float64)[left_rows] * dots(right, right)[right_rows]
+    return np.asarray(products / np.sqrt(np.maximum(squares, 1)))
+
+
 def _by_blocks(work: Callable[[slice], None], rows: int, columns: int) -> None:
-    height = max(1, _BLOCK_CELLS // columns)
-    list(thread_map(work, (slice(start, start + height) for start in range(0, rows, height))))
+    blocks = slices(rows, _BLOCK_CELLS // columns)
+    list(thread_map(work, blocks) if len(blocks) > 1 else map(work, blocks))

@@ -21,3 +21,9 @@ def random_keys(seed: int, names: Sequence[str], count: int) -> NDArray[np.uint6
         keys *= np.uint64(factor)
     keys ^= keys >> np.uint64(31)
     return keys
+
+
+def random_normals(seed: int, names: Sequence[str], count: int) -> NDArray[np.float64]:
+    """``count`` standard normal numbers for each name, as for a demo. The last bits depend on the machine."""
+    uniform = (random_keys(seed, names, 2 * count) + 0.5) / 2.0**64
+    return np.asarray(np.sqrt(-2 * np.log(uniform[:, :count])) * np.cos(2 * np.pi * uniform[:, count:]))

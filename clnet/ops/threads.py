@@ -17,6 +17,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """``range(count)`` in runs of ``size``, or of 1 if that is less."""
+    size = max(1, size)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def thread_map(
     work: Callable[[_Item], _Answer], items: Iterable[_Item], most: int = 8
 ) -> Generator[_Answer, None, None]:

@@ -22,3 +22,11 @@ typedef ulong word;
 #endif
 
 #define WORDS(samples) (((samples) + WORD_BITS - 1) / WORD_BITS)
+#define LAST_WORD(samples) (~(word)0 >> (WORDS(samples) * WORD_BITS - (samples)))
+
+// A side of a cell is a node of a binary heap: 1 is the whole range, and 2i and 2i + 1 are the halves of i.
+// All ones if `node` takes the lower half `above` levels before its last, so that plane ^ this selects it.
+word lower(const uint node, const uint above)
+{
+    return (word)(node >> above & 1) - 1;
+}

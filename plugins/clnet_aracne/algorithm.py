@@ -7,14 +7,13 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, Matrix, Option, Table
+from clnet import Context, GeneList, Matrix, Option, Table, ops
 from clnet_aracne import consolidation
 from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, Backend, Progress, distinct_pairs, tested_pairs
-from clnet_aracne.estimators import MI_UNIT, Estimator
 from clnet_aracne.export import Export, check_names, export_tables
 from clnet_aracne.genes import Genes, prepare
 from clnet_aracne.network import network_table, total_votes
-from clnet_aracne.null import UNREACHABLE, Null, NullSampler
+from clnet_aracne.null import NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.ranking import add_scores, ranking_table
@@ -45,7 +44,7 @@ def aracne(
     dpi_tolerance: Annotated[
         float, Option("Spare an edge within this share of its triangle's next weakest.", least=0, most=0.99)
     ] = 0.0,
-    estimator: Annotated[Estimator, Option("Whose MI estimator to follow.")] = "aracne-ap",
+    estimator: Annotated[ops.Estimator.Name, Option("Whose MI estimator to follow.")] = "aracne-ap",
     ranking: Annotated[bool, Option("Also write ranking.tsv, a score for every pair.")] = False,
     export: Annotated[list[Export] | None, Option("Also write the network for another program.")] = None,
 ) -> dict[str, Table]:
@@ -70,7 +69,7 @@ def aracne(
     with context.stage("null model"):
         nulls = NullSampler(samples, make_backend)
 
-    def null_for(copies: NDArray[np.intp]) -> Null:
+    def null_for(copies: NDArray[np.intp]) -> ops.Null:
         with context.stage("null model"):
             return nulls.null_for(copies)
 
@@ -111,20 +110,22 @@ def aracne(
             tables["ranking"] = ranking_table(backend, genes, rounds)
     _summarise(tables["network"], genes, context)
     recurs = f" and recurs in at least {least} of {rounds} resamples" if resampled else ""
-    criteria = f"An edge has MI of at least {threshold * MI_UNIT:.4g} ({rule}){recurs}."
+    criteria = f"An edge has MI of at least {threshold * ops.Estimator.UNIT:.4g} ({rule}){recurs}."
     context.summarise(
         criteria
-        if threshold < UNREACHABLE
+        if threshold < ops.Null.UNREACHABLE
         else f"With {samples} samples no MI can pass the threshold ({rule}).",
         threshold_rule=str(rule),
-        mi_threshold=threshold * MI_UNIT,
+        mi_threshold=threshold * ops.Estimator.UNIT,
         least_support=least / rounds,
         tested_pairs=pairs,
     )
     return tables
 
 
-def _backend(context: Context, estimator: Estimator, order: NDArray[np.uint32], regulators: int) -> Backend:
+def _backend(
+    context: Context, estimator: ops.Estimator.Name, order: NDArray[np.uint32], regulators: int
+) -> Backend:
     if context.engine is None:
         return NumpyBackend(order, regulators, estimator)
     return OpenCLBackend(context.engine, order, regulators, estimator)

@@ -1,18 +1,23 @@
 """What the statistics ask of a back end, and the number formats that both back ends keep to."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet import ops
+
 MAX_BINS = 4096
 TOLERANCE_BITS = 20  # DPI compares MI times a whole factor, in units of 2^-20
 MOMENT_SHIFT = 8  # bits dropped from MI, so that a sum of squares fits 64 bits
 MAX_VOTES = 65535
+SELF = -1  # stands for a gene's MI with itself, and is below every threshold
 
 Held = Literal["mi", "votes", "scores"]
 Progress = Callable[[float], None]
+estimator_for = lru_cache(maxsize=4)(ops.Estimator)
 
 
 class Backend(Protocol):

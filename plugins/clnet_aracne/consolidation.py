@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import InputError
-from clnet_aracne.null import SMALLEST_P
+from clnet import InputError, ops
 
 ALPHA = 0.05
 _MOST_ADVISED = 100
@@ -16,12 +15,12 @@ _CROWDED = 0.5
 def support_pvalues(votes: int, pairs: int, resamples: int) -> NDArray[np.float64]:
     """For c = 0 to ``resamples``: pairs * P(X >= c), at most 1. X is Poisson, with all pairs' mean."""
     if not votes:
-        return np.array([1.0] + [SMALLEST_P] * resamples)
+        return np.array([1.0] + [ops.Null.SMALLEST_P] * resamples)
     mean = votes / pairs
     counts = np.arange(resamples + 20 * math.isqrt(resamples) + 100)  # what lies beyond is below rounding
     log_mass = counts * math.log(mean) - mean - np.array([math.lgamma(c + 1) for c in range(len(counts))])
     log_tail = np.logaddexp.accumulate(log_mass[::-1])[::-1][: resamples + 1]
-    return np.asarray(np.clip(np.exp(log_tail + math.log(pairs)), SMALLEST_P, 1))
+    return np.asarray(np.clip(np.exp(log_tail + math.log(pairs)), ops.Null.SMALLEST_P, 1))
 
 
 def least_votes(votes: int, pairs: int, resamples: int) -> int:

@@ -16,8 +16,7 @@ def planted_network(seed: int) -> Demo:
     regulators = [f"TF{number:02}" for number in range(1, _REGULATORS + 1)]
     others = [f"G{number:03}" for number in range(1, _REGULATORS * _TARGETS_EACH + _BYSTANDERS + 1)]
     genes = regulators + others
-    uniform = (ops.random_keys(seed, [f"demo:{gene}" for gene in genes], 2 * _SAMPLES) + 0.5) / 2.0**64
-    values = np.sqrt(-2 * np.log(uniform[:, :_SAMPLES])) * np.cos(2 * np.pi * uniform[:, _SAMPLES:])
+    values = ops.random_normals(seed, [f"demo:{gene}" for gene in genes], _SAMPLES)
 
     edges = [(row - 1, row) for row in range(1, _REGULATORS, 2)]
     edges += [

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, GeneList, InputError, Matrix, ops
-from clnet_aracne.estimators import MAX_SAMPLES
 
 MIN_SAMPLES = 8
 _ADVISED_SAMPLES = 100
@@ -23,17 +22,8 @@ class Genes:
     order: NDArray[np.uint32]
 
     def spearman(self, regulator: NDArray[np.intp], target: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Correlations of average ranks. The sums are whole numbers, so every machine gives the same bits."""
         ranks = ops.centred_ranks(self.values, self.order)
-
-        def dots(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int64]:
-            return np.asarray(np.einsum("ij,ij->i", left, right, dtype=np.int64))
-
-        size = max(1, (1 << 18) // ranks.shape[1])
-        blocks = [slice(start, start + size) for start in range(0, len(target) + 1, size)]
-        products = ops.thread_map(lambda edges: dots(ranks[regulator[edges]], ranks[target[edges]]), blocks)
-        squares = dots(ranks, ranks).astype(np.float64)
-        return np.asarray(np.concatenate(list(products)) / np.sqrt(squares[regulator] * squares[target]))
+        return ops.correlations(ranks, regulator, ranks, target)
 
 
 def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Genes:
@@ -53,7 +43,7 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
     if constant := [data.genes[row] for row in np.flatnonzero(~varies)]:
         context.warn(
             f"{data.source}: constant genes carry no information, and are set aside ({len(constant):,}): "
-            f"{', '.join(constant[:5])}{' and others' if len(constant) > 5 else ''}."
+            f"{ops.examples(constant)}."
         )
     if len(data.samples) < _ADVISED_SAMPLES:
         context.warn(
@@ -87,5 +77,7 @@ def _check_samples(data: Matrix) -> None:
             f"{data.source}: too few samples ({samples}). ARACNe needs at least {MIN_SAMPLES}, and about "
             f"{_ADVISED_SAMPLES} for a useful network. Add samples; if they are the rows, use --transpose."
         )
-    if samples > MAX_SAMPLES:
-        raise InputError(f"{data.source}: too many samples ({samples:,}). Keep at most {MAX_SAMPLES:,}.")
+    if samples > ops.Estimator.MAX_SAMPLES:
+        raise InputError(
+            f"{data.source}: too many samples ({samples:,}). Keep at most {ops.Estimator.MAX_SAMPLES:,}."
+        )

@@ -3,11 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Table
+from clnet import Table, ops
 from clnet_aracne.backend import Backend
-from clnet_aracne.estimators import MI_UNIT
 from clnet_aracne.genes import Genes
-from clnet_aracne.null import Null
 from clnet_aracne.significance import qvalues
 
 
@@ -16,7 +14,7 @@ def total_votes(backend: Backend) -> int:
 
 
 def network_table(
-    backend: Backend, genes: Genes, null: Null, threshold: int, least: int, by_votes: NDArray[np.float64]
+    backend: Backend, genes: Genes, null: ops.Null, threshold: int, least: int, by_votes: NDArray[np.float64]
 ) -> Table:
     """The pairs with at least ``least`` votes whose MI, now that of all samples, reaches the threshold.
 
@@ -34,7 +32,7 @@ def network_table(
     return {
         "regulator": genes.names[regulator],
         "target": genes.names[target],
-        "mi": mi * MI_UNIT,
+        "mi": mi * ops.Estimator.UNIT,
         "rho": genes.spearman(regulator, target),
         "pvalue": null.pvalue(mi),
         "qvalue": qvalues(backend, null, mi),

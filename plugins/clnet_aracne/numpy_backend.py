@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
-from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
-from clnet_aracne.estimators import SELF, Estimator, tables_for
-from clnet_aracne.numpy_mi import mutual_information
+from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, SELF, TOLERANCE_BITS, Held, Progress, estimator_for
 
 _BLOCK_WORDS = 1 << 17
 _BLOCK_CELLS = 1 << 18
@@ -20,9 +18,9 @@ _BLOCK_ROWS = 32
 class NumpyBackend:
     bins = MAX_BINS
 
-    def __init__(self, order: NDArray[np.uint32], regulators: int, estimator: Estimator) -> None:
+    def __init__(self, order: NDArray[np.uint32], regulators: int, estimator: ops.Estimator.Name) -> None:
         self.regulators, self.genes = regulators, len(order)
-        self._order, self._estimator = order, estimator
+        self._order, self._name = order, estimator
         self._mi = np.empty((regulators, self.genes), np.int32)
         self._votes = np.zeros(self._mi.shape, np.uint16)
 
@@ -31,8 +29,8 @@ class NumpyBackend:
         return np.zeros(self._mi.shape, np.int64)
 
     def rank(self, copies: NDArray[np.intp]) -> None:
-        self._tables = tables_for(self._estimator, int(copies.sum()))
-        self._planes = ops.bit_planes(self._order, copies, self._tables.code_of_rank, self._tables.levels)
+        estimator = self._estimator = estimator_for(int(copies.sum()), self._name)
+        self._planes = ops.bit_planes(self._order, copies, estimator.code_of_rank, estimator.levels)
 
     def estimate(self, progress: Progress | None = None) -> None:
         planes, mi, regulators = self._planes, self._mi, self.regulators
@@ -46,7 +44,7 @@ class NumpyBackend:
 
         def fill(block: tuple[slice, slice]) -> None:
             x, y = (np.ascontiguousarray(planes[:, :, genes]) for genes in block)
-            mi[block] = mutual_information(x, y, self._tables, block[0].start == block[1].start)
+            mi[block] = self._estimator.of_all(x, y, skip_diagonal=block[0].start == block[1].start)
 
         for _ in ops.thread_map(fill, blocks):
             if progress:
@@ -121,5 +119,4 @@ class NumpyBackend:
         yield 0, self._scores if held == "scores" else self._votes if held == "votes" else self._mi
 
     def _row_blocks(self) -> list[slice]:
-        height = max(1, _BLOCK_CELLS // self.genes)
-        return [slice(top, top + height) for top in range(0, self.regulators, height)]
+        return ops.slices(self.regulators, _BLOCK_CELLS // self.genes)

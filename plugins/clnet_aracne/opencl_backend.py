@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
-from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress
-from clnet_aracne.estimators import MAX_LEVELS, MI_BITS, SUM_BITS, Estimator, Tables, tables_for
+from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress, estimator_for
 
 if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
-_FEW_SAMPLES = 2600  # up to here the chi-square test fits 32 bits
 _MAX_RUN = 16
 _RUN_SAMPLES = 8192  # a run shortens as samples grow, so that one task stays far below a launch's time
 _VALUES_PER_TASK = 1 << 15
@@ -48,20 +46,17 @@ class _Tile:
 
 class OpenCLBackend:
     def __init__(
-        self, engine: "Engine", order: NDArray[np.uint32], regulators: int, estimator: Estimator
+        self, engine: "Engine", order: NDArray[np.uint32], regulators: int, estimator: ops.Estimator.Name
     ) -> None:
         self.regulators, self.genes = regulators, len(order)
-        self._engine, self._estimator = engine, estimator
+        self._engine, self._name = engine, estimator
         self._on_cpu = engine.device.kind == "cpu"
         self.bins = min(MAX_BINS, engine.device.local_memory // 8)  # four bytes each, in half of it
         samples = order.shape[1]
         self._kernels = engine.build(
             "clnet_kernels",
             *("apmi.cl", "edges.cl", "dpi.cl", "clr.cl"),
-            **ops.DevicePlanes.macros(engine),
-            FEW_SAMPLES=samples <= _FEW_SAMPLES,
-            MAX_LEVELS=MAX_LEVELS,
-            SUM_SHIFT=SUM_BITS - MI_BITS,
+            **ops.Estimator.macros(engine, samples),
             BINS=self.bins,
             TOLERANCE_BITS=TOLERANCE_BITS,
             MOMENT_SHIFT=MOMENT_SHIFT,
@@ -80,22 +75,15 @@ class OpenCLBackend:
         self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
         self._degrees = engine.empty(regulators, np.uint32)
         self._counts = engine.empty(self.bins + 1, np.uint32)
-        self._tables: Tables | None = None
+        self._estimator: ops.Estimator | None = None
 
     def rank(self, copies: NDArray[np.intp]) -> None:
-        tables = tables_for(self._estimator, int(copies.sum()))
-        if tables is not self._tables:
-            arrays = [
-                self._engine.upload(each) for each in (tables.entropy, tables.narrowing, tables.margins)
-            ]
-            self._tables = tables
-            self._estimator_arguments: tuple[Buffer | int, ...] = (
-                *arrays,
-                *(tables.min_count, tables.cut_on_equal, tables.samples, tables.levels),
-            )
-            self._run = min(max(_RUN_SAMPLES // tables.samples, 1), _MAX_RUN)
+        estimator = estimator_for(int(copies.sum()), self._name)
+        if estimator is not self._estimator:
+            self._estimator, self._estimator_arguments = estimator, estimator.upload(self._engine)
+            self._run = min(max(_RUN_SAMPLES // estimator.samples, 1), _MAX_RUN)
         self._planes = [
-            tile.ranks.resample(copies, tables.code_of_rank, tables.levels) for tile in self._tiles
+            tile.ranks.resample(copies, estimator.code_of_rank, estimator.levels) for tile in self._tiles
         ]
 
     def estimate(self, progress: Progress | None = None) -> None:

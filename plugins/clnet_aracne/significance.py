@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import InputError
+from clnet import InputError, ops
 from clnet_aracne.backend import Backend, tested_pairs
-from clnet_aracne.estimators import MI_UNIT
-from clnet_aracne.null import UNREACHABLE, Null
 
 DEFAULT_FDR = 0.05
 
@@ -33,16 +31,16 @@ class Rule:
             return "as given"
         return f"FDR {self.fdr or DEFAULT_FDR:g}" if self.p_value is None else f"p = {self.p_value:g}"
 
-    def threshold(self, backend: Backend, null: Callable[[], Null]) -> int:
+    def threshold(self, backend: Backend, null: Callable[[], ops.Null]) -> int:
         """The least MI that passes, for the MIs that the back end holds. A given one draws no null."""
         if self.mi_threshold is not None:
-            return math.ceil(min(self.mi_threshold / MI_UNIT, UNREACHABLE))
+            return math.ceil(min(self.mi_threshold / ops.Estimator.UNIT, ops.Null.UNREACHABLE))
         if self.p_value is not None:
             return null().threshold(self.p_value)
         return fdr_threshold(backend, null(), self.fdr or DEFAULT_FDR)
 
 
-def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
+def fdr_threshold(backend: Backend, null: ops.Null, fdr: float) -> int:
     """Benjamini-Hochberg, exactly: the least T with p(T) <= fdr * max(pairs at or above T, 1) / pairs.
 
     No MI leaves the device. A histogram shows which bins could hold T, and finer ones look inside those.
@@ -54,7 +52,7 @@ def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
         reaching = np.cumsum(backend.histogram(low, shift)[::-1])[:0:-1]
         starts = low + (np.arange(backend.bins) << shift)
         hopeful = null.pvalue(starts + (1 << shift) - 1) <= step * np.maximum(reaching, 1)
-        for start in starts[hopeful & (starts < UNREACHABLE)].tolist():
+        for start in starts[hopeful & (starts < ops.Null.UNREACHABLE)].tolist():
             if (found := search(start, 1 << shift) if shift else start) is not None:
                 return int(found)
         return None
@@ -64,7 +62,7 @@ def fdr_threshold(backend: Backend, null: Null, fdr: float) -> int:
     return lone_edge if found is None else found
 
 
-def qvalues(backend: Backend, null: Null, mi: NDArray[np.int32]) -> NDArray[np.float64]:
+def qvalues(backend: Backend, null: ops.Null, mi: NDArray[np.int32]) -> NDArray[np.float64]:
     """Benjamini-Hochberg q-values for some of the MIs that the back end holds."""
     if not len(mi):
         return np.empty(0)
@@ -74,5 +72,4 @@ def qvalues(backend: Backend, null: Null, mi: NDArray[np.int32]) -> NDArray[np.f
     floor = min(weakest, null.threshold(ratio))
     relevant = np.concatenate([block.compress((block >= floor).ravel()) for _, block in backend.tiles("mi")])
     values, counts = np.unique(relevant, return_counts=True)
-    ratios = null.pvalue(values) * pairs / np.cumsum(counts[::-1])[::-1]
-    return np.minimum(np.minimum.accumulate(ratios), 1)[np.searchsorted(values, mi)]
+    return ops.qvalues(null.pvalue(values), counts, pairs)[np.searchsorted(values, mi)]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table, ops
 from clnet_connect.backend import Walk, open_backend
 from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
@@ -16,7 +16,7 @@ from clnet_connect.reference import Reference
 from clnet_connect.signatures import Reader
 from clnet_connect.summary import foresee, summarise
 from clnet_connect.tables import make_tables
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 from clnet_connect.zhang import Zhang
 
 Score = Literal["zhang", "wtcs", "ks", "xsum"]
@@ -180,7 +180,7 @@ def _check_belongs(setting: str, chosen: bool, **given: object) -> None:
 
 
 def _name_background(background: list[Sheet], count: int, context: Context) -> None:
-    sources = some(sheet.source for sheet in background)
+    sources = ops.examples(sheet.source for sheet in background)
     context.summarise(
         f"Tau compares with the {counted(count, 'signature')} of {sources}, so it is not clue.io's.",
         background=count,

@@ -102,8 +102,3 @@ def open_backend(context: Context, genes: int) -> Backend:
     from clnet_connect.numpy_backend import NumpyBackend
 
     return NumpyBackend(genes)
-
-
-def slices(count: int, size: int) -> list[slice]:
-    size = max(1, size)
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

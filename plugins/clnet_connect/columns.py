@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from clnet import Sheet
+from clnet import Sheet, ops
 from clnet_connect.backend import Floats
 from clnet_connect.genes import Genes
 from clnet_connect.titles import (
@@ -23,7 +23,6 @@ from clnet_connect.titles import (
     number,
     weight,
 )
-from clnet_connect.wording import some
 
 _MOST_PREAMBLE = 5
 _FIGURES = f"weight|{CHANGE}|{RATIO}|{P_VALUE}"
@@ -61,7 +60,7 @@ class Columns:
         return [column for column, title in enumerate(self.titles) if re.fullmatch(pattern, title)]
 
     def named(self, columns: Sequence[int]) -> str:
-        return some((self.header[column] or f"column {column + 1}" for column in columns), 8)
+        return ops.examples((self.header[column] or f"column {column + 1}" for column in columns), 8)
 
     def place(self, position: int = -1) -> str:
         """Of one of the rows, or else of the header."""

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import InputError
+from clnet import InputError, ops
 from clnet_connect.facts import ProfileFacts
 from clnet_connect.titles import MISSING
-from clnet_connect.wording import nearest_first, some
+from clnet_connect.wording import nearest_first
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -46,8 +46,8 @@ def _satisfying(condition: str, sign: str, value: str, column: Sequence[str]) ->
             text for text, number in {**numbers, value: _number(value)}.items() if math.isnan(number)
         ]:
             raise InputError(
-                f"--where {condition} compares numbers, and these are none: {some(map(repr, others), 3)}. "
-                "List the values to keep after =."
+                f"--where {condition} compares numbers, and these are none: "
+                f"{ops.examples(map(repr, others), 3)}. List the values to keep after =."
             )
         return {cell for cell, number in numbers.items() if _COMPARISONS[sign](number, _number(value))}
     values = [value] if value in present else [part.strip() for part in value.split(",")]

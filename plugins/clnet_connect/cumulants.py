@@ -12,7 +12,8 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from numpy.typing import NDArray
 
-from clnet_connect.backend import BINS, POWERS, SCALED_BITS, Floats, Ints, Moments, slices
+from clnet import ops
+from clnet_connect.backend import BINS, POWERS, SCALED_BITS, Floats, Ints, Moments
 
 STENCIL = 10
 BEHIND = STENCIL // 2 - 1  # nodes before an interval, and so before y = 0
@@ -55,7 +56,7 @@ class Cumulants:
         sizes, counts = np.unique(np.abs(ranks), return_counts=True)
         u, x, shares = _grid(reach), sizes / sizes[-1], counts / len(ranks)
         sums = np.empty((3, 1, len(u)))
-        for nodes in slices(len(u), _NODES_AT_A_TIME):
+        for nodes in ops.slices(len(u), _NODES_AT_A_TIME):
             near = u[nodes.start] * (1 - x) < _NEGLIGIBLE
             sums[:, 0, nodes] = _terms(u[nodes], x[near]) @ shares[near]
         return cls(_tables(u, sums), sizes[-1:].astype(np.float64))

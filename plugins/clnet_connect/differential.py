@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clnet import Context, InputError
+from clnet import Context, InputError, ops
 from clnet_connect.backend import Floats
 from clnet_connect.columns import Columns
 from clnet_connect.genes import Genes
@@ -22,7 +22,7 @@ from clnet_connect.titles import (
     UNSIGNED,
     number,
 )
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 
 MAX_PADJ, _MAX_GENES = 0.05, 150
 
@@ -113,7 +113,7 @@ def _numbers(table: Columns, column: int) -> Floats:
     if None in values:
         place = values.index(None)
         raise InputError(
-            f"{table.place(place)}: {table.named([column])} is {some([cells[place]])!r}, which is no number. "
-            "Correct it, or write NA."
+            f"{table.place(place)}: {table.named([column])} is {ops.examples([cells[place]])!r}, which is "
+            "no number. Correct it, or write NA."
         )
     return np.array(values, np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, ops
-from clnet_connect.backend import Floats, Ints, Walk, slices
+from clnet_connect.backend import Floats, Ints, Walk
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
@@ -121,7 +121,7 @@ class Enrichment:
         def fill(rows: slice) -> None:
             ncs[rows] = self._divided(score[rows], everything, self._totals(score[rows], everything))
 
-        list(ops.thread_map(fill, slices(len(score), _CACHED_CELLS // score.shape[1])))
+        list(ops.thread_map(fill, ops.slices(len(score), _CACHED_CELLS // score.shape[1])))
         return ncs
 
     def _tau(self, ncs: Floats, background: Sequence[Query]) -> Floats:

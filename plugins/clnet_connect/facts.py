@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, InputError, Matrix
-from clnet_connect.wording import nearest_first, some
+from clnet import Annotations, Context, InputError, Matrix, ops
+from clnet_connect.wording import nearest_first
 
 SSCMAP = "sscMap folder"
 _SIGNATURE_SEARCH = "signatureSearch HDF5"
@@ -97,7 +97,7 @@ class ProfileFacts:
         if odd := [name for name, row in zip(names, rows, strict=True) if len(row) != usual]:
             self._context.warn(
                 f"{self._data.source}: {self.separator!r} cuts most names into {usual} fields, but not "
-                f"{some(odd, 3)}. Check their sets, or give another --name-separator."
+                f"{ops.examples(odd, 3)}. Check their sets, or give another --name-separator."
             )
         count = max(*widths, len(titles))
         fields = [[row[place] if place < len(row) else "" for row in rows] for place in range(count)]

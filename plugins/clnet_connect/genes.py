@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, GeneList, InputError, Matrix
+from clnet import Annotations, Context, GeneList, InputError, Matrix, ops
 from clnet_connect.facts import as_texts
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 
 Space = Literal["all", "landmark", "bing"]
 _TRUE = {"1", "y", "true"}
@@ -80,7 +80,8 @@ class Genes:
         found = listed.find(self.labels[title], self.source, context)
         if absent := [name for name in listed.names if name not in found]:
             context.warn(
-                f"{listed.source}: {counted(len(absent), 'gene')} not in {self.source}: {some(absent)}."
+                f"{listed.source}: {counted(len(absent), 'gene')} not in {self.source}: "
+                f"{ops.examples(absent)}."
             )
         return [row for rows in found.values() for row in rows]
 

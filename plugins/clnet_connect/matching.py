@@ -8,11 +8,11 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Coded, Context, GeneList, InputError, Table
+from clnet import Coded, Context, GeneList, InputError, Table, ops
 from clnet_connect.genes import Genes
 from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.query import Query
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 
 _STATUSES = "used", "absent", "outside the gene space", "repeated", "no direction", "after the chosen length"
 USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, LATE = range(len(_STATUSES))
@@ -49,9 +49,9 @@ def find_genes(signatures: Sequence[Listed], genes: Genes, context: Context) -> 
     for title in dict.fromkeys(titles.values()):
         sources = [source for source, own in titles.items() if own == title]
         if title:
-            context.note(f"{some(sources, 2)}: the genes are found by the annotation {title}.")
+            context.note(f"{ops.examples(sources, 2)}: the genes are found by the annotation {title}.")
         if names := [name for source in sources for name in of_source[source]]:
-            rows[title] = GeneList(names, source=some(sources, 2)).find(
+            rows[title] = GeneList(names, source=ops.examples(sources, 2)).find(
                 genes.labels[title], genes.source, context
             )
     return [_settled(each, rows.get(titles[each.source], {}), genes) for each in signatures]
@@ -76,8 +76,9 @@ def _settled(listed: Listed, rows_of: dict[str, list[int]], genes: Genes) -> Fou
     for at in np.flatnonzero(kept & (signs * signs[earlier] < 0))[:1]:
         name, other = (listed.genes[entries[each]] for each in (at, earlier[at]))
         raise InputError(
-            f"{listed.place(entries[at])}: {some([name])} goes {'up' if signs[at] > 0 else 'down'} in "
-            f"{some([listed.name])}, and the other way{'' if other == name else ' as ' + some([other])} at "
+            f"{listed.place(entries[at])}: {ops.examples([name])} goes {'up' if signs[at] > 0 else 'down'} "
+            f"in {ops.examples([listed.name])}, and the other "
+            f"way{'' if other == name else ' as ' + ops.examples([other])} at "
             f"{listed.place(entries[earlier[at]])}. Keep one, or remove both."
         )
     return Found(listed, entries[kept], rows[kept], statuses[kept])
@@ -93,7 +94,7 @@ def as_queries(found: Sequence[Found], genes: Genes, ordered: bool | None, conte
     if empty := [each.listed.name for each in found if not each.counts[USED]]:
         context.warn(
             f"Some signatures have no gene in {genes.source}, and are left out ({len(empty):,}): "
-            f"{some(empty)}."
+            f"{ops.examples(empty)}."
         )
     _say_what_is_dropped(scored, genes, context)
     queries = []
@@ -109,7 +110,7 @@ def as_queries(found: Sequence[Found], genes: Genes, ordered: bool | None, conte
 def _none_found(found: Found, genes: Genes) -> str:
     source = found.listed.source
     if outside := found.names(OUTSIDE):
-        names = some(outside, 3)
+        names = ops.examples(outside, 3)
         return f"{source}: none of its genes ({names}) is in the gene space. Widen --gene-space or --genes."
     if not found.names(ABSENT):
         return f"{source}: {found.listed.name} has no gene with a direction. Give at least one."
@@ -117,8 +118,8 @@ def _none_found(found: Found, genes: Genes) -> str:
     if not set(found.names(ABSENT)).isdisjoint(genes.profiles):
         remedy = "They match its profiles' names: turn it with --transpose, or leave that out."
     return (
-        f"{source}: none of its names ({some(found.names(ABSENT), 3)}) is a gene of {genes.source} "
-        f"({some(genes.ids, 3)}). {remedy}"
+        f"{source}: none of its names ({ops.examples(found.names(ABSENT), 3)}) is a gene of {genes.source} "
+        f"({ops.examples(genes.ids, 3)}). {remedy}"
     )
 
 
@@ -133,7 +134,9 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
     for status, reason in reasons.items():
         if concerned := [each for each in found if each.counts[status]]:
             names = dict.fromkeys(name for each in concerned for name in each.names(status))
-            context.warn(f"{_whose(concerned)}: {counted(len(names), 'gene')} {reason}: {some(names)}.")
+            context.warn(
+                f"{_whose(concerned)}: {counted(len(names), 'gene')} {reason}: {ops.examples(names)}."
+            )
     if few := [each for each in found if each.counts[USED] < each.counts[ABSENT] + each.counts[OUTSIDE]]:
         context.warn(
             f"{_whose(few)}: under half of the genes are found, so the scores rest on a small part. Check "
@@ -151,7 +154,7 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
 
 
 def _whose(found: Sequence[Found]) -> str:
-    names = some((each.listed.name for each in found), 3)
+    names = ops.examples((each.listed.name for each in found), 3)
     return f"{found[0].listed.source} ({names})" if len(found) == 1 else f"The signatures {names}"
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clnet import InputError, ops
 from clnet_connect import exact, saddlepoint
-from clnet_connect.backend import Floats, Ints, Sums, slices
+from clnet_connect.backend import Floats, Ints, Sums
 from clnet_connect.cumulants import Cumulants, mean_square, ripples
 from clnet_connect.query import Query, alike
 
@@ -135,7 +135,9 @@ class Nulls:
 
         with threadpool_limits(1, "blas"):
             list(
-                ops.thread_map(fill, [g[part] for g in groups for part in slices(len(g), _QUERIES_AT_A_TIME)])
+                ops.thread_map(
+                    fill, [g[part] for g in groups for part in ops.slices(len(g), _QUERIES_AT_A_TIME)]
+                )
             )
         return logs
 

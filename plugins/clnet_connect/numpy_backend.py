@@ -17,7 +17,6 @@ from clnet_connect.backend import (
     Ints,
     Moments,
     Walk,
-    slices,
 )
 from clnet_connect.query import Query
 
@@ -37,7 +36,7 @@ class NumpyRanks:
             return np.add.reduceat(self.ranks[rows].take(genes, axis=1) * weights, starts, axis=1)
 
         return np.concatenate(
-            list(ops.thread_map(of, slices(len(self.ranks), _CACHED_CELLS // len(genes))))
+            list(ops.thread_map(of, ops.slices(len(self.ranks), _CACHED_CELLS // len(genes))))
         ).T
 
 
@@ -64,7 +63,7 @@ class NumpySums(NumpyRanks):
             for power, terms in enumerate([None, fraction, square, square * fraction >> 32]):
                 moments[rows, :, power] = np.bincount(bins, terms, BINS * len(sizes)).reshape(-1, BINS)
 
-        list(ops.thread_map(describe, slices(len(self.ranks), _CACHED_CELLS // 4 // self.ranks.shape[1])))
+        list(ops.thread_map(describe, ops.slices(len(self.ranks), _CACHED_CELLS // 4 // self.ranks.shape[1])))
         return Moments(largest, at_top, moments)
 
     def hits(
@@ -74,7 +73,7 @@ class NumpySums(NumpyRanks):
 
         genes, size, counters = self.ranks.shape[1], len(weights), -(-len(weights) // 8)
         generator, hits = np.random.Philox(key=key), np.zeros(limits.shape, np.int64)
-        for run in slices(draws, _PICKS_AT_A_TIME // max(size, _SETS_AT_A_TIME)):
+        for run in ops.slices(draws, _PICKS_AT_A_TIME // max(size, _SETS_AT_A_TIME)):
             count = run.stop - run.start
             words = generator.random_raw(4 * counters * count).astype("<u8", copy=False)
             bits = words.view("<u4").reshape(count, -1)[:, :size].astype(np.int64)
@@ -85,7 +84,7 @@ class NumpySums(NumpyRanks):
                 sizes = np.abs(drawn @ self.ranks[sets].T.astype(np.int64, order="C"))
                 hits[:, sets] += [np.count_nonzero(sizes >= limit, axis=0) for limit in limits[:, sets]]
 
-            list(ops.thread_map(add_hits, slices(len(self.ranks), _SETS_AT_A_TIME)))
+            list(ops.thread_map(add_hits, ops.slices(len(self.ranks), _SETS_AT_A_TIME)))
             advance(count / draws)
         return hits
 
@@ -139,7 +138,7 @@ class NumpyBackend:
                     values = np.take_along_axis(falling, met, axis=1)
                     pairs[number, rows].T[:] = _walked(values, met, self._genes, walk, extremes)
 
-            list(ops.thread_map(of_rows, slices(len(block), 8 * _CACHED_CELLS // self._genes)))
+            list(ops.thread_map(of_rows, ops.slices(len(block), 8 * _CACHED_CELLS // self._genes)))
             return pairs
 
         return of_block

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from clnet import Buffer, Engine, Kernel
+from clnet import Buffer, Engine, Kernel, ops
 from clnet_connect.backend import (
     BATCH_CELLS,
     BATCH_SETS,
@@ -17,7 +17,6 @@ from clnet_connect.backend import (
     Ints,
     Moments,
     Walk,
-    slices,
 )
 from clnet_connect.query import Query
 
@@ -75,7 +74,7 @@ class DeviceSums(DeviceRanks):
         kernel = self._backend.draws(long_sums=int(weights.sum()) * self._largest >= 2**31)["count_hits"]
         sizes, tasks = engine.upload(weights.astype(np.int32)), tiles.shape[0] * -(-draws // _DRAWS)
         hits = np.empty(limits.shape, np.int64)
-        for part in slices(len(limits), engine.tile_length(8 * self._rows, 4 * self._rows) // 2):
+        for part in ops.slices(len(limits), engine.tile_length(8 * self._rows, 4 * self._rows) // 2):
             counts, share = engine.zeros(limits[part].shape, np.uint32), len(limits[part]) / len(limits)
             arguments = tiles, self._rows, self._genes, sizes, len(weights), np.uint32(draws), np.uint64(key)
             kernel(
@@ -145,7 +144,9 @@ class OpenCLBackend:
 
     def pack(self, queries: Sequence[Query]) -> list[_Packed]:
         packed, rows = [], max(self.block, self.batch)
-        for part in slices(len(queries), self.engine.tile_length(8 * rows, 8 * max(map(len, queries))) // 2):
+        for part in ops.slices(
+            len(queries), self.engine.tile_length(8 * rows, 8 * max(map(len, queries))) // 2
+        ):
             entries = [
                 np.concatenate([getattr(q, field) for q in queries[part]]) for field in ("rows", "weights")
             ]
@@ -170,7 +171,7 @@ class OpenCLBackend:
     ) -> Callable[[NDArray[Any]], Ints]:
         genes, (together, steps) = self._genes, (32, 2) if self._on_cpu else (1, 32)
         size = self.engine.tile_length(16 * self.block, 4 * max(map(len, lists)), -(-genes // 8)) // 2
-        parts = [(len(lists[part]), self._listed(lists[part])) for part in slices(len(lists), size)]
+        parts = [(len(lists[part]), self._listed(lists[part])) for part in ops.slices(len(lists), size)]
 
         def of_block(block: NDArray[Any]) -> Ints:
             macros = {"WALK": walk, "LISTS": together, "STEPS": steps, "ITEMS": _WALK_ITEMS}

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Matrix
+from clnet import Context, Matrix, ops
 from clnet_connect.conditions import meeting
 from clnet_connect.facts import ProfileFacts
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ def choose_panel(
     if alone := [name for name, key in zip(profiles, keys, strict=True) if not any(key)]:
         context.warn(
             f"{data.source}: some profiles have no {' or '.join(titles)} ({len(alone):,}), so each is a set "
-            f"of its own: {some(alone, 3)}."
+            f"of its own: {ops.examples(alone, 3)}."
         )
     known = sum(map(any, zip(*keys, strict=True)))
     if partly := [name for name, key in zip(profiles, keys, strict=True) if 0 < sum(map(bool, key)) < known]:
         context.warn(
             f"{data.source}: some profiles lack a part of {', '.join(titles)} ({len(partly):,}), and those "
-            f"that agree in the rest form a set: {some(partly, 3)}."
+            f"that agree in the rest form a set: {ops.examples(partly, 3)}."
         )
     set_of = _numbered([key if any(key) else place for place, key in enumerate(keys)])
     firsts = np.unique(set_of, return_index=True)[1].tolist()

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from clnet import Context, Table
+from clnet import Context, Table, ops
 from clnet_connect.query import Query
-from clnet_connect.wording import some
 from clnet_connect.zhang import Zhang
 
 _FIRST_LENGTHS, _GROWTH = 128, 8
@@ -33,7 +32,7 @@ def shorten(
         tried, end = end, end * _GROWTH
     if unmet := [name for name in counts if name not in chosen]:
         context.warn(
-            f"No length of {some(unmet)} reaches an FDR of {target:g}, which takes "
+            f"No length of {ops.examples(unmet)} reaches an FDR of {target:g}, which takes "
             f"{np.ceil(1 / target):,.0f} significant sets. All the genes are used."
         )
     rows = [(name, length, count) for name, own in counts.items() for length, count in enumerate(own, 1)]

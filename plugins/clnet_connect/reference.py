@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, Matrix
-from clnet_connect.backend import Backend, Ranks, slices
+from clnet import Context, InputError, Matrix, ops
+from clnet_connect.backend import Backend, Ranks
 
 _LOOKED_AT, _FEW = 32, 0.1
 
@@ -28,7 +28,7 @@ class Reference:
 
     def blocks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Parts of these rising columns, each with its values, which last until the next part is taken."""
-        parts = slices(len(columns), self.backend.block)
+        parts = ops.slices(len(columns), self.backend.block)
         with ThreadPoolExecutor(1) as reader:
 
             def begin(number: int) -> Future[NDArray[Any]]:

@@ -4,11 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from clnet import Context, InputError
+from clnet import Context, InputError, ops
 from clnet_connect.columns import Columns
 from clnet_connect.genes import Genes
 from clnet_connect.titles import ANY_ROW, CHANGE, ID, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT
-from clnet_connect.wording import some
 
 _MOST_ROWS = 100_000  # Entrez ids go far beyond
 
@@ -19,8 +18,8 @@ def gene_column(table: Columns, genes: Genes, taken: Collection[int | None], con
     free = [c for c in range(len(table.titles)) if c not in others and not table.counts_rows(c)]
     if not free:
         raise InputError(
-            f"{source}: none of its columns ({some(filter(None, table.header), 8)}) names the genes. Save it "
-            "with its row names."
+            f"{source}: none of its columns ({ops.examples(filter(None, table.header), 8)}) names the "
+            "genes. Save it with its row names."
         )
     doubtful = [c for c in free if _may_number_rows(table, c)]
     names = [c for c in free if c not in doubtful and _may_name(table, c)]
@@ -32,9 +31,10 @@ def gene_column(table: Columns, genes: Genes, taken: Collection[int | None], con
     remedy = "give that column the title entrez"
     if names and doubtful and not counts[best]:
         raise InputError(
-            f"{source}: none of its names ({some(table.counts(best), 3)}) is a gene of {genes.source} "
-            f"({some(genes.ids, 3)}). Join a table that has both kinds with --gene-annotations. If the "
-            f"numbers in {table.named(doubtful[:1])} are genes and not rows, {remedy}."
+            f"{source}: none of its names ({ops.examples(table.counts(best), 3)}) is a gene of "
+            f"{genes.source} ({ops.examples(genes.ids, 3)}). Join a table that has both kinds with "
+            f"--gene-annotations. If the numbers in {table.named(doubtful[:1])} are genes and not rows, "
+            f"{remedy}."
         )
     if best in doubtful:
         context.warn(

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet_connect.backend import Floats, Ints, Moments, slices
+from clnet import ops
+from clnet_connect.backend import Floats, Ints, Moments
 from clnet_connect.cumulants import BASIS, BEHIND, STENCIL, Cumulants
 
 _NEAR_ZERO = 0.05  # as z; there the formula is 0/0
@@ -22,7 +23,7 @@ def log_p(cumulants: Cumulants, sizes: Ints, strengths: Ints, z: Floats) -> Floa
     flat, sets = means.T.ravel(), np.repeat(np.arange(means.shape[1]), len(means))
     tails = [
         _tail(*len(sizes) * _solved(tables, sets[run], flat[run]))
-        for run in slices(len(flat), _PAIRS_AT_A_TIME)
+        for run in ops.slices(len(flat), _PAIRS_AT_A_TIME)
     ]
     logs = np.concatenate(tails).reshape(means.T.shape).T
     central = np.abs(z) < _NEAR_ZERO

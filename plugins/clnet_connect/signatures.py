@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from clnet import Context, InputError, Sheet
+from clnet import Context, InputError, Sheet, ops
 from clnet_connect.backend import Floats
 from clnet_connect.columns import Columns
 from clnet_connect.differential import Cutoffs, is_differential, read_differential
@@ -16,7 +16,6 @@ from clnet_connect.genes import Genes
 from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.roles import gene_column, no_direction, weight_column
 from clnet_connect.titles import MISSING, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT, direction, weight
-from clnet_connect.wording import some
 
 _MEMBERSHIP = re.compile(r",\d*\.?\d+$")  # as in Enrichr's "TP53,1.0"
 
@@ -126,8 +125,9 @@ class Reader:
                 continue
             if earlier.sign * part.sign >= 0:
                 raise InputError(
-                    f"{some([earlier.source, part.source])}: two signatures are called {some([part.name])}. "
-                    "Rename one. A file that has both up and down sets goes with --signature."
+                    f"{ops.examples([earlier.source, part.source])}: two signatures are called "
+                    f"{ops.examples([part.name])}. Rename one. A file that has both up and down sets goes "
+                    "with --signature."
                 )
             whole[part.name] = earlier.joined(part)
         signs = Counter(part.sign for part in parts)
@@ -135,7 +135,7 @@ class Reader:
         if lone and signs[1] and signs[-1]:
             self._context.warn(
                 f"Some lists have no partner of their name in the other direction ({len(lone):,}), and are "
-                f"scored alone: {some(each.name for each in lone)}."
+                f"scored alone: {ops.examples(each.name for each in lone)}."
             )
         return list(whole.values())
 
@@ -172,9 +172,9 @@ def _finite_weights(table: Columns, column: int, names: list[str]) -> Floats:
     values = table.directed(table.weights(column))
     for place in np.flatnonzero(~np.isfinite(values))[:1]:
         raise InputError(
-            f"{table.place(place)}: the weight of {some([names[place]])} is "
-            f"{some([table.cells(column)[place]])!r}. Give a finite number, above 0 for a gene that goes up "
-            "and below 0 for one that goes down."
+            f"{table.place(place)}: the weight of {ops.examples([names[place]])} is "
+            f"{ops.examples([table.cells(column)[place]])!r}. Give a finite number, above 0 for a gene that "
+            "goes up and below 0 for one that goes down."
         )
     return values
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clnet import Context
+from clnet import Context, ops
 from clnet_connect.nulls import EXACT, SHORT, Rule
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.scores import Scores
-from clnet_connect.wording import counted, some
+from clnet_connect.wording import counted
 
 _TOLD_QUERIES, _TOLD_SETS = 3, 3
 _FEW_SETS, _SLOW_SETS = 20, 1000
@@ -38,7 +38,7 @@ def summarise(
         for sign, role in ((1, "Most like it"), (-1, "Most against it")):
             best = np.argsort(-sign * score[number], kind="stable")[:_TOLD_SETS]
             named = [
-                f"{some([_name(panel, at)])} ({score[number, at]:.3g})"
+                f"{ops.examples([_name(panel, at)])} ({score[number, at]:.3g})"
                 for at in best
                 if sign * score[number, at] > 0
             ]
@@ -60,7 +60,8 @@ def summarise(
     )
     if flat := [panel.sets[at] for at in np.flatnonzero(scores.of_sets["sigma"][0] == 0).tolist()]:
         context.warn(
-            f"In some sets every gene's rank is 0 ({len(flat):,}), so z is 0 and p is 1: {some(flat)}."
+            f"In some sets every gene's rank is 0 ({len(flat):,}), so z is 0 and p is 1: "
+            f"{ops.examples(flat)}."
         )
     short = [number for number, query in enumerate(queries) if len(query) < SHORT]
     if rule.null == "auto" and (

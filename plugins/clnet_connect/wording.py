@@ -3,19 +3,16 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-
-def some(names: Iterable[str], limit: int = 5) -> str:
-    """The first few distinct names, and how many more there are."""
-    distinct = list(dict.fromkeys(names))
-    more = [f"and {len(distinct) - limit:,} more"] if len(distinct) > limit else []
-    return " ".join([", ".join(name[:60] + "..." * (len(name) > 60) for name in distinct[:limit]), *more])
+from clnet import ops
 
 
 def nearest_first(wanted: str, names: Iterable[str], limit: int = 12) -> str:
     """The choices, with those that were likely meant in front."""
     distinct = list(dict.fromkeys(names))
     folded = {name.casefold(): name for name in distinct}
-    return some([*(folded[name] for name in get_close_matches(wanted.casefold(), folded)), *distinct], limit)
+    return ops.examples(
+        [*(folded[name] for name in get_close_matches(wanted.casefold(), folded)), *distinct], limit
+    )
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, InputError, ops
-from clnet_connect.backend import Floats, Ints, Sums, slices
+from clnet_connect.backend import Floats, Ints, Sums
 from clnet_connect.nulls import METHODS, SADDLEPOINT, Nulls, Rule, standardised
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
 from clnet_connect.scores import Scores
-from clnet_connect.wording import some
 
 _QUERIES_AT_A_TIME = 1024
 _GENES_AT_A_TIME = 1 << 21
@@ -70,7 +69,7 @@ class Zhang:
         if rough := list(compress(panel.sets, (lumpy & (methods == SADDLEPOINT)).any(axis=0))):
             context.warn(
                 f"In some sets most ranks are 0 or tied ({len(rough):,}), and there the saddlepoint's p can "
-                f"be off severalfold: {some(rough)}. Use --null exact or --null monte-carlo."
+                f"be off severalfold: {ops.examples(rough)}. Use --null exact or --null monte-carlo."
             )
         with context.stage("tables"):
             strongest = 2 * np.array([[query.strongest(self._reference.genes)] for query in queries])
@@ -81,7 +80,7 @@ class Zhang:
                 "z": standardised(strengths, mean_squares, squares),
                 "pvalue": p,
                 "log10_pvalue": logs / np.log(10),
-                "qvalue": np.array(list(ops.thread_map(adjusted, p))),
+                "qvalue": np.array(list(ops.thread_map(ops.qvalues, p))),
                 "significant": self._rule.passes(logs),
                 "sigma": np.sqrt(mean_squares * squares) / (strongest * panel.sizes),
                 "method": methods,
@@ -118,7 +117,7 @@ class Zhang:
     ) -> Iterator[Batch]:
         """Each profile is read once. ``profiles`` are packed queries, and the array for their strengths."""
         panel, backend = self._panel, self._reference.backend
-        for sets in slices(len(panel.sets), backend.batch):
+        for sets in ops.slices(len(panel.sets), backend.batch):
             members = np.flatnonzero((panel.set_of >= sets.start) & (panel.set_of < sets.stop))
             with self._context.stage("rank"):
                 sums = backend.new_sums(sets.stop - sets.start)
@@ -131,13 +130,6 @@ class Zhang:
             with self._context.stage("null"):
                 nulls = Nulls(sums, panel.sets[sets], self._rule)
             yield Batch(sets, sums, nulls)
-
-
-def adjusted(p: Floats) -> Floats:
-    """Benjamini and Hochberg's q-values."""
-    falling, q = np.argsort(p)[::-1], np.empty(len(p))
-    q[falling] = np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))
-    return q
 
 
 def _scaled(advance: Callable[[float], None], factor: float) -> Callable[[float], None]:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Buffer, Engine, Feed, Kernel
+from clnet import Buffer, Engine, Feed, Kernel, ops
 from clnet_nmf.backend import Values
 from clnet_nmf.layout import GROUP, STEP, panel_of, parts, round_up
 
@@ -84,7 +84,7 @@ class DenseBlocks(Blocks):
         most = min(most, self._engine.max_buffer // (round_up(self.short, self._panel) * values.itemsize))
         count = parts(self.long, max(1, most // self._panel) * self._panel)
         length = round_up(parts(self.long, count), self._panel)
-        self.spans = [slice(first, min(first + length, self.long)) for first in range(0, self.long, length)]
+        self.spans = ops.slices(self.long, length)
         return [values[span] if self.along_genes else values[:, span] for span in self.spans]
 
     def _keep_views(self, pieces: list[Values]) -> None:

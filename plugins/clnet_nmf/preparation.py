@@ -134,8 +134,7 @@ def _blocks(data: Matrix) -> Iterator[tuple[slice, NDArray[np.float64]]]:
 
 
 def _slabs(rows: int, width: int) -> list[slice]:
-    height = max(1, _SLAB_CELLS // max(width, 1))
-    return [slice(first, first + height) for first in range(0, rows, height)]
+    return ops.slices(rows, _SLAB_CELLS // max(width, 1))
 
 
 def prepare(

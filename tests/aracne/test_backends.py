@@ -10,13 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from clnet.engine.core import Engine
-from clnet_aracne import numpy_backend, numpy_mi
-from clnet_aracne.backend import TOLERANCE_BITS
-from clnet_aracne.estimators import MI_UNIT, SELF, Estimator
+from clnet.ops import Estimator, numpy_mi
+from clnet_aracne import numpy_backend
+from clnet_aracne.backend import SELF, TOLERANCE_BITS
 from clnet_aracne.ranking import add_scores
 from support import dependent_values, make_backend, whole
 
-ESTIMATORS = get_args(Estimator)
+ESTIMATORS = get_args(Estimator.Name)
 
 
 def awkward_values(genes, samples):
@@ -34,7 +34,7 @@ def expected_mi(genes, samples, regulators, estimator):
 def as_nats(backend):
     mi = whole(backend, "mi")
     assert (np.diag(mi) == SELF).all()
-    return np.where(mi == SELF, np.nan, mi * MI_UNIT)
+    return np.where(mi == SELF, np.nan, mi * Estimator.UNIT)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -133,7 +133,7 @@ def test_tiles_and_paging_change_nothing(device, kind):
     values = awkward_values(27, 20)
     tiled, twin = make_backend(engine, values, 11), make_backend(None, values, 11)
     for backend in (tiled, twin):
-        backend.vote(int(0.1 / MI_UNIT), 1 << TOLERANCE_BITS)
+        backend.vote(int(0.1 / Estimator.UNIT), 1 << TOLERANCE_BITS)
         add_scores(backend)
     assert len([first for first, _ in tiled.tiles("mi") if first < 11]) > 1
     assert engine._memory._on_host

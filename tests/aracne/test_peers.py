@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clnet
-from clnet_aracne.estimators import MI_UNIT
+from clnet.ops import Estimator
 from support import make_backend, whole
 
 
@@ -16,7 +16,7 @@ def test_mi(reference, backend_engine, samples):
     place = tuple([ranks.genes.index(gene) for gene in expected[end]] for end in ("gene_a", "gene_b"))
     for column, estimator in {"ap": "aracne-ap", "a3": "aracne3", "gpu": "gpu-aracne"}.items():
         mi = whole(make_backend(backend_engine, ranks.values, len(ranks.genes), estimator), "mi")
-        assert_allclose(mi[place] * MI_UNIT, expected[column], atol=1e-5, rtol=0)
+        assert_allclose(mi[place] * Estimator.UNIT, expected[column], atol=1e-5, rtol=0)
 
 
 def as_edges(table):

@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import clnet
+from clnet.ops import Estimator, Null
+from clnet_aracne.backend import SELF
 from clnet_aracne.consolidation import least_votes, support_pvalues
-from clnet_aracne.estimators import MI_UNIT, SELF
-from clnet_aracne.null import UNREACHABLE, Null, NullSampler
+from clnet_aracne.null import NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.resampling import draw
 from clnet_aracne.significance import fdr_threshold, qvalues
@@ -36,20 +37,20 @@ TRUE_THRESHOLDS = {
 
 @pytest.mark.parametrize("samples", TRUE_THRESHOLDS)
 def test_thresholds_are_near_the_true_ones(samples):
-    found = [null_of(samples).threshold(p) * MI_UNIT for p in (1e-5, 1e-6, 1e-8)]
+    found = [null_of(samples).threshold(p) * Estimator.UNIT for p in (1e-5, 1e-6, 1e-8)]
     assert_allclose(found, TRUE_THRESHOLDS[samples], rtol=0.1)
 
 
 def test_a_subsample_has_the_null_of_its_size():
     null = sampler(550).null_for(draw("subsample", 550, 0, 0))
-    assert null.threshold(1e-5) * MI_UNIT == pytest.approx(TRUE_THRESHOLDS[348][0], rel=0.1)
+    assert null.threshold(1e-5) * Estimator.UNIT == pytest.approx(TRUE_THRESHOLDS[348][0], rel=0.1)
 
 
 def test_pvalues_of_an_exponential_null():
     null = Null((np.random.default_rng(0).exponential(1e5, 10**6)).astype(np.int32))
     mi = np.array([0, 1, 3, 6, 9, 14]) * 10**5
     assert_allclose(np.log(null.pvalue(mi)), -mi / 1e5, rtol=0.02, atol=0.01)
-    assert null.pvalue(UNREACHABLE) > 0
+    assert null.pvalue(Null.UNREACHABLE) > 0
 
 
 @pytest.mark.parametrize("samples", [8, 11, 128])
@@ -65,7 +66,7 @@ def test_pvalues_fall_and_are_not_too_small(samples):
 def test_a_null_without_a_tail_never_passes_more_than_it_counted():
     null = Null(np.full(1000, 7, np.int32))
     assert null.pvalue([7, 8]).tolist() == [1, 1 / 1001]
-    assert null.threshold(1e-6) == UNREACHABLE
+    assert null.threshold(1e-6) == Null.UNREACHABLE
 
 
 @pytest.mark.parametrize("noise", [0, 3, 6, 1e6])

@@ -11,7 +11,6 @@ import connect_oracles as oracles
 from clnet_connect import exact, nulls
 from clnet_connect.numpy_backend import NumpySums
 from clnet_connect.query import Query
-from clnet_connect.zhang import adjusted
 
 RANDOM = np.random.default_rng(0)
 
@@ -169,8 +168,3 @@ def test_random_queries_give_uniform_p_values(where, weights, null):
     }
     table = clnet.run("connect", panel(1000, 7), **options)["connections"]
     assert min(stats.kstest(own, "uniform").pvalue for _, own in table.groupby("set")["pvalue"]) > 1e-3
-
-
-def test_q_values():
-    p = np.round(RANDOM.uniform(size=200) ** 3, 3)
-    assert adjusted(p) == pytest.approx(stats.false_discovery_control(p))

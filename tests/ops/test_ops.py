@@ -8,7 +8,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 from scipy import stats
 
+import oracles
 from clnet import ops
+from support import dependent_values
 
 tied_values = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=20), elements=st.integers(-3, 3))
 
@@ -59,6 +61,41 @@ def test_planes_hold_the_bits_of_each_rank(backend_engine, pattern):
         ranks[:, : len(codes)], stats.rankdata(values.repeat(copies, 1), "ordinal", axis=1) - 1
     )
     assert not ranks[:, len(codes) :].any()
+
+
+@pytest.mark.parametrize("name", ["aracne-ap", "aracne3", "gpu-aracne"])
+def test_the_mi_of_listed_pairs(name):
+    values, estimator = dependent_values(8, 130), ops.Estimator(130, name)
+    order = np.argsort(values).astype(np.uint32)
+    planes = ops.bit_planes(order, np.ones(130, np.intp), estimator.code_of_rank, estimator.levels)
+    first, second = np.random.default_rng(0).integers(8, size=(2, 30))
+    expected = [
+        oracles.mutual_information(values[a], values[b], name) for a, b in zip(first, second, strict=True)
+    ]
+    assert estimator.of_pairs(planes, first, second) * estimator.UNIT == pytest.approx(expected, abs=1e-7)
+
+
+def test_correlations_of_ranks_are_spearmans():
+    values = np.vstack([np.round(dependent_values(5, 40)), np.zeros(40)])
+    ranks, (first, second) = ops.centred_ranks(values, np.argsort(values)), np.indices((6, 6)).reshape(2, -1)
+    expected = np.pad(stats.spearmanr(values[:5].T).statistic, (0, 1))
+    assert ops.correlations(ranks, first, ranks, second) == pytest.approx(expected.ravel())
+
+
+def test_q_values_from_all_counted_or_only_the_smallest():
+    p = np.round(np.random.default_rng(0).uniform(size=200) ** 3, 2)
+    expected = stats.false_discovery_control(p)
+    assert ops.qvalues(p) == pytest.approx(expected)
+    values, places, counts = np.unique(p, return_inverse=True, return_counts=True)
+    assert ops.qvalues(values, counts)[places] == pytest.approx(expected)
+    small, passing = p <= 0.1, expected[p <= 0.1] <= 0.1
+    assert 0 < passing.sum() < small.sum()
+    assert ops.qvalues(p[small], tests=200)[passing] == pytest.approx(expected[small][passing])
+    assert len(ops.qvalues(p[:0])) == 0
+
+
+def test_normals_are_normal():
+    assert stats.kstest(ops.random_normals(0, ["a", "b"], 5000).ravel(), "norm").pvalue > 0.01
 
 
 def test_thread_map_keeps_order_and_raises():

@@ -1,0 +1,98 @@
+"""Mutual information by adaptive partitioning. The three estimators are tables that the same code reads.
+
+A side of a cell is a node of a binary heap: 1 is the whole range, and 2i and 2i + 1 are the halves of i.
+"""
+
+import math
+from typing import TYPE_CHECKING, Final, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.ops import numpy_mi
+from clnet.ops.numpy_mi import MI_BITS, SUM_BITS, Tables, Words
+from clnet.ops.planes import DevicePlanes
+
+if TYPE_CHECKING:
+    from clnet.engine.core import Engine
+    from clnet.engine.memory import Buffer
+
+_MIN_COUNT = {"aracne-ap": 3, "aracne3": 4, "gpu-aracne": 8}
+_MAX_LEVELS = 20
+_FEW_SAMPLES = 2600  # up to here the chi-square test fits 32 bits
+
+
+class Estimator:
+    """An estimator of MI for one number of ``samples``. MI is a whole number of ``UNIT`` nats.
+
+    It works on the planes that ``bit_planes`` or ``DevicePlanes`` make with its ``code_of_rank`` and
+    ``levels``. ``widths`` holds how many samples each node has.
+    """
+
+    Name: TypeAlias = Literal["aracne-ap", "aracne3", "gpu-aracne"]
+    UNIT: Final = 2.0**-MI_BITS
+    MAX_SAMPLES: Final = 2_000_000  # these need no more than _MAX_LEVELS halvings
+
+    def __init__(self, samples: int, name: Name = "aracne-ap") -> None:
+        if not 1 <= samples <= self.MAX_SAMPLES:
+            raise ValueError(f"an estimator takes from 1 to {self.MAX_SAMPLES:,} samples, not {samples:,}")
+        # A cell is cut only if one of its children holds three samples, so halving ends at sides of two.
+        levels = 2
+        while np.bincount(codes := _codes(name, samples, levels)).max() > 2:
+            levels += 1
+        counts = [np.bincount(codes >> (levels - d), minlength=1 << d) for d in range(levels + 1)]
+        widths = [0, *np.concatenate(counts).tolist()]
+        ratios = [1.0, 1.0] + [
+            2.0 if name == "aracne3" else widths[node // 2] / widths[node] if widths[node] else 1.0
+            for node in range(2, len(widths))
+        ]
+
+        def fixed_point(values: list[float]) -> NDArray[np.int64]:
+            return np.array([round(value * 2**SUM_BITS / samples) for value in values], np.int64)
+
+        self.samples, self.levels = samples, levels
+        self.code_of_rank, self.widths = codes.astype(np.uint32), np.array(widths, np.uint32)
+        self._tables = Tables(
+            entropy=fixed_point([k * math.log(max(k, 1)) for k in range(samples + 1)]),
+            narrowing=fixed_point([math.log(ratio) for ratio in ratios]),
+            margins=self.widths[4:8],
+            min_count=_MIN_COUNT[name],
+            cut_on_equal=name == "gpu-aracne",
+            samples=samples,
+        )
+
+    def of_all(self, x: Words, y: Words, *, skip_diagonal: bool = False) -> NDArray[np.int32]:
+        """The MI of each gene of ``x`` with each of ``y``, in NumPy.
+
+        A gene with itself is the dearest pair of all. With ``skip_diagonal`` those values mean nothing.
+        """
+        return numpy_mi.of_all(x, y, self._tables, skip_diagonal)
+
+    def of_pairs(self, planes: Words, first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.int32]:
+        """The MI of the genes ``first[i]`` and ``second[i]``, in NumPy."""
+        return numpy_mi.of_pairs(planes, first, second, self._tables)
+
+    def upload(self, engine: "Engine") -> "list[Buffer | int]":
+        """The arguments that ``ESTIMATOR`` stands for, in a kernel that includes ``mi.cl``."""
+        tables = [engine.upload(each) if isinstance(each, np.ndarray) else int(each) for each in self._tables]
+        return [*tables, self.levels]
+
+    @staticmethod
+    def macros(engine: "Engine", samples: int) -> dict[str, int]:
+        """What such a kernel must be built with, for up to this many samples."""
+        own = {"FEW_SAMPLES": samples <= _FEW_SAMPLES, "MAX_LEVELS": _MAX_LEVELS}
+        return {**DevicePlanes.macros(engine), **own, "SUM_SHIFT": SUM_BITS - MI_BITS}
+
+
+def _codes(name: Estimator.Name, samples: int, levels: int) -> NDArray[np.int64]:
+    """The path from the root to each rank, lowest rank first."""
+    ranks = np.arange(1, samples + 1, dtype=np.int64)
+    if name == "aracne3":  # halves the unit interval, where rank r lies at r / (n + 1)
+        return (ranks << levels) // (samples + 1)
+    places = samples + 1 - ranks  # the others halve (0, n], where the largest value lies at 1
+    low, high, codes = np.zeros_like(ranks), np.full_like(ranks, samples), np.zeros_like(ranks)
+    for _ in range(levels):
+        middle = (low + high + (name == "gpu-aracne")) // 2
+        upper = places > middle
+        low, high, codes = np.where(upper, middle, low), np.where(upper, high, middle), 2 * codes + upper
+    return codes
