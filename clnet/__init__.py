@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
+    "PLUGIN_API",
     "Algorithm",
     "Annotations",
     "Buffer",
@@ -20,11 +21,13 @@ __all__ = [
     "DeviceError",
     "Engine",
     "Feed",
+    "Format",
     "GeneList",
     "Grid",
     "InputError",
     "Kernel",
     "Matrix",
+    "Network",
     "Option",
     "Result",
     "Sheet",
@@ -33,19 +36,21 @@ __all__ = [
     "ops",
     "read_matrix",
     "run",
+    "testing",
 ]
 
 if TYPE_CHECKING:
-    from clnet import ops
+    from clnet import ops, testing
     from clnet.context import Context
     from clnet.engine.core import Engine
     from clnet.engine.feed import Feed
     from clnet.engine.launcher import Kernel
     from clnet.engine.memory import Buffer
     from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
-    from clnet.hookspecs import Algorithm, Demo, hookimpl
+    from clnet.hookspecs import PLUGIN_API, Algorithm, Demo, Format, hookimpl
     from clnet.io.annotations import Annotations
     from clnet.io.genelist import GeneList
+    from clnet.io.network import Network
     from clnet.io.reading import read_matrix
     from clnet.io.sheet import Sheet
     from clnet.io.tables import Coded, Grid, Table
@@ -61,9 +66,10 @@ else:
         "engine.launcher": ["Kernel"],
         "engine.memory": ["Buffer"],
         "errors": ["ClnetError", "ClnetWarning", "DeviceError", "InputError"],
-        "hookspecs": ["Algorithm", "Demo", "hookimpl"],
+        "hookspecs": ["PLUGIN_API", "Algorithm", "Demo", "Format", "hookimpl"],
         "io.annotations": ["Annotations"],
         "io.genelist": ["GeneList"],
+        "io.network": ["Network"],
         "io.reading": ["read_matrix"],
         "io.sheet": ["Sheet"],
         "io.tables": ["Coded", "Grid", "Table"],
@@ -74,8 +80,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name == "ops":
-            return import_module("clnet.ops")
+        if name in ("ops", "testing"):
+            return import_module(f"clnet.{name}")
         for module, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"clnet.{module}"), name)

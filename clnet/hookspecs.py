@@ -1,6 +1,7 @@
 """What a plugin tells clnet. A plugin is a module named in the entry point group ``clnet``."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,13 @@ import pluggy
 if TYPE_CHECKING:
     from clnet.matrix import Matrix
     from clnet.result import Result
+
+PLUGIN_API = 1
+"""Rises when plugins gain something. A plugin's ``CLNET_API`` is the one that it needs; by default, 1."""
+
+_LONGEST_SIGNATURE = 4096
+_OWN_ENDINGS = {"tsv", "csv", "txt", "tab", "dat", "xlsx", "gct", "gctx", "h5", "h5ad", "loom", "mtx", "npy"}
+_OWN_ENDINGS |= {"parquet", "feather", "arrow", "zip", "tar"}
 
 hookspec = pluggy.HookspecMarker("clnet")
 hookimpl = pluggy.HookimplMarker("clnet")
@@ -29,6 +37,31 @@ class Algorithm:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Format:
+    """An input format. It takes the files that have one of its ``endings`` and start with its ``signature``.
+
+    ``function`` is named as ``module:function``. It is ``f(path: Path)``, gets the file unpacked, and returns
+    a ``Matrix`` or any Python object that ``read_matrix`` takes.
+    """
+
+    name: str
+    summary: str
+    function: str
+    endings: Sequence[str] = ()
+    signature: bytes = b""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.endings, str) or not all(re.fullmatch(r"(\.\w+)+", e) for e in self.endings):
+            raise ValueError(f"the endings of {self.name} must be a list, such as ['.abc']")
+        if not isinstance(self.signature, bytes) or len(self.signature) > _LONGEST_SIGNATURE:
+            raise ValueError(f"the signature of {self.name} must be at most {_LONGEST_SIGNATURE} bytes")
+        if not self.signature and not self.endings:
+            raise ValueError(f"the format {self.name} needs endings or a signature")
+        if not self.signature and (taken := [e for e in self.endings if e[1:].lower() in _OWN_ENDINGS]):
+            raise ValueError(f"clnet reads {taken[0]} files itself, so {self.name} needs a signature too")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Demo:
     """A simulated job with a known answer.
 
@@ -45,3 +78,8 @@ class Demo:
 @hookspec
 def clnet_algorithms() -> Iterable[Algorithm]:  # type: ignore[empty-body]
     """The algorithms that this plugin provides. Import nothing heavy: every command calls this."""
+
+
+@hookspec
+def clnet_formats() -> Iterable[Format]:  # type: ignore[empty-body]
+    """The input formats that this plugin provides. Every algorithm and command then reads them."""

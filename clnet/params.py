@@ -6,7 +6,7 @@ import numbers
 import os
 import re
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
@@ -15,6 +15,7 @@ from clnet.errors import ClnetError, InputError
 from clnet.io.annotations import Annotations
 from clnet.io.genelist import GeneList
 from clnet.io.log import Voice
+from clnet.io.network import Network
 from clnet.io.sheet import Sheet
 
 REQUIRED = inspect.Parameter.empty
@@ -33,6 +34,7 @@ _KINDS = {
     GeneList: "a path or a list of gene names",
     Annotations: "a path, a DataFrame, a Series, a dict or a list",
     Sheet: "a path, a DataFrame, a Series, a dict or a list",
+    Network: "a path, a result, a DataFrame, a dict or a list of edges",
 }
 
 
@@ -86,6 +88,8 @@ class Parameter:
             return self._check_one(value, voice)
         if self.kind is Sheet:
             return [self._check_one(each, voice) for each in _sheets_in(value, self.flag)]
+        if self.kind is Network:
+            return [self._check_one(each, voice) for each in _tables_in(value)]
         values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         if self.choices:  # --export sif,graphml
             values = [
@@ -161,7 +165,7 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
     kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
     if kind not in _KINDS and (many or not is_matrix(kind)):
         allowed = ", ".join([*(each.__name__ for each in _KINDS), "Matrix"])
-        lists = "or a list of numbers, strings, paths or sheets"
+        lists = "or a list of numbers, strings, paths, sheets or networks"
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings, {lists}")
     if option.short is not None and not re.fullmatch(r"-[A-Za-z]", option.short):
         raise TypeError(f"the short flag of {argument.name} must be a dash and a letter")
@@ -178,14 +182,19 @@ def is_matrix(kind: Any) -> bool:
     return (getattr(kind, "__module__", ""), getattr(kind, "__name__", "")) == ("clnet.matrix", "Matrix")
 
 
+def _tables_in(value: Any) -> Sequence[Any]:
+    """A list is several tables, unless it holds tuples, which are rows."""
+    several = isinstance(value, list | tuple) and not any(isinstance(each, tuple) for each in value)
+    return list(value) if several else [value]
+
+
 def _sheets_in(value: Any, flag: str) -> list[Any]:
-    """A list is several tables, unless it holds tuples, which are rows. A folder stands for its files."""
+    """A folder stands for its files."""
     from clnet.io.archive import is_litter
     from clnet.io.source import file_errors
 
     sheets = []
-    several = isinstance(value, list | tuple) and not any(isinstance(each, tuple) for each in value)
-    for each in value if several else [value]:
+    for each in _tables_in(value):
         if not isinstance(each, str | os.PathLike) or not os.path.isdir(each):  # noqa: PTH112
             sheets.append(each)
             continue
@@ -214,10 +223,10 @@ def _convert(value: Any, kind: type, voice: Voice | None, name: str) -> Any:
         if isinstance(value, Annotations):
             return value
         return Annotations(value, voice) if is_path or isinstance(value, Iterable) else None
-    if kind is Sheet:
-        if isinstance(value, Sheet):
+    if kind is Sheet or kind is Network:
+        if isinstance(value, kind):
             return value
-        return Sheet(value, voice, f"the option {name}") if is_path or isinstance(value, Iterable) else None
+        return kind(value, voice, f"the option {name}") if is_path or isinstance(value, Iterable) else None
     if is_matrix(kind):
         from clnet.io.reading import load_option
 

@@ -1,11 +1,11 @@
 """One run from start to end: check the options, read the input, open the device, call the algorithm."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clnet import __version__
 from clnet.child import while_waiting
@@ -15,6 +15,7 @@ from clnet.errors import ClnetError
 from clnet.io.annotations import Annotations
 from clnet.io.folder import FORMAT_VERSION
 from clnet.io.genelist import GeneList
+from clnet.io.network import Network
 from clnet.io.options import split_options
 from clnet.io.reading import load
 from clnet.io.sheet import Sheet
@@ -25,9 +26,12 @@ from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.registry import Installed, installed
 from clnet.result import Result
 
+if TYPE_CHECKING:
+    from clnet.engine.core import Engine
+
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
 _MEMORY = Parameter("device_memory", float, choices=(), optional=True, default=None, option=Option(above=0))
-_READ = (GeneList, Annotations, Sheet, Matrix)
+_READ = (GeneList, Annotations, Sheet, Matrix, Network)
 
 
 def run(
@@ -58,7 +62,7 @@ def execute(
     algorithm: str,
     data: Any,
     given: Mapping[str, Any],
-    device: str | int | None,
+    device: "str | int | Callable[[], Engine] | None",
     seed: int,
     reporter: Reporter,
     device_memory: float | None = None,
@@ -66,14 +70,14 @@ def execute(
     started = datetime.now(UTC).isoformat(timespec="seconds")
     entry = installed().find(algorithm)
     function = entry.load(entry.algorithm.function)
-    device = parse_device(device)
+    chosen = device if callable(device) else parse_device(device)
     context = Context(_SEED.check(seed), reporter)
     megabytes = _MEMORY.check(device_memory)
 
     @cache
     def open_device() -> None:
         with context.stage("open device"):
-            context.engine = open_engine(device, context.warn, megabytes)
+            context.engine = chosen() if callable(chosen) else open_engine(chosen, context.warn, megabytes)
 
     def open_early() -> None:
         with suppress(ClnetError):  # it comes again, after any fault of the input
@@ -82,8 +86,8 @@ def execute(
     with context.stage("read"), while_waiting(open_early):
         reading, own = split_options(given)
         options = check_options(parameters_of(function, algorithm), own, algorithm, context)
-        lists = {name: value for name, value in options.items() if isinstance(value, GeneList)}
-        matrix = load(data, reading, list(lists.values()), context)
+        named = [each._genes if isinstance(each, Network) else each for _, each in _spread(options)]
+        matrix = load(data, reading, [each for each in named if isinstance(each, GeneList)], context)
         provenance = meanwhile(matrix._provenance)
         files = {place: describe_file(each) for place, each in _spread(options) if isinstance(each, Path)}
     open_device()

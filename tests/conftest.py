@@ -66,9 +66,7 @@ def open_as(shape):
     if shape == "absent":
         missing("no OpenCL device works; see clnet list-devices")
     device, kind, work_group_size = shape
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CLNET_WORK_GROUP_SIZE", str(work_group_size))
-        return Engine(replace(device, kind=kind))
+    return Engine(replace(device, kind=kind), work_group_size=work_group_size)
 
 
 @pytest.fixture

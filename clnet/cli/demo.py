@@ -36,17 +36,17 @@ def demo(
 
     reporter = CommandReporter(quiet)
     registry = installed()
-    own = [entry for entry in registry.algorithms.values() if entry.package == OWN_PACKAGE]
-    entries = [registry.find(algorithm)] if algorithm else own
-    demos = [(entry, entry.algorithm.demo) for entry in entries if entry.algorithm.demo]
+    own = sorted(name for name, entry in registry.algorithms.items() if entry.package == OWN_PACKAGE)
+    entries = {name: registry.find(name) for name in ([algorithm] if algorithm else own)}
+    demos = [(name, entry, entry.algorithm.demo) for name, entry in entries.items() if entry.algorithm.demo]
     if not demos:
         raise InputError(f"There is no demo of {algorithm or 'any algorithm'}. See 'clnet list-algorithms'.")
-    for entry, reference in demos:
+    for asked, entry, reference in demos:
         start, name = perf_counter(), entry.algorithm.name
         if output:
             check_folder(output / name, force)
         job: Demo = entry.load(reference)(seed)
-        result = execute(name, job.data, job.options, device, seed, reporter)
+        result = execute(asked, job.data, job.options, device, seed, reporter)
         if output:
             inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}
             result._save(output / name, force, reporter, inputs)

@@ -4,21 +4,30 @@ import json
 from dataclasses import asdict
 
 from clnet.cli.options import Debug, Json
-from clnet.registry import installed
+from clnet.hookspecs import PLUGIN_API
+from clnet.registry import Provided, installed
 
 
 def list_algorithms(as_json: Json = False, debug: Debug = False) -> None:
-    """List the installed algorithms, and any plugin that failed to load."""
+    """List the installed algorithms, the formats that plugins add, and any plugin that has a problem."""
     registry = installed()
-    rows = [
-        {"name": name, "summary": entry.algorithm.summary, "package": entry.package, "version": entry.version}
-        for name, entry in sorted(registry.algorithms.items())
+    algorithms = [
+        _row(name, each.algorithm.summary, each) for name, each in sorted(registry.algorithms.items())
     ]
+    formats = [_row(each.format.name, each.format.summary, each) for each in registry.formats]
     if as_json:
-        print(json.dumps({"algorithms": rows, "failed": list(map(asdict, registry.failures))}, indent=2))
+        failed = list(map(asdict, registry.failures))
+        listing = {"algorithms": algorithms, "formats": formats, "failed": failed, "plugin_api": PLUGIN_API}
+        print(json.dumps(listing, indent=2))
         return
-    width = max(map(len, registry.algorithms), default=0)
-    for row in rows:
-        print(f"{row['name']:<{width}}  {row['summary']} ({row['package']} {row['version']})")
+    width = max((len(row["name"]) for row in algorithms + formats), default=0)
+    for heading, rows in (("", algorithms), ("\nInput formats from plugins:\n", formats)):
+        print(heading if rows else "", end="")
+        for row in rows:
+            print(f"{row['name']:<{width}}  {row['summary']} ({row['package']} {row['version']})")
     for failure in registry.failures:
         print(failure)
+
+
+def _row(name: str, summary: str, entry: Provided) -> dict[str, str]:
+    return {"name": name, "summary": summary, "package": entry.package, "version": entry.version}

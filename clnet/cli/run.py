@@ -1,7 +1,7 @@
 """``clnet run``: one subcommand for each algorithm, built from its function's signature."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
@@ -12,7 +12,8 @@ from typer.core import TyperCommand, TyperGroup
 from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Seed
 from clnet.cli.reading import as_typer, with_reading_options
 from clnet.errors import ClnetError, InputError
-from clnet.params import is_matrix, parameters_of
+from clnet.io.network import Network, table_in
+from clnet.params import Parameter, is_matrix, parameters_of
 from clnet.registry import Installed, installed
 
 
@@ -32,7 +33,7 @@ class _Algorithms(TyperGroup):
         name, *rest = args
         if name.startswith("-"):
             raise InputError(f"Put {name} after the algorithm's name: clnet run ALGORITHM INPUT [OPTIONS].")
-        return name, _command(installed().find(name)), rest
+        return name, _command(name, installed().find(name)), rest
 
 
 run_app = typer.Typer(
@@ -44,20 +45,20 @@ run_app = typer.Typer(
 )
 
 
-def _command(entry: Installed) -> Any:
-    name = entry.algorithm.name
+def _command(name: str, entry: Installed) -> Any:
     function = entry.load(entry.algorithm.function)
     parameters = parameters_of(function, name)
     own = [as_typer(parameter, f"Options of {name}") for parameter in parameters]
-    matrices = [parameter.name for parameter in parameters if is_matrix(parameter.kind)]
-    command = with_reading_options(_bound_to(name, matrices), own)
+    built_on = [each for each in parameters if is_matrix(each.kind) or each.kind is Network]
+    command = with_reading_options(_bound_to(name, built_on), own)
     app = typer.Typer(**APP_SETTINGS)
     app.command(name, help=inspect.getdoc(function) or entry.algorithm.summary, no_args_is_help=True)(command)
     return typer.main.get_command(app)
 
 
-def _bound_to(algorithm: str, matrices: list[str]) -> Callable[..., None]:
-    """``matrices`` are the options that may name a file of an earlier result."""
+def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
+    """``built_on`` are the options that may name an earlier result or one of its files."""
+    ending = algorithm.rpartition(":")[2]
 
     def command(
         data: Input,
@@ -68,7 +69,7 @@ def _bound_to(algorithm: str, matrices: list[str]) -> Callable[..., None]:
                 "--output",
                 "-o",
                 metavar="DIR",
-                help=f"The result folder. For x.tsv the default is x.{algorithm}.",
+                help=f"The result folder. For x.tsv the default is x.{ending}.",
             ),
         ] = None,
         device: Device = None,
@@ -87,9 +88,9 @@ def _bound_to(algorithm: str, matrices: list[str]) -> Callable[..., None]:
         reporter = CommandReporter(quiet)
         for failure in installed().failures:
             reporter.warn(str(failure))
-        folder = output or Path(f"{_stem(data)}.{algorithm}")
+        folder = output or Path(f"{_stem(data)}.{ending}")
         check_folder(folder, force)
-        check_not_replaced(folder, [options[name] for name in matrices if options[name]], force)
+        check_not_replaced(folder, [file for each in built_on for file in _files(each, options)], force)
         try:
             result = execute(algorithm, data, options, device, seed, reporter, device_memory)
         except ClnetError as error:
@@ -108,12 +109,18 @@ def _bound_to(algorithm: str, matrices: list[str]) -> Callable[..., None]:
     return command
 
 
+def _files(parameter: Parameter, options: Mapping[str, Any]) -> list[Path]:
+    given = options[parameter.name]
+    paths = [] if given is None else given if parameter.many else [given]
+    return [table_in(path) if parameter.kind is Network else path for path in paths]
+
+
 def _stem(path: Path) -> str:
     """A pipe's name, such as /dev/fd/63, says nothing."""
+    from clnet.io.source import unpacked_name
+
     if str(path) == "-" or str(path).startswith(("/dev/fd/", "/dev/stdin", "/proc/")):
         return "input"
     if path.is_dir():
         return path.resolve().name
-    return (
-        Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem
-    )
+    return Path(unpacked_name(path.name).removesuffix(".zip")).stem

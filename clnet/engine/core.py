@@ -26,7 +26,9 @@ _MAX_TILE_BYTES = 1 << 30  # keeps every index within 32 bits
 class Engine:
     """An OpenCL device, ready for work. An algorithm gets it as ``Context.engine``."""
 
-    def __init__(self, device: Device, megabytes: float | None = None) -> None:
+    def __init__(
+        self, device: Device, megabytes: float | None = None, work_group_size: int | None = None
+    ) -> None:
         self.device = device
         with driver_errors(f"open {device.name}"), keep_interrupt_handler():
             self._context = cl.Context([device.handle])
@@ -35,7 +37,7 @@ class Engine:
         if megabytes := megabytes or _setting("CLNET_DEVICE_MEMORY"):
             budget = min(budget, int(megabytes * 1e6))
         self._memory = Memory(queue, budget, device.max_buffer)
-        size = _setting("CLNET_WORK_GROUP_SIZE")
+        size = work_group_size or _setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
 

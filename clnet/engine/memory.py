@@ -45,10 +45,11 @@ class Buffer:
         self._memory = memory
         self._last_use = 0
 
-    def read(self) -> NDArray[Any]:
-        """A copy on the host."""
-        array = np.empty(self.shape, self.dtype)
-        if self.size:
+    def read(self, rows: int | None = None) -> NDArray[Any]:
+        """A copy on the host, of all of it or of its first ``rows``."""
+        shape = self.shape if rows is None else (min(rows, self.shape[0]), *self.shape[1:])
+        array = np.empty(shape, self.dtype)
+        if array.size:
             with driver_errors("read from the device"):
                 cl.enqueue_copy(self._memory.queue, array, *self._memory.resident([self]))
             self._memory.queued_seconds = 0.0

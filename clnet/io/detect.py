@@ -13,10 +13,10 @@ from clnet.io import archive
 from clnet.io.archive import Files
 from clnet.io.checksums import combined, of_file, of_files
 from clnet.io.draft import Draft
-from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, sscmap, tenx, xlsx
+from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
 from clnet.io.log import Log
 from clnet.io.options import ReadOptions
-from clnet.io.source import Source, file_errors, open_source
+from clnet.io.source import Source, file_errors, open_source, unpacked_name
 from clnet.io.table.fields import Splitter, find_separator, peek
 from clnet.io.text import Line, Text, encoding_of
 from clnet.storage import OnDisk
@@ -42,6 +42,9 @@ def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callab
     with file_errors(path):
         is_folder = path.is_dir()
     if is_folder:
+        if claimed := plugged.claimant(path.absolute().name, b"", log):
+            inside = sorted(file.absolute() for file in path.rglob("*") if file.is_file())
+            return plugged.read(claimed, path, options, log), partial(of_files, inside)
         files = _files_in(path, log, checksums)
         if profiles := [path.absolute() / name for name in sorted(files) if sscmap.ENDING.search(name)]:
             return _read_profiles(profiles, options, log), partial(of_files, profiles)
@@ -102,6 +105,8 @@ def _read(source: Source, options: ReadOptions, neighbours: Callable[[], Files],
 
 def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[], Files], name: str) -> Draft:
     head = source.head
+    if claimed := plugged.claimant(name, head, source.log):
+        return plugged.read(claimed, source.file(unpacked_name(Path(name).name)), options, source.log)
     refuse_other_formats(source)
     if archive.is_archive(head):
         return _read_archive(source, options)

@@ -61,7 +61,7 @@ class GeneList:
         Other spellings are found, and get a warning, as in ``rows_in``. Nothing is said of absent names.
         """
         found = match(self.names, labels)
-        _say_how(found, labels, source, Log(self.source, context))
+        say_how(found, labels, source, Log(self.source, context))
         return {name: each.rows for name, each in found.items()}
 
     def _rows_in(self, matrix: "Matrix", voice: Voice | None) -> list[int]:
@@ -92,7 +92,7 @@ class GeneList:
                 log.warn("skipped lines", f"{message} If it is the gene, move it down.", [listing.header])
             else:
                 log.note("skipped lines", message, [listing.header])
-        _say_how(found, matrix.genes, matrix.source, log)
+        say_how(found, matrix.genes, matrix.source, log)
         if absent := [name for name in names if name not in found]:
             message = f"{len(found):,} of {len(names):,} names are in {matrix.source}."
             log.warn("absent", f"{message} Not found: {examples(absent)}.", absent)
@@ -132,7 +132,9 @@ class GeneList:
         }
 
 
-def _say_how(found: dict[str, Match], labels: Sequence[str], source: str, log: Log) -> None:
+def say_how(
+    found: dict[str, Match], labels: Sequence[str], source: str, log: Log, several: str = "all those are used"
+) -> None:
     for way, how in _HOW.items():
         if names := [name for name, each in found.items() if each.way == way]:
             pairs = examples([f"{name} as {labels[found[name].rows[0]]}" for name in names], 3)
@@ -140,5 +142,5 @@ def _say_how(found: dict[str, Match], labels: Sequence[str], source: str, log: L
             message = f"names found in {source} {how} ({len(names):,}): {pairs}.{advice}"
             log.warn(f"matched by {way}", message, names)
     if names := [name for name, each in found.items() if len(each.rows) > 1]:
-        message = f"some names fit several rows of {source}, and all those are used: {examples(names)}."
+        message = f"some names fit several rows of {source}, and {several}: {examples(names)}."
         log.warn("matched several", message, names)

@@ -42,7 +42,7 @@ def read_lines(path: Path, log: Log) -> tuple[list[Line], str]:
 
 def split_rows(lines: list[Line]) -> list[list[str]]:
     """The cells of a table of text."""
-    return _with_corner(numbered_rows(lines)[1])
+    return with_corner(numbered_rows(lines)[1])
 
 
 def numbered_rows(lines: list[Line]) -> tuple[list[int], list[list[str]]]:
@@ -54,7 +54,7 @@ def numbered_rows(lines: list[Line]) -> tuple[list[int], list[list[str]]]:
     return [line.number for line in records], rows
 
 
-def _with_corner(rows: list[list[str]]) -> list[list[str]]:
+def with_corner(rows: list[list[str]]) -> list[list[str]]:
     """R's write.table gives the rows' names no title, so its header is one short."""
     short = rows and {len(row) for row in rows[1:]} == {len(rows[0]) + 1}
     return [["", *rows[0]], *rows[1:]] if short else rows
@@ -88,7 +88,7 @@ def _listings(lines: list[Line]) -> list[Listing]:
     heap = Listing([cell for row in rows for cell in row if cell])
     if len(rows) <= 1:
         return [heap] if rows else []
-    rows = _with_corner(rows)
+    rows = with_corner(rows)
     titled = not rows[0][0] or (any(map(_is_title, rows[0])) and not any(map(is_number, rows[0])))
     spaced = splitter.separator == " " and len(rows[0]) != len(rows[1])
     titled = _is_title(" ".join(rows[0])) if spaced else titled

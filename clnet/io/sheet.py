@@ -8,8 +8,6 @@ from typing import Any
 
 from clnet.io.log import Log, Voice
 
-_PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
-
 
 class Sheet:
     """An option's type, for a table that is no matrix. It takes a text file, a workbook or Python data.
@@ -26,10 +24,11 @@ class Sheet:
         self._sha256: str | None = None
         if isinstance(data, str | os.PathLike):
             from clnet.io.listfile import numbered_rows, read_lines
+            from clnet.io.source import unpacked_name
 
             path = Path(data)
             self.source = self._path = os.fspath(data)
-            self.name = path.stem if path.suffix.lower() in _PACKED else path.name
+            self.name = unpacked_name(path.name)
             lines, self._sha256 = read_lines(path, Log(self.source, _voice))
             self.lines, self.rows = numbered_rows(lines)
         else:

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -83,7 +84,7 @@ class Source(io.RawIOBase):
         """How many bytes there are, if that is known without reading them."""
         return self.path.stat().st_size if self.path else None
 
-    def file(self) -> Path:
+    def file(self, name: str = "input") -> Path:
         """The bytes as a file, for formats that are read out of order. A copy lasts while this does."""
         if self.path:
             return self.path
@@ -91,14 +92,14 @@ class Source(io.RawIOBase):
             try:
                 folder = tempfile.mkdtemp(prefix="clnet-")
                 weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-                with Path(folder, "input").open("wb") as copy:
+                with Path(folder, name).open("wb") as copy:
                     shutil.copyfileobj(self, copy, PIECE_BYTES)
             except OSError as error:
                 self.log.fail(
                     f"this format must be copied to a temporary file, which failed ({error.strerror}). "
                     "Give it as a plain file, or set TMPDIR to a folder with room."
                 )
-            self._copy = Path(folder, "input")
+            self._copy = Path(folder, name)
         return self._copy
 
     def sha256(self) -> str:
@@ -153,6 +154,11 @@ def open_source(path: Path, log: Log) -> Iterator[Source]:
         source = stored.unpacked()
         yield source
         source.finish()
+
+
+def unpacked_name(name: str) -> str:
+    """A file's name less any ending for compression."""
+    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zst|lz4)$", "", name)
 
 
 def describe_file(path: Path) -> dict[str, Any]:

@@ -1,0 +1,44 @@
+"""The formats that plugins add."""
+
+from pathlib import Path
+
+from clnet.errors import ClnetError, InputError
+from clnet.io.draft import Draft
+from clnet.io.formats import objects
+from clnet.io.log import Log
+from clnet.io.options import ReadOptions
+from clnet.io.source import unpacked_name
+from clnet.registry import InstalledFormat, installed
+
+
+def claimant(name: str, head: bytes, log: Log) -> InstalledFormat | None:
+    """The format that takes a file of this name and start. A folder has no start."""
+    name = unpacked_name(name).lower()
+    claims = [
+        entry
+        for entry in installed().formats
+        if (not entry.format.endings or name.endswith(tuple(map(str.lower, entry.format.endings))))
+        and head.startswith(entry.format.signature)
+    ]
+    if len(claims) > 1:
+        rivals = " and ".join(f"{entry.format.name} (of {entry.package})" for entry in claims)
+        log.fail(f"the formats {rivals} each claim it. Uninstall all but one of those packages.")
+    return claims[0] if claims else None
+
+
+def read(entry: InstalledFormat, path: Path, options: ReadOptions, log: Log) -> Draft:
+    reader, name = entry.load(entry.format.function), entry.format.name
+    try:
+        data = reader(path)
+    except InputError as error:
+        raise InputError(f"{log.source}: {str(error).removeprefix(f'{path}: ')}") from error
+    except (ClnetError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{log.source}: the package {entry.package} cannot read this as {name} "
+            f"({type(error).__name__}: {error}). Check the file; if it is sound, tell that package's authors."
+        ) from error
+    draft = objects.read(data, options, log)
+    draft.format, draft.details["package"] = name, f"{entry.package} {entry.version}"
+    return draft
