@@ -4,10 +4,11 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from typing import Any
 
 import pluggy
@@ -19,6 +20,7 @@ from clnet.hookspecs import PLUGIN_API, Algorithm, Format
 OWN_PACKAGE = "clnet"
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 NAME_RULE = "a letter and then letters, digits, - or _"
+_API_LINE = re.compile(r"^CLNET_API\b[^=\n]*= *([1-9]\d*)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,8 +110,13 @@ def installed() -> Registry:
             continue
         registry.formats += [InstalledFormat(each, package=package, version=version) for each in formats]
         for algorithm in algorithms:
-            claim = entry.name, Installed(algorithm, package=package, version=version)
-            claims.setdefault(algorithm.name, []).append(claim)
+            rivals = claims.setdefault(algorithm.name, [])
+            if any(rival.package == package for _, rival in rivals):
+                reason = f"that package has two algorithms {algorithm.name}"
+                remedy = "Only the first can run. Report this to its authors."
+                registry.failures.append(Failure(entry.name, package, reason, remedy))
+            else:
+                rivals.append((entry.name, Installed(algorithm, package=package, version=version)))
     for name, rivals in claims.items():
         _settle(name, rivals, registry)
     return registry
@@ -123,8 +130,7 @@ def _settle(name: str, rivals: list[tuple[str, Installed]], registry: Registry) 
             continue
         others = " and ".join(other.package for _, other in rivals if other is not entry)
         remedy = f"Run this one as {_full_name(entry)}, or uninstall one of the packages."
-        if registry.algorithms.setdefault(_full_name(entry), entry) is not entry:
-            remedy = "Only the first of that package's can run. Report this to its authors."
+        registry.algorithms[_full_name(entry)] = entry
         registry.failures.append(
             Failure(plugin, entry.package, f"the name {name} is taken by {others}", remedy)
         )
@@ -134,7 +140,11 @@ def _ask(entry: EntryPoint) -> tuple[list[Algorithm], list[Format]]:
     manager = pluggy.PluginManager("clnet")
     manager.add_hookspecs(hookspecs)
     with redirect_stdout(sys.stderr):  # a plugin that prints must not spoil --json
-        plugin = entry.load()
+        try:
+            plugin = entry.load()
+        except Exception:
+            _check_api(_api_in_source(entry))
+            raise
         _check_api(getattr(plugin, "CLNET_API", 1))
         manager.register(plugin)
         manager.check_pending()
@@ -148,6 +158,15 @@ def _ask(entry: EntryPoint) -> tuple[list[Algorithm], list[Format]]:
         for offer in offers:
             _check_offer(offer, kind)
     return algorithms, formats
+
+
+def _api_in_source(entry: EntryPoint) -> int:
+    """A plugin for a later clnet may fail as it is imported, on a name that this one lacks."""
+    with suppress(Exception):
+        spec: Any = find_spec(entry.module)
+        if stated := _API_LINE.search(spec.loader.get_source(spec.name)):
+            return int(stated[1])
+    return 1
 
 
 def _check_api(needed: Any) -> None:
@@ -164,6 +183,8 @@ def _check_offer(offer: Any, kind: type[Algorithm | Format]) -> None:
         )
     if not all(isinstance(text, str) for text in (offer.name, offer.summary, offer.function)):
         raise TypeError(f"the name, summary and function of a clnet.{kind.__name__} must be strings")
+    if not isinstance(getattr(offer, "demo", None), str | None):
+        raise TypeError(f"the demo of {offer.name} must be a string, as in 'module:function'")
     if not NAME.fullmatch(offer.name):
         raise ValueError(f"the name {offer.name!r} must be {NAME_RULE}")
 

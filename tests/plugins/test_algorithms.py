@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import sys
 
 import numpy as np
 import pytest
 
 import clnet
-from clnet import registry
 from support import dependent_matrix, write_matrix
 
 HOOK = """
@@ -40,20 +38,6 @@ def means(
     return {"means": {"gene": data.genes[:top_rows], "value": values if signed else abs(values)}}
 '''
 )
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    site = tmp_path / "site"
-    (info := site / "theirs-1.2.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: theirs\nVersion: 1.2\n")
-    (info / "entry_points.txt").write_text("[clnet]\nodd = theirs\n")
-    monkeypatch.syspath_prepend(site)
-    monkeypatch.setenv("CLNET_DEVICE", "numpy")
-    registry.installed.cache_clear()
-    yield (site / "theirs.py").write_text
-    registry.installed.cache_clear()
-    sys.modules.pop("theirs", None)
 
 
 def test_one_function_gives_command_call_and_help(install, command, tmp_path):
@@ -129,6 +113,8 @@ BROKEN = {
     "unknown hook": "import clnet\n@clnet.hookimpl\ndef clnet_algoritms(): return []",
     "marked with clnet.hookimpl": "def clnet_algorithms(): return []",
     "must be a letter": HOOK.format(name="../x", function="a:b"),
+    "must be a string": HOOK.replace("function={function!r}", "function='a:b', demo=len").format(name="x"),
+    "CLNET_API is '1'": "CLNET_API = '1'" + HOOK.format(name="x", function="a:b"),
     "aracne is taken by clnet": HOOK.format(name="aracne", function="a:b"),
 }
 
@@ -166,3 +152,62 @@ def test_a_broken_algorithm_fails_alone_and_without_a_traceback(install, command
     assert (status, message in messages, "Traceback" in messages) == (1, True, False)
     assert "Traceback" in command("run", "odd", file, "--debug")[2]
     assert not (tmp_path / "x.odd").exists()
+
+
+@pytest.mark.parametrize(
+    "start", ["CLNET_API = {}", "from clnet import NotYetThere\nCLNET_API: int = {}"], ids=["loads", "fails"]
+)
+def test_a_plugin_for_a_later_clnet_says_so(install, command, start):
+    later = clnet.PLUGIN_API + 1
+    install(start.format(later) + MEANS)
+    status, _, messages = command("run", "means", "x.tsv")
+    assert status == 2
+    assert f"needs plugin API {later}, and clnet {clnet.__version__} has {clnet.PLUGIN_API}" in messages
+    assert "Upgrade clnet, or install an earlier theirs" in messages
+
+
+def test_a_plugin_for_this_clnet_loads(install, command):
+    install(f"CLNET_API = {clnet.PLUGIN_API}" + MEANS)
+    listing = json.loads(command("list-algorithms", "--json")[1])
+    assert (listing["plugin_api"], listing["failed"]) == (clnet.PLUGIN_API, [])
+    assert "means" in [row["name"] for row in listing["algorithms"]]
+
+
+def signed(package, name):
+    """An algorithm whose result says which package it came from."""
+    code = f"def f(data, context): return {{'from': {{'package': [{package!r}]}}}}"
+    return HOOK.format(name=name, function=f"{package}:f") + code
+
+
+def test_between_strangers_neither_has_the_name(install, command, tmp_path):
+    file = write_matrix(tmp_path / "x.tsv", dependent_matrix(2, 2))
+    install(signed("one", "same"), "one")
+    for name in ("same", "one:same"):
+        assert clnet.run(name, file)["from"]["package"].tolist() == ["one"]
+
+    install(signed("two", "same"), "two")
+    advice = "packages one and two each have an algorithm same. Run one:same or two:same"
+    with pytest.raises(clnet.InputError, match=advice):
+        clnet.run("same", file)
+    status, _, messages = command("run", "same", file)
+    assert (status, advice in messages) == (2, True)
+    assert "the name same is taken by two" in command("list-algorithms")[1]
+    for package in ("one", "two"):
+        assert f"{package}:same" in command("run", "--help")[1]
+        assert clnet.run(f"{package}:same", file)["from"]["package"].tolist() == [package]
+        assert command("run", f"{package}:same", file, "--force")[0] == 0
+        assert (tmp_path / "x.same/from.tsv").read_text().split() == ["package", package]
+
+
+def test_clnet_keeps_its_own_names(install, command):
+    install(signed("another", "aracne"), "another")  # which is found before clnet
+    assert "--regulators" in command("run", "aracne", "--help")[1]
+    assert "--regulators" in command("run", "clnet:aracne", "--help")[1]
+    assert "Run this one as another:aracne" in command("list-algorithms")[1]
+    assert clnet.run("another:aracne", np.eye(2))["from"]["package"].tolist() == ["another"]
+
+
+def test_one_package_that_uses_a_name_twice(install, command):
+    install(signed("theirs", "same").replace("')]", "')] * 2", 1))
+    assert "that package has two algorithms same" in command("list-algorithms")[1]
+    assert list(clnet.run("same", np.eye(2))) == ["from"]
