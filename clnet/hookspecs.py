@@ -17,6 +17,7 @@ PLUGIN_API = 1
 _LONGEST_SIGNATURE = 4096
 _OWN_ENDINGS = {"tsv", "csv", "txt", "tab", "dat", "xlsx", "gct", "gctx", "h5", "h5ad", "loom", "mtx", "npy"}
 _OWN_ENDINGS |= {"parquet", "feather", "arrow", "zip", "tar"}
+_PACKED_ENDINGS = {"gz", "bz2", "xz", "zst", "lz4"}
 
 hookspec = pluggy.HookspecMarker("clnet")
 hookimpl = pluggy.HookimplMarker("clnet")
@@ -41,7 +42,7 @@ class Format:
     """An input format. It takes the files that have one of its ``endings`` and start with its ``signature``.
 
     ``function`` is named as ``module:function``. It is ``f(path: Path)``, gets the file unpacked, and returns
-    a ``Matrix`` or any Python object that ``read_matrix`` takes.
+    a DataFrame, an AnnData, a ``Matrix`` or an array. A format without a signature takes folders too.
     """
 
     name: str
@@ -51,8 +52,11 @@ class Format:
     signature: bytes = b""
 
     def __post_init__(self) -> None:
-        if isinstance(self.endings, str) or not all(re.fullmatch(r"(\.\w+)+", e) for e in self.endings):
+        listed = isinstance(self.endings, Sequence) and not isinstance(self.endings, str)
+        if not listed or not all(re.fullmatch(r"(\.\w+)+", e) for e in self.endings):
             raise ValueError(f"the endings of {self.name} must be a list, such as ['.abc']")
+        if packed := [e for e in self.endings if e.rpartition(".")[2].lower() in _PACKED_ENDINGS]:
+            raise ValueError(f"clnet unpacks {packed[0]} files itself, so give {self.name} the ending inside")
         if not isinstance(self.signature, bytes) or len(self.signature) > _LONGEST_SIGNATURE:
             raise ValueError(f"the signature of {self.name} must be at most {_LONGEST_SIGNATURE} bytes")
         if not self.signature and not self.endings:

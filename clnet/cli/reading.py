@@ -9,6 +9,7 @@ import typer
 
 from clnet.io.options import reading_options, reading_parameters
 from clnet.params import Parameter, gene_list_from
+from clnet.registry import installed
 
 if TYPE_CHECKING:
     from clnet.context import Reporter
@@ -57,6 +58,8 @@ def read_input(
 ) -> "tuple[Matrix, GeneList | None]":
     from clnet.io.reading import load
 
+    for failure in installed().failures:  # it may be the plugin that reads this file
+        reporter.warn(str(failure))
     options = reading_options(reading)
     genes = gene_list_from(gene_list, reporter) if gene_list else None
     return load(data, options, [genes] if genes else [], reporter), genes

@@ -20,12 +20,21 @@ def combined(checksums: Mapping[str, str]) -> str:
     return _of_text("".join(f"{checksums[name]}  {name}\n" for name in sorted(checksums)))
 
 
-def of_files(files: Sequence[Path]) -> str:
+def of_files(folder: Path, files: Sequence[Path]) -> str:
+    """Each file counts under its path from the folder."""
+
     def compute() -> str:
         digests = thread_map(lambda file: describe_file(file)["sha256"], files)
-        return combined({file.name: digest for file, digest in zip(files, digests, strict=True)})
+        return combined(
+            dict(zip((file.relative_to(folder).as_posix() for file in files), digests, strict=True))
+        )
 
-    return _remembered(files, compute)
+    return _remembered(folder, files, compute)
+
+
+def of_folder(folder: Path) -> str:
+    with file_errors(folder):
+        return of_files(folder, sorted(file for file in folder.rglob("*") if file.is_file()))
 
 
 def of_file(file: Path) -> str:
@@ -44,16 +53,17 @@ def of_file(file: Path) -> str:
             return str(describe_file(file)["sha256"])
         return "parts:" + _of_text("".join(thread_map(of_part, range(0, size, PART_BYTES))))
 
-    return _remembered([file], compute)
+    return _remembered(file, [file], compute)
 
 
-def _remembered(files: Sequence[Path], compute: Callable[[], str]) -> str:
-    with file_errors(files[0]):
+def _remembered(whole: Path, files: Sequence[Path], compute: Callable[[], str]) -> str:
+    with file_errors(whole):
         facts = [file.stat() for file in files]
         if sum(each.st_size for each in facts) <= LARGE_BYTES:
             return compute()
         marks = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
-        note = cache_folder() / "checksums" / _of_text(repr([[file.resolve() for file in files], marks]))
+        names = [file.relative_to(whole) for file in files]
+        note = cache_folder() / "checksums" / _of_text(repr([whole.resolve(), names, marks]))
         with suppress(OSError, ValueError):
             if _CHECKSUM.fullmatch(known := note.read_text()):
                 return known

@@ -11,7 +11,7 @@ from typing import Any
 from clnet.errors import examples
 from clnet.io import archive
 from clnet.io.archive import Files
-from clnet.io.checksums import combined, of_file, of_files
+from clnet.io.checksums import combined, of_file, of_files, of_folder
 from clnet.io.draft import Draft
 from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
 from clnet.io.log import Log
@@ -43,11 +43,10 @@ def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callab
         is_folder = path.is_dir()
     if is_folder:
         if claimed := plugged.claimant(path.absolute().name, b"", log):
-            inside = sorted(file.absolute() for file in path.rglob("*") if file.is_file())
-            return plugged.read(claimed, path, options, log), partial(of_files, inside)
+            return plugged.read(claimed, path, options, log), partial(of_folder, path.absolute())
         files = _files_in(path, log, checksums)
         if profiles := [path.absolute() / name for name in sorted(files) if sscmap.ENDING.search(name)]:
-            return _read_profiles(profiles, options, log), partial(of_files, profiles)
+            return _read_profiles(profiles, options, log), partial(of_files, path.absolute(), profiles)
         if not tenx.matrix_files(files):
             inner = sorted(
                 name

@@ -1,13 +1,16 @@
 """The formats that plugins add."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
-from clnet.errors import ClnetError, InputError
+from clnet.errors import ClnetError, InputError, shorten
 from clnet.io.draft import Draft
 from clnet.io.formats import objects
 from clnet.io.log import Log
 from clnet.io.options import ReadOptions
 from clnet.io.source import unpacked_name
+from clnet.matrix import Matrix
 from clnet.registry import InstalledFormat, installed
 
 
@@ -27,18 +30,28 @@ def claimant(name: str, head: bytes, log: Log) -> InstalledFormat | None:
 
 
 def read(entry: InstalledFormat, path: Path, options: ReadOptions, log: Log) -> Draft:
-    reader, name = entry.load(entry.format.function), entry.format.name
+    reader, name, path = entry.load(entry.format.function), entry.format.name, path.absolute()
     try:
-        data = reader(path)
+        with redirect_stdout(sys.stderr):  # a reader that prints must not spoil --json or a pipe
+            data = reader(path)
     except InputError as error:
-        raise InputError(f"{log.source}: {str(error).removeprefix(f'{path}: ')}") from error
+        message = str(error).replace(str(path), log.source)  # the reader may have had a temporary copy
+        raise InputError(
+            message if str(error).startswith(str(path)) else f"{log.source}: {message}"
+        ) from error
     except (ClnetError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        reason = shorten(f"{type(error).__name__}: {error}", 200)
         raise InputError(
-            f"{log.source}: the package {entry.package} cannot read this as {name} "
-            f"({type(error).__name__}: {error}). Check the file; if it is sound, tell that package's authors."
+            f"{log.source}: the package {entry.package} cannot read this as {name} ({reason}). "
+            "Check the file; if it is sound, tell that package's authors."
         ) from error
+    if not isinstance(data, Matrix | list) and not hasattr(data, "shape"):
+        raise ClnetError(
+            f"{log.source}: the reader of {name} returned a {type(data).__name__}, which is no matrix. "
+            f"Report this to the authors of {entry.package}."
+        )
     draft = objects.read(data, options, log)
     draft.format, draft.details["package"] = name, f"{entry.package} {entry.version}"
     return draft
