@@ -4,15 +4,16 @@ Each takes an algorithm's name, and its data and options as ``clnet.run`` does. 
 the algorithm's demo. A failure is an ``AssertionError`` that names the two runs and the first cell in which
 they differ.
 
-Floats may differ by ``tolerance`` times the largest size in their column. All else must be equal.
+Floats may differ by ``within`` times the largest size in their column. All else must be equal. Files that are
+no tables are compared only if ``within`` is 0.
 """
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,12 @@ __all__ = ["check_algorithm", "check_backends", "check_seed", "check_work_groups
 _SHAPES = (("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 64))
 
 
+class _Run(NamedTuple):
+    result: Result
+    where: str
+    idle: bool  # it had a device, and built no kernel
+
+
 def devices() -> list[str | int]:
     """Every value for ``device=`` on this machine: "numpy", and then the index of each OpenCL device.
 
@@ -43,40 +50,37 @@ def devices() -> list[str | int]:
     return ["numpy", *(device.index for device in _present())]
 
 
-def check_algorithm(algorithm: str, data: Any = None, *, tolerance: float = 0, **options: Any) -> None:
+def check_algorithm(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
     """All three checks."""
     check_seed(algorithm, data, **options)
-    check_backends(algorithm, data, tolerance=tolerance, **options)
-    check_work_groups(algorithm, data, tolerance=tolerance, **options)
+    check_backends(algorithm, data, within=within, **options)
+    check_work_groups(algorithm, data, within=within, **options)
 
 
-def check_backends(algorithm: str, data: Any = None, *, tolerance: float = 0, **options: Any) -> None:
-    """Every device gives what NumPy gives."""
+def check_backends(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
+    """Every device gives what NumPy gives. An algorithm that leaves a device unused gets a warning."""
     run = _runner(algorithm, data, options)
-    expected = run("numpy")
+    expected = run(None)
     for device in _present():
-        _compare(expected, run(device.index), tolerance, f"{algorithm} on NumPy and on {device.name}")
+        _compare(expected, found := run(device), within)
+        if found.idle:
+            Reporter().warn(f"{algorithm} built no kernel on {device.name}, so this check tested none.")
 
 
-def check_work_groups(algorithm: str, data: Any = None, *, tolerance: float = 0, **options: Any) -> None:
+def check_work_groups(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
     """Each device gives one result at its usual work-group size and at 1, 7 and 64, as a CPU and as a GPU."""
     run = _runner(algorithm, data, options)
     for device in _present():
-        expected = run(device.index)
+        expected = run(device)
         for kind, size in _SHAPES:
-            found = run(partial(_engine, replace(device, kind=kind), size))
-            runs = (
-                f"{algorithm} on {device.name}, as usual and as a {kind.upper()} with work-groups of {size}"
-            )
-            _compare(expected, found, tolerance, runs)
+            _compare(expected, run(replace(device, kind=kind), size), within)
 
 
 def check_seed(algorithm: str, data: Any = None, **options: Any) -> None:
     """On NumPy and on each device, two runs with one seed give exactly one result."""
     run = _runner(algorithm, data, options)
-    names: dict[str | int, str] = {"numpy": "NumPy"}
-    for device, name in (names | {each.index: each.name for each in _present()}).items():
-        _compare(run(device), run(device), 0, f"two runs of {algorithm} on {name} with one seed")
+    for device in [None, *_present()]:
+        _compare(run(device), run(device)._replace(where="again with the same seed"), 0)
 
 
 def _present() -> list[Device]:
@@ -91,13 +95,7 @@ def _present() -> list[Device]:
     return found
 
 
-def _engine(device: Device, work_group_size: int) -> "Engine":
-    from clnet.engine.core import Engine
-
-    return Engine(device, work_group_size=work_group_size)
-
-
-def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[[Any], Result]:
+def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[..., _Run]:
     seed, megabytes = options.pop("seed", 0), options.pop("device_memory", None)
     if data is None:
         entry = installed().find(algorithm)
@@ -106,59 +104,83 @@ def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[[Any
         demo = entry.load(entry.algorithm.demo)(seed)
         data, options = demo.data, {**demo.options, **options}
 
-    def run(device: Any) -> Result:
+    def run(device: Device | None, size: int | None = None) -> _Run:
+        where = f"on {device.name if device else 'NumPy'}"
+        if device and size:
+            where += f" as a {device.kind.upper()} with work-groups of {size}"
+
+        @cache
+        def engine() -> "Engine":
+            from clnet.engine.core import Engine
+
+            assert device
+            return Engine(device, megabytes, size)
+
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
-            return execute(algorithm, data, options, device, seed, Reporter(), megabytes)
+            try:
+                chosen = engine if device else "numpy"
+                result = execute(algorithm, data, options, chosen, seed, Reporter(), megabytes)
+            except Exception as error:
+                error.add_note(f"This was the run of {algorithm} {where}.")
+                raise
+        return _Run(result, where, idle=device is not None and not engine()._programs)
 
     return run
 
 
-def _compare(first: Result, second: Result, tolerance: float, runs: str) -> None:
-    if difference := _difference(first, second, tolerance):
-        raise AssertionError(f"The results of {runs} differ: {difference}.")
-    if not any(table.size for table in first.tables.values()) and not first._files:
+def _compare(first: _Run, second: _Run, within: float) -> None:
+    runs = f"The results of {first.result.record['algorithm']} {first.where} and {second.where}"
+    if difference := _difference(first.result, second.result, within):
+        raise AssertionError(f"{runs} differ: {difference}.")
+    cells = any(table.notna().to_numpy().any() for table in first.result.tables.values())
+    if not cells and not any(_files(first.result, within).values()):
         raise AssertionError(
-            f"The results of {runs} are empty, which proves nothing. Give data with a signal."
+            f"{runs} hold no value to compare, which proves nothing. Give data with a signal."
         )
 
 
-def _difference(first: Result, second: Result, tolerance: float) -> str | None:
+def _difference(first: Result, second: Result, within: float) -> str | None:
     names = [[*result, *result._files] for result in (first, second)]
     if names[0] != names[1]:
-        return f"one has {names[0]}, and the other {names[1]}"
+        return f"the first has {names[0]}, and the second {names[1]}"
     for name in first:
-        if difference := _table_difference(first[name], second[name], tolerance):
+        if difference := _table_difference(first[name], second[name], within):
             return f"in the table {name}, {difference}"
-    if tolerance == 0:  # what a file of another kind holds is not known, so it cannot be nearly the same
-        for name in first._files:
-            if _content(first._files, name) != _content(second._files, name):
-                return f"the file {name} is not the same"
+    others = _files(second, within)
+    for name, content in _files(first, within).items():
+        if content != others[name]:
+            return f"the file {name} is not the same"
     return None
 
 
-def _content(files: Mapping[str, Any], name: str) -> bytes:
-    return b"".join(
-        each.encode(errors="replace") if isinstance(each, str) else each for each in files[name]()
-    )
+def _files(result: Result, within: float) -> dict[str, bytes]:
+    """What such a file holds is not known, so it cannot be nearly the same."""
+    return {
+        name: b"".join(
+            each.encode(errors="backslashreplace") if isinstance(each, str) else each for each in text()
+        )
+        for name, text in result._files.items()
+        if not within
+    }
 
 
-def _table_difference(first: "pd.DataFrame", second: "pd.DataFrame", tolerance: float) -> str | None:
+def _table_difference(first: "pd.DataFrame", second: "pd.DataFrame", within: float) -> str | None:
     if first.shape != second.shape:
-        return f"one has the shape {first.shape}, and the other {second.shape}"
+        return f"the first has the shape {first.shape}, and the second {second.shape}"
     if not (first.columns.equals(second.columns) and first.index.equals(second.index)):
         return "the labels of the rows or the columns are not the same"
     for (title, left), (_, right) in zip(first.items(), second.items(), strict=True):
         if "f" in (left.dtype.kind, right.dtype.kind) and {left.dtype.kind, right.dtype.kind} <= set("fiu"):
             x, y = (column.to_numpy(np.float64, na_value=np.nan) for column in (left, right))
             largest = np.abs(x[np.isfinite(x)]).max(initial=0)
-            same = np.isclose(x, y, rtol=0, atol=tolerance * largest, equal_nan=True)
+            same = np.isclose(x, y, rtol=0, atol=within * largest, equal_nan=True)
         else:
             same = ((left == right).fillna(False) | (left.isna() & right.isna())).to_numpy(bool)
         if not same.all():
             row = int(same.argmin())
             return (
-                f"column {title}, row {first.index[row]} is {left.iloc[row]} in one and {right.iloc[row]} in "
-                f"the other ({(~same).sum():,} of {len(same):,} cells in that column differ)"
+                f"column {title}, row {first.index[row]} is {left.iloc[row]} in the first and "
+                f"{right.iloc[row]} in the second ({(~same).sum():,} of its {len(same):,} cells differ)"
             )
     return None

@@ -47,6 +47,8 @@ class Buffer:
 
     def read(self, rows: int | None = None) -> NDArray[Any]:
         """A copy on the host, of all of it or of its first ``rows``."""
+        if rows is not None and rows < 0:
+            raise ValueError(f"cannot read {rows} rows of a buffer")
         shape = self.shape if rows is None else (min(rows, self.shape[0]), *self.shape[1:])
         array = np.empty(shape, self.dtype)
         if array.size:

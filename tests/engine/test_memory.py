@@ -39,3 +39,17 @@ def test_tiles_respect_both_limits(small):
 def test_a_write_of_another_shape_is_refused(small):
     with pytest.raises(ValueError, match="does not fit"):
         small.empty(3, np.int32).write(np.zeros(4, np.int32))
+
+
+@pytest.mark.parametrize("rows", [None, 0, 1, 99, 100, 101])
+def test_the_first_rows_can_be_read_alone(small, rows):
+    array = np.arange(1000, dtype=np.int32).reshape(100, 10)
+    resting, *_, present = [small.upload(array) for _ in range(4)]
+    for buffer in (present, resting):
+        assert np.array_equal(buffer.read(rows), array[:rows])
+        assert np.array_equal(buffer.read(), array)
+
+
+def test_rows_are_not_counted_from_the_end(small):
+    with pytest.raises(ValueError, match="cannot read -1 rows"):
+        small.zeros(3, np.int32).read(-1)
