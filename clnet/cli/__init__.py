@@ -13,6 +13,7 @@ from clnet.cli.demo import demo
 from clnet.cli.inspect import inspect
 from clnet.cli.list_algorithms import list_algorithms
 from clnet.cli.list_devices import list_devices
+from clnet.cli.new_plugin import new_plugin
 from clnet.cli.options import APP_SETTINGS, Debug
 from clnet.cli.run import run_app
 from clnet.errors import ClnetError, InputError
@@ -24,6 +25,7 @@ app.command(no_args_is_help=True)(inspect)
 app.command(no_args_is_help=True)(convert)
 app.command()(list_devices)
 app.command()(list_algorithms)
+app.command(no_args_is_help=True)(new_plugin)
 
 
 def _print_version(asked: bool) -> None:

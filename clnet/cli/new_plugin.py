@@ -1,0 +1,105 @@
+"""``clnet new-plugin``: a package to start from, filled in from the files in ``template/``."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import metadata, resources, util
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from string import Template
+from typing import Annotated
+
+import typer
+
+from clnet.cli.options import Debug
+from clnet.errors import InputError
+from clnet.hookspecs import PLUGIN_API
+from clnet.registry import NAME, NAME_RULE, installed
+
+LONGEST_NAME = 32  # the generated lines have room for this
+_ENDING = ".template"
+
+
+def new_plugin(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The algorithm's name, as in clnet run NAME.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="A new or empty folder. The default is clnet-NAME.",
+            readable=False,
+        ),
+    ] = None,
+    debug: Debug = False,
+) -> None:
+    """Write a plugin package to start from: an algorithm, its kernel, a NumPy twin and tests.
+
+    Example: clnet new-plugin partners
+    """
+    package = "clnet-" + re.sub(r"[-_]+", "-", name).lower()
+    module = package.replace("-", "_")
+    _check_name(name, package, module)
+    folder = output or Path(f"clnet-{name}")
+    words = {"name": name, "package": package, "module": module, "api": str(PLUGIN_API)}
+    _write(folder, dict(_filled(resources.files("clnet.cli") / "template", Path(), words)))
+
+    # This interpreter is the one that has clnet, whichever python the shell would find.
+    python = shlex.quote(sys.executable)
+    print(f"The package {package} is in {folder}. Install, try and test it:\n")
+    print(f"    cd {shlex.quote(os.path.join(os.curdir, folder))}")  # noqa: PTH118 (Path would drop the ./)
+    for step in ("pip install -e '.[test]'", f"clnet demo {name}", "pytest"):
+        print(f"    {python} -m {step}")
+
+
+def _check_name(name: str, package: str, module: str) -> None:
+    if not NAME.fullmatch(name) or not name[-1].isalnum() or len(name) > LONGEST_NAME:
+        raise InputError(
+            f"{name!r} cannot name a plugin. Use {NAME_RULE}: at most {LONGEST_NAME} characters, the last "
+            "of them a letter or a digit."
+        )
+    for entry in installed().algorithms.values():
+        if entry.algorithm.name.lower() == name.lower():
+            raise InputError(
+                f"The package {entry.package} has an algorithm {entry.algorithm.name}. Choose another name."
+            )
+    if (spec := util.find_spec(module)) and spec.origin:  # any bare folder has a spec, but no origin
+        raise InputError(f"{name} needs the module {module}, which is {spec.origin}. Choose another name.")
+    if any(metadata.distributions(name=package)):
+        raise InputError(f"{name} would replace the installed package {package}. Choose another name.")
+
+
+def _filled(source: Traversable, place: Path, words: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+    for item in source.iterdir():
+        if item.is_dir():
+            yield from _filled(item, place / item.name.replace("MODULE", words["module"]), words)
+        elif item.name.endswith(_ENDING):
+            text = Template(item.read_text(encoding="utf-8")).substitute(words)
+            yield place / item.name.removesuffix(_ENDING), text
+
+
+def _write(folder: Path, files: Mapping[Path, str]) -> None:
+    """After a failure the folder is empty, so that the command can be repeated."""
+    try:
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+        if not folder.is_dir() or any(folder.iterdir()):
+            raise InputError(f"{folder} is there already, and is no empty folder. Choose another with -o.")
+        try:
+            for name, text in files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8")
+        except BaseException:
+            for top in {folder / name.parts[0] for name in files}:
+                shutil.rmtree(top, ignore_errors=True)
+                top.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write here ({error.strerror}). Choose another folder with -o."
+        ) from error
