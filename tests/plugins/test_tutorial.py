@@ -1,0 +1,51 @@
+"""docs/plugins.md, followed block by block."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import clnet
+
+PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+INSTALL = "python -m pip install -e . pytest\n"
+
+
+def test_the_tutorial_works_as_written(tmp_path, install_project, every_device):
+    (folder := tmp_path / "tutorial").mkdir()
+
+    def shell(script):
+        variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        return subprocess.run(
+            ["bash", "-ec", script], cwd=folder, env=variables, capture_output=True, text=True
+        )
+
+    outputs, shown = [], 0
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
+        if language == "sh":
+            if block.startswith(INSTALL):
+                install_project(folder)
+            run = shell(block.removeprefix(INSTALL))
+            assert run.returncode == 0, run.stdout + run.stderr
+            outputs.append(run.stdout)
+        elif language == "text":
+            assert outputs[-1] == block
+            shown += 1
+        elif language != "console":
+            (file := folder / re.match(r"(?:#|//) ([\w./]+)", block)[1]).parent.mkdir(exist_ok=True)
+            with file.open("a") as stream:
+                stream.write(block)
+    assert (len(outputs), shown) == (3, 2)
+
+    sound, faulty = re.search(r"Change `(.+?)` to `(.+?)`", PAGE).groups()
+    kernel = folder / "clnet_expressed/count.cl"
+    kernel.write_text(kernel.read_text().replace(sound, faulty))
+    report = shell("python -m pytest").stdout
+    assert re.search("AssertionError: The results of expressed .* differ", report), report
+
+
+def test_the_reference_leaves_out_no_public_name():
+    members = [name for name in [*vars(clnet.Context), *vars(clnet.Engine)] if not name.startswith("_")]
+    names = [*clnet.ops.__all__, *clnet.testing.__all__, *members]
+    assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", PAGE)] == []
