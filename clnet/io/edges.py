@@ -18,9 +18,9 @@ Floats = NDArray[np.float64]
 
 # The titles for each role, the most telling first. A value is a weight that may carry the mode as its sign.
 _TITLES = {
-    "regulator": "regulator regulatorvalues regulators sourcegenesymbol sourcesymbol tf tfs "
+    "regulator": "sourcegenesymbol sourcesymbol regulator regulatorvalues regulators tf tfs "
     "transcriptionfactor regulatorygene source from set",
-    "target": "target targetvalues targets targetgenesymbol targetsymbol targetgene to gene genesymbol name",
+    "target": "targetgenesymbol targetsymbol target targetvalues targets targetgene to gene genesymbol name",
     "mode": "mor tfmode mode modeofregulation sign effect regulation direction rho sccvalues spearman",
     "weight": "likelihood mi mivalues importance",
     "value": "weight score value",

@@ -32,19 +32,23 @@ def sorted_order(values: NDArray[np.float64], genes: Sequence[str], seed: int) -
     return order
 
 
-def centred_ranks(values: NDArray[np.float64], order: NDArray[np.uint32]) -> NDArray[np.int32]:
-    """Twice each value's average rank, less n + 1: whole numbers that sum to 0 for every gene."""
+def centred_ranks(values: NDArray[np.float64], order: NDArray[np.uint32] | None = None) -> NDArray[np.int32]:
+    """Twice each value's average rank in its row, less n + 1: whole numbers that sum to 0 for every row.
+
+    Their ``sorted_order``, if it is at hand, saves sorting them.
+    """
     ranks = np.empty(values.shape, np.int32)
     samples = values.shape[1]
     places = np.arange(samples, dtype=np.int32)
 
     def rank(rows: slice) -> None:
-        ascending = np.take_along_axis(values[rows], order[rows], axis=1)
+        rising = np.argsort(values[rows]) if order is None else order[rows]
+        ascending = np.take_along_axis(values[rows], rising, axis=1)
         step = np.ones((len(ascending), samples + 1), bool)
         step[:, 1:-1] = ascending[:, 1:] != ascending[:, :-1]
         below = np.maximum.accumulate(step[:, :-1] * places, axis=1)
         above = np.maximum.accumulate(step[:, :0:-1] * places, axis=1)[:, ::-1]
-        np.put_along_axis(ranks[rows], order[rows], below - above, axis=1)
+        np.put_along_axis(ranks[rows], rising, below - above, axis=1)
 
     _by_blocks(rank, *values.shape)
     return ranks

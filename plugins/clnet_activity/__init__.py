@@ -1,0 +1,17 @@
+"""aREA as a clnet plugin. Use it through ``clnet.run("activity", ...)``; its modules are not public."""
+
+import clnet
+
+CLNET_API = 1
+
+
+@clnet.hookimpl
+def clnet_algorithms() -> list[clnet.Algorithm]:
+    return [
+        clnet.Algorithm(
+            name="activity",
+            summary="Score each regulator's activity in each sample, from its targets.",
+            function="clnet_activity.algorithm:activity",
+            demo="clnet_activity.demo:planted_activity",
+        )
+    ]

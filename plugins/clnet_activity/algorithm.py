@@ -1,0 +1,113 @@
+"""aREA from start to end. The signature of ``activity`` is also its command line and its help."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, Grid, InputError, Matrix, Network, Option, ops
+from clnet_activity.backend import UNIT, Backend
+from clnet_activity.numpy_backend import NumpyBackend
+from clnet_activity.opencl_backend import OpenCLBackend
+from clnet_activity.regulons import Regulons, Rules, regulons_of
+from clnet_activity.signature import Method, Signature
+
+Floats = NDArray[np.float64]
+
+
+def activity(
+    data: Matrix,
+    context: Context,
+    *,
+    regulon: Annotated[
+        list[Network], Option("An ARACNe result folder, or a table of edges. Repeat it to combine networks.")
+    ],
+    min_targets: Annotated[
+        int, Option("Score only regulators with this many targets in the matrix.", least=1)
+    ] = 25,
+    max_targets: Annotated[
+        int | None, Option("Use only each regulator's strongest targets.", least=1)
+    ] = None,
+    signature: Annotated[
+        Method, Option("scale makes z-scores of each gene; none takes the columns as signatures.")
+    ] = "scale",
+    normalise: Annotated[
+        bool, Option("For raw counts: first even out the samples' depths, and take logs.")
+    ] = False,
+    gene_filter: Annotated[bool, Option("Rank only the genes that are in the network.")] = True,
+) -> dict[str, Grid]:
+    """Score each regulator's activity in each sample, from its targets (aREA, of VIPER; Alvarez et al. 2016).
+
+    Writes activity.tsv, with regulators in rows and samples in columns. Read its values as z-scores.
+
+    Example: clnet run activity expr.tsv --regulon expr.aracne
+    """
+    rules = Rules(min_targets, max_targets, gene_filter)
+    if not regulon:
+        raise InputError("--regulon is an empty list. Give a network.")
+    with context.stage("match"):
+        found = [network.rows_in(data, context) for network in regulon]
+        rows = np.setdiff1d(np.concatenate(found), [-1]) if gene_filter else np.arange(len(data.genes))
+    with context.stage("signature"):
+        signatures = Signature(data, rows, signature, normalise, context)
+    with context.stage("weights"):
+        networks = [
+            regulons_of(*each, data, signatures, rules, context) for each in zip(regulon, found, strict=True)
+        ]
+    names = sorted({name for network in networks for name in network.regulators})
+    shape = len(names), len(data.samples)
+    purpose = f"The activity of {shape[0]:,} regulators in {shape[1]:,} samples"
+    context.require_memory(8 * shape[0] * shape[1], purpose, "Raise --min-targets, or give fewer samples.")
+    values = _scores(networks, names, signatures, shape, context)
+    _summarise(values, names, context)
+    return {"activity": Grid(values, names, data.samples, "regulator")}
+
+
+def _scores(
+    networks: list[Regulons], names: list[str], signature: Signature, shape: tuple[int, int], context: Context
+) -> Floats:
+    with context.stage("set up"):
+        backends = [_backend(network, context) for network in networks]
+    place = {name: at for at, name in enumerate(names)}
+    places = [[place[name] for name in network.regulators] for network in networks]
+    values = np.empty(shape)
+    with context.track("Scoring", shape[1]) as advance, context.stage("signature"):
+        for run, block in signature.blocks():
+            scores: list[Floats] = []
+            for network, backend in zip(networks, backends, strict=True):
+                with context.stage("ranks"):
+                    ranks = signature.ranks(run, block, network.rows)
+                with context.stage("enrichment"):
+                    scores.append(np.multiply(backend.activity(*ranks), UNIT, dtype=np.float64))
+            values[:, run] = scores[0] if len(scores) == 1 else _combined(scores, places, len(names))
+            advance(len(block))
+    return values
+
+
+def _backend(network: Regulons, context: Context) -> Backend:
+    engine = context.engine
+    return NumpyBackend(network.weights) if engine is None else OpenCLBackend(engine, network.weights)
+
+
+def _combined(scores: list[Floats], places: list[list[int]], regulators: int) -> Floats:
+    """metaVIPER (Ding et al. 2018): the mean of the networks' scores, each weighted by its own size."""
+    weighted, weights = np.zeros((2, regulators, scores[0].shape[1]))
+    for score, rows in zip(scores, places, strict=True):
+        weighted[rows] += score * np.abs(score)
+        weights[rows] += np.abs(score)
+    return np.asarray(weighted / np.where(weights > 0, weights, 1))
+
+
+def _summarise(values: Floats, names: list[str], context: Context) -> None:
+    regulators, samples = values.shape
+    spread = np.concatenate([values[run].std(axis=1) for run in ops.slices(regulators, 16)])
+    figure, title = (values[:, 0], "Furthest from 0") if samples == 1 else (spread, "Most variable (SD)")
+    leaders = ", ".join(
+        f"{names[at]} ({figure[at]:.1f})" for at in np.argsort(-np.abs(figure), kind="stable")[:3]
+    )
+    context.summarise(
+        f"Scored {regulators:,} regulator{'s' * (regulators > 1)} in {samples:,} "
+        f"sample{'s' * (samples > 1)}. {title}: {leaders}.",
+        regulators=regulators,
+        samples=samples,
+    )

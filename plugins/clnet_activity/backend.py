@@ -1,0 +1,46 @@
+"""What aREA asks of a back end, and the number formats that both back ends keep to."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A score is below 2^3 and a regulator's weights add up to less than 2^11, so its sums fit 63 bits.
+SCORE_BITS, WEIGHT_BITS = 22, 27
+UNIT = 2.0 ** -(SCORE_BITS + WEIGHT_BITS)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Regulators by ``genes``, sparse. A regulator's edges run from its start to the next one's.
+
+    An edge has two ``values``: one for its target's two-tailed score, and one for its one-tailed score.
+    """
+
+    genes: int
+    starts: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    values: NDArray[np.int32]
+
+
+class Backend(Protocol):
+    """Made for one set of ``Weights``. Both back ends give the same integers."""
+
+    def activity(self, ranks: NDArray[np.int32], furthest: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Regulators by samples, in ``UNIT``, from samples by genes of ``ops.centred_ranks``.
+
+        ``furthest`` is each sample's largest rank by size.
+        """
+
+
+def quantiles(genes: int) -> NDArray[np.int32]:
+    """The normal quantile of j / (2 (genes + 1)) for every j, which serves both of aREA's scores.
+
+    For a centred rank c, the two-tailed score is at j = genes + 1 + c. The one-tailed score is at
+    j = genes + 1 + 2 |c| - furthest.
+    """
+    from scipy.special import ndtri
+
+    below = np.rint(ndtri(np.arange(1, genes + 1) / (2 * genes + 2)) * 2**SCORE_BITS)
+    return np.concatenate([[0], below, [0], -below[::-1]]).astype(np.int32)

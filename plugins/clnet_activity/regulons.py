@@ -1,0 +1,135 @@
+"""From a network to the weights of aREA, for the genes that the matrix has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, InputError, Matrix, Network, ops
+from clnet_activity.backend import WEIGHT_BITS, Weights
+from clnet_activity.signature import Signature
+
+_LEAST_TO_CORRELATE = 20
+
+
+@dataclass(frozen=True)
+class Rules:
+    min_targets: int
+    max_targets: int | None
+    gene_filter: bool
+
+    def __post_init__(self) -> None:
+        if self.max_targets is not None and self.max_targets < self.min_targets:
+            raise InputError(
+                f"--max-targets is {self.max_targets}, so no regulator can have the {self.min_targets} of "
+                "--min-targets. Raise the one or lower the other."
+            )
+
+
+@dataclass(frozen=True)
+class Regulons:
+    """``rows`` are those of the matrix that are ranked, which the weights' targets count from 0."""
+
+    regulators: list[str]
+    rows: NDArray[np.intp]
+    weights: Weights
+
+
+def regulons_of(
+    network: Network,
+    rows: NDArray[np.intp],
+    data: Matrix,
+    signature: Signature,
+    rules: Rules,
+    context: Context,
+) -> Regulons:
+    """``rows`` are where the matrix has the network's names."""
+    rows = np.where((rows >= 0) & signature.usable[rows], rows, -1)
+    weight = np.ones(len(network.target)) if network.weight is None else network.weight
+    edges = np.flatnonzero((rows[network.target] >= 0) & (weight > 0))
+    edges = edges[np.argsort(network.regulator[edges], kind="stable")]
+    if rules.max_targets is not None:
+        edges = _strongest(network, edges, rules.max_targets)
+    ranked = np.flatnonzero(signature.usable)
+    if rules.gene_filter:  # as in viper, this counts the regulons that are then dropped
+        ranked = np.intersect1d(ranked, rows[np.concatenate([network.regulator, network.target[edges]])])
+
+    sizes = np.bincount(network.regulator[edges], minlength=len(network.names))
+    _report_sizes(network, sizes, data, rules.min_targets, context)
+    edges, kept = edges[sizes[network.regulator[edges]] >= rules.min_targets], sizes >= rules.min_targets
+    starts = np.concatenate([[0], np.cumsum(sizes[kept])])
+
+    def over_regulon(operation: np.ufunc, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.repeat(operation.reduceat(values, starts[:-1]), sizes[kept])
+
+    # With these weights, the sums over a regulator's targets are already normalised enrichment scores.
+    w = weight[edges] / over_regulon(np.maximum, weight[edges])
+    w *= np.sqrt(over_regulon(np.add, w * w)) / over_regulon(np.add, w)
+    mode = _modes(network, edges, rows, data, signature, context)
+    values = np.rint(np.stack([w * mode, w * (1 - np.abs(mode))], axis=1) * 2**WEIGHT_BITS)
+    targets = np.searchsorted(ranked, rows[network.target[edges]])
+    weights = Weights(len(ranked), *(each.astype(np.int32) for each in (starts, targets, values)))
+    return Regulons([network.names[at] for at in np.flatnonzero(kept)], ranked, weights)
+
+
+def _strongest(network: Network, edges: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    if network.weight is None:
+        raise InputError(
+            f"{network.source}: its edges have no weights, so --max-targets cannot choose among them. Leave "
+            "it out."
+        )
+    edges = edges[np.lexsort((-network.weight[edges], network.regulator[edges]))]
+    regulator = network.regulator[edges]
+    return edges[np.arange(len(edges)) - np.searchsorted(regulator, regulator) < most]
+
+
+def _report_sizes(
+    network: Network, sizes: NDArray[np.intp], data: Matrix, least: int, context: Context
+) -> None:
+    if not sizes.any():
+        raise InputError(
+            f"{network.source}: none of its edges has both a weight above 0 and a target that varies in "
+            f"{data.source}. Check that the two belong together."
+        )
+    if sizes.max() < least:
+        raise InputError(
+            f"{network.source}: no regulator has {least} targets in {data.source}; the most is "
+            f"{sizes.max()}. Lower --min-targets, or give a larger network."
+        )
+    regulators = np.unique(network.regulator)
+    if len(small := regulators[sizes[regulators] < least]):
+        context.warn(
+            f"{network.source}: {len(small):,} of its {len(regulators):,} regulators have fewer than {least} "
+            f"targets in {data.source} (--min-targets), and are not scored: "
+            f"{ops.examples(network.names[at] for at in small)}."
+        )
+
+
+def _modes(
+    network: Network,
+    edges: NDArray[np.intp],
+    rows: NDArray[np.intp],
+    data: Matrix,
+    signature: Signature,
+    context: Context,
+) -> NDArray[np.float64]:
+    """Bare pairs are gene sets. Weights without signs come from an inference that cannot tell the signs."""
+    if network.mode is not None:
+        return network.mode[edges]
+    remedy = "To give the modes, add a column mor, from -1 to 1."
+    if network.weight is None:
+        context.warn(f"{network.source}: its edges have no modes, so each is taken as activation. {remedy}")
+        return np.ones(len(edges))
+    regulator, target = rows[network.regulator[edges]], rows[network.target[edges]]
+    if len(data.samples) < _LEAST_TO_CORRELATE or (regulator < 0).all():
+        raise InputError(
+            f"{network.source}: its edges have weights but no modes. To take those from {data.source}, that "
+            f"must have the regulators and at least {_LEAST_TO_CORRELATE} samples. {remedy}"
+        )
+    context.warn(
+        f"{network.source}: its edges have no modes, so each gets its rank correlation in {data.source}, or "
+        f"0 if the regulator is not there. {remedy}"
+    )
+    mode, known = np.zeros(len(edges)), regulator >= 0
+    mode[known] = signature.spearman(regulator[known], target[known])
+    return mode

@@ -1,0 +1,17 @@
+"""Modulators as a clnet plugin. Use it through ``clnet.run("cmi", ...)``; its modules are not public."""
+
+import clnet
+
+CLNET_API = 1
+
+
+@clnet.hookimpl
+def clnet_algorithms() -> list[clnet.Algorithm]:
+    return [
+        clnet.Algorithm(
+            name="cmi",
+            summary="Find genes that modulate a regulator's hold on its targets.",
+            function="clnet_cmi.algorithm:cmi",
+            demo="clnet_cmi.demo:planted_modulators",
+        )
+    ]

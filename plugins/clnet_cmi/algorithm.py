@@ -1,0 +1,124 @@
+"""The search for modulators from start to end. The signature of ``cmi`` is also its command line and help."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, GeneList, InputError, Matrix, Network, Option, Table, ops
+from clnet_cmi.backend import Backend
+from clnet_cmi.candidates import Candidates
+from clnet_cmi.genes import Genes, prepare
+from clnet_cmi.nulls import Nulls
+from clnet_cmi.numpy_backend import NumpyBackend
+from clnet_cmi.opencl_backend import OpenCLBackend
+from clnet_cmi.scan import Best, scan
+from clnet_cmi.tables import modes, modulator_table, triplet_table, triplets_of
+
+HELD = 1_000_000  # triplets, or --top if that is more
+_BYTES_PER_HELD = 200
+
+
+def cmi(
+    data: Matrix,
+    context: Context,
+    *,
+    regulators: Annotated[
+        GeneList | None, Option("A list of regulators. With --network, the default is its own.", short="-r")
+    ] = None,
+    modulators: Annotated[
+        GeneList | None, Option("A list of candidate modulators. The default is every gene.", short="-m")
+    ] = None,
+    targets: Annotated[GeneList | None, Option("A list of targets. The default is every gene.")] = None,
+    network: Annotated[
+        Network | None, Option("Test only these edges: an ARACNe result folder, or a table of edges.")
+    ] = None,
+    fdr: Annotated[float, Option("The false discovery rate. 1 keeps every triplet.", above=0, most=1)] = 0.05,
+    independence: Annotated[
+        float,
+        Option(
+            "Skip a candidate that depends on the regulator at this p-value. 0 skips none.", least=0, most=0.5
+        ),
+    ] = 1e-5,
+    top: Annotated[int, Option("The most triplets to write.", least=1)] = HELD,
+) -> dict[str, Table]:
+    """Find genes that modulate a regulator's hold on its targets (MINDy; Wang et al. 2009).
+
+    Writes triplets.tsv, with each significant modulator, regulator and target, and modulators.tsv, which
+    ranks the candidates.
+
+    Example: clnet run cmi expr.tsv --network expr.aracne -m kinases.txt
+    """
+    with context.stage("sort"):
+        genes = prepare(data, regulators, modulators, targets, network, context)
+    engine, samples = context.engine, genes.samples
+    backend: Backend = NumpyBackend(samples) if engine is None else OpenCLBackend(engine, samples)
+    with context.stage("independence"):
+        candidates = Candidates(backend, genes, independence)
+    tests = _count_tests(genes, candidates, data.source, context)
+    most = min(max(top, HELD), tests)
+    context.require_memory(most * _BYTES_PER_HELD, f"Holding {most:,} triplets", "Lower --top.")
+    with context.stage("null model"):
+        nulls = Nulls(backend, genes, context)
+    # By Benjamini and Hochberg's rule, none with a larger p-value can be among so few significant ones.
+    best = Best(most, fdr * most / tests if fdr < 1 else 1, genes.edges.shape[1])
+    with context.stage("scan"), context.track("Testing triplets", 1) as advance:
+        scan(backend, genes, candidates, nulls, best, advance)
+
+    with context.stage("rank"):
+        held = best.hits()
+        qvalues = ops.qvalues(held["pvalue"], tests=tests)
+        significant = int((qvalues <= fdr).sum())
+        mode = modes(genes, triplets_of(genes, held[:significant]))
+        ranking = modulator_table(genes, candidates.tested, held, mode)
+    with context.stage("cmi"):
+        written = slice(min(significant, top))
+        triplets = triplet_table(backend, genes, held[written], qvalues[written], mode[written])
+    _summarise(ranking, qvalues[:significant], significant == most < tests, fdr, top, context)
+    return {"triplets": triplets, "modulators": ranking}
+
+
+def _count_tests(genes: Genes, candidates: Candidates, source: str, context: Context) -> int:
+    tests, dependent = int(candidates.tested.sum()), candidates.dependent
+    if not tests:
+        raise InputError(
+            f"{source}: no triplet is left to test. "
+            + (
+                "Every candidate depends on the regulators' expression. List others, or use --independence 0."
+                if dependent
+                else "A modulator must be a third gene, beside the regulator and the target. List others."
+            )
+        )
+    context.note(
+        f"Testing {tests:,} triplets, of {len(genes.modulators):,} candidates and {genes.edges.shape[1]:,} "
+        "edges."
+    )
+    if dependent:
+        context.summarise(
+            f"{dependent:,} of {candidates.pairs:,} pairs of a candidate and a regulator depend on each "
+            "other, and were skipped (--independence)."
+        )
+    return tests
+
+
+def _summarise(
+    ranking: Table, qvalues: NDArray[np.float64], full: bool, fdr: float, top: int, context: Context
+) -> None:
+    significant, tests = len(qvalues), int(ranking["tested"].sum())
+    modulators = int((ranking["targets"] > 0).sum())
+    if full:
+        context.warn(
+            f"At least {significant:,} triplets are significant. Only so many are held, with q-values up to "
+            f"{qvalues[-1]:.2g}, and the modulators are ranked by those. To hold more, raise --top."
+        )
+    elif significant > top:
+        context.note(f"triplets.tsv has the best {top:,} of {significant:,}. To write more, raise --top.")
+    line = f"None of {tests:,} triplets is significant at FDR {fdr:g}."
+    if significant:
+        leaders = zip(ranking["modulator"][: min(modulators, 3)], ranking["targets"], strict=False)
+        line = (
+            f"{'At least ' * full}{significant:,} of {tests:,} triplets are significant at FDR {fdr:g}, with "
+            f"{modulators:,} of {len(ranking['targets']):,} candidates. "
+            f"Most targets: {', '.join(f'{name} ({count:,})' for name, count in leaders)}."
+        )
+    context.summarise(line, triplets=significant, tested=tests, modulators=modulators)

@@ -1,0 +1,147 @@
+"""The genes, edges and candidates of a run: checked, and put in order of name."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, GeneList, InputError, Matrix, Network, ops
+from clnet_cmi.backend import Order, Tuples, all_pairs
+
+MIN_SAMPLES = 100
+_ADVISED_SAMPLES = 250
+_TAIL_PERCENT = 35
+_MOST_ALIKE = 0.9  # the share of its samples in which a gene may have one value
+_BYTES_PER_EDGE = 32
+_BYTES_PER_VALUE = 24
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Genes:
+    """Genes are in order of name. The ``edges`` are (regulator, target), by target and then by regulator."""
+
+    names: NDArray[np.object_]
+    values: NDArray[np.float64]
+    order: Order
+    edges: Tuples
+    modulators: NDArray[np.int32]
+
+    @property
+    def samples(self) -> int:
+        return int(self.order.shape[1])
+
+    @property
+    def tail(self) -> int:
+        """How many samples are low in a modulator, and how many high."""
+        return _tail(self.samples)
+
+
+def prepare(
+    data: Matrix,
+    regulators: GeneList | None,
+    modulators: GeneList | None,
+    targets: GeneList | None,
+    network: Network | None,
+    context: Context,
+) -> Genes:
+    if regulators is None and network is None:
+        raise InputError("cmi needs edges to test. Give -r with a list of regulators, or --network.")
+    _check_samples(data, context)
+    regulator_rows, modulator_rows, target_rows = (
+        np.arange(len(data.genes)) if each is None else np.unique(each.rows_in(data, context))
+        for each in (regulators, modulators, targets)
+    )
+    if network is not None:
+        regulator_rows, target_rows = _edges_in(network, data, regulator_rows, target_rows, context)
+    involved = np.unique(np.concatenate([regulator_rows, modulator_rows, target_rows])).tolist()
+    rows, values = _varying(data, sorted(involved, key=data.genes.__getitem__), context)
+    place = np.full(len(data.genes), -1, np.int32)
+    place[rows] = np.arange(len(rows))
+
+    def kept(role: str, listed: Rows) -> NDArray[np.int32]:
+        places = np.unique(place[listed])
+        if places[-1] < 0:
+            raise InputError(f"{data.source}: every {role} barely varies between samples. List some that do.")
+        return places[places >= 0]
+
+    ends = kept("regulator", regulator_rows), kept("target", target_rows)
+    candidates = kept("modulator", modulator_rows)
+    if network is None:
+        count = len(ends[0]) * len(ends[1])
+        context.require_memory(
+            count * _BYTES_PER_EDGE, f"A list of {count:,} edges", "Give --network instead."
+        )
+        edges = all_pairs(*ends)
+    else:
+        edges = np.unique(np.stack([place[target_rows], place[regulator_rows]]), axis=1)[::-1]
+    edges = edges.compress((edges[0] != edges[1]) & (edges >= 0).all(axis=0), axis=1)
+    if not edges.size:
+        raise InputError(
+            f"{data.source}: no edge joins two different genes that vary. Give other regulators or targets."
+        )
+    names = [data.genes[row] for row in rows]
+    order = ops.sorted_order(values, names, context.seed)
+    return Genes(np.array(names, object), values, order, edges, candidates)
+
+
+def _tail(samples: int) -> int:
+    return samples * _TAIL_PERCENT // 100
+
+
+def _edges_in(
+    network: Network, data: Matrix, regulators: Rows, targets: Rows, context: Context
+) -> tuple[Rows, Rows]:
+    rows = network.rows_in(data, context)
+    first, second = rows[network.regulator], rows[network.target]
+    chosen = np.isin(first, regulators) & np.isin(second, targets)
+    if not chosen.any():
+        raise InputError(
+            f"{network.source}: none of its edges has both a regulator and a target that are in "
+            f"{data.source} and in the lists, if any. Check -r and --targets against the network."
+        )
+    return first[chosen], second[chosen]
+
+
+def _varying(data: Matrix, rows: list[int], context: Context) -> tuple[list[int], NDArray[np.float64]]:
+    size = len(rows) * len(data.samples) * _BYTES_PER_VALUE
+    context.require_memory(size, f"Ranking {len(rows):,} genes", "List fewer with -m and --targets.")
+    values = data.values[rows] if data.sparse is None else data.sparse[rows].toarray(order="C")
+
+    def is_flat(run: slice) -> NDArray[np.bool_]:
+        """A value that fills most of a row is its median."""
+        block, middle = values[run], values.shape[1] // 2
+        return np.asarray((block == np.partition(block, middle)[:, middle, None]).mean(axis=1) > _MOST_ALIKE)
+
+    flat = np.concatenate(list(ops.thread_map(is_flat, ops.slices(len(rows), (1 << 18) // values.shape[1]))))
+    if not flat.any():
+        return rows, values
+    context.warn(
+        f"{data.source}: genes with one value in over {_MOST_ALIKE:.0%} of the samples are set aside "
+        f"({flat.sum():,}): {ops.examples(data.genes[rows[at]] for at in np.flatnonzero(flat))}."
+    )
+    return [rows[at] for at in np.flatnonzero(~flat)], values[~flat]
+
+
+def _check_samples(data: Matrix, context: Context) -> None:
+    samples = len(data.samples)
+    halves = (
+        f"cmi compares MI between the {_TAIL_PERCENT}% of samples that are lowest in a modulator and the "
+        f"{_TAIL_PERCENT}% that are highest, here {_tail(samples):,} each"
+    )
+    if samples < MIN_SAMPLES:
+        raise InputError(
+            f"{data.source}: too few samples ({samples}). {halves}, and MI from fewer than "
+            f"{_tail(MIN_SAMPLES)} is mostly noise. It needs {MIN_SAMPLES} samples, and {_ADVISED_SAMPLES} "
+            "or more to find much. Add samples; if they are the rows, use --transpose."
+        )
+    if samples > ops.Estimator.MAX_SAMPLES:
+        raise InputError(
+            f"{data.source}: too many samples ({samples:,}). Keep at most {ops.Estimator.MAX_SAMPLES:,}."
+        )
+    if samples < _ADVISED_SAMPLES:
+        context.warn(
+            f"{data.source} has {samples} samples. {halves}. With fewer than {_ADVISED_SAMPLES} samples, "
+            "only the strongest modulators can be told from chance."
+        )

@@ -1,0 +1,88 @@
+"""The result: significant triplets with their CMI and mode, and the candidates in order of merit."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Coded, Table, ops
+from clnet_cmi.backend import Backend, Tuples, cmi_of, splits_of
+from clnet_cmi.genes import Genes
+from clnet_cmi.scan import Hits
+
+_MODES = ("antagonist", "undetermined", "activator")  # for the signs -1, 0 and 1
+_LEAST_Z = 1.96
+
+
+def triplets_of(genes: Genes, hits: Hits) -> Tuples:
+    """Regulator, target and modulator."""
+    return np.vstack([genes.edges[:, hits["edge"]], genes.modulators[hits["modulator"]]])
+
+
+def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
+    """1 where a high modulator moves the target as the regulator does, -1 where it does the opposite.
+
+    It is 0 unless both the edge's correlation and the target's shift are significant, by ranks.
+    """
+    if not triplets.size:
+        return np.empty(0, np.int8)
+    ends, (regulator, target) = _distinct(triplets[:2])
+    modulators, modulator = _distinct(triplets[2])
+    ranks = ops.centred_ranks(genes.values[ends], genes.order[ends])
+    sides, splits = (
+        np.zeros((len(modulators), genes.samples), np.int32),
+        splits_of(genes.order[modulators], genes.tail),
+    )
+    np.put_along_axis(sides, splits[0::2], -1, axis=1)
+    np.put_along_axis(sides, splits[1::2], 1, axis=1)
+    signs = np.ones(len(target), np.int8)
+    for left, rows in ((ranks, regulator), (sides, modulator)):
+        z = ops.correlations(left, rows, ranks, target) * np.sqrt(genes.samples - 1)
+        signs *= np.sign(z).astype(np.int8) * (np.abs(z) > _LEAST_Z)
+    return signs
+
+
+def triplet_table(
+    backend: Backend, genes: Genes, hits: Hits, qvalues: NDArray[np.float64], mode: NDArray[np.int8]
+) -> Table:
+    triplets = triplets_of(genes, hits)
+    return {
+        "modulator": Coded(genes.names, triplets[2]),
+        "regulator": Coded(genes.names, triplets[0]),
+        "target": Coded(genes.names, triplets[1]),
+        "cmi": cmi_of(backend, genes.order, triplets),
+        "delta_mi": hits["delta"] * ops.Estimator.UNIT,
+        "mode": Coded(_MODES, mode + 1),
+        "pvalue": hits["pvalue"].copy(),
+        "qvalue": qvalues,
+    }
+
+
+def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: NDArray[np.int8]) -> Table:
+    """The first of the ``held`` triplets are significant: as many as have a ``mode``."""
+    hits, size = held[: len(mode)], len(genes.names)
+    modulator, (regulator, target) = hits["modulator"].astype(np.int64), genes.edges[:, hits["edge"]]
+
+    def count(modulators: NDArray[np.int64]) -> NDArray[np.intp]:
+        return np.bincount(modulators, minlength=len(tested))
+
+    best = np.full(len(tested), np.inf)
+    np.minimum.at(best, held["modulator"], held["pvalue"])
+    table = {
+        "modulator": genes.names[genes.modulators],
+        "targets": count(np.unique(modulator * size + target) // size),
+        "regulators": count(np.unique(modulator * size + regulator) // size),
+        "triplets": count(modulator),
+        "tested": tested,
+        "strengthens": count(modulator[hits["delta"] > 0]),
+        "weakens": count(modulator[hits["delta"] < 0]),
+        "activator": count(modulator[mode > 0]),
+        "antagonist": count(modulator[mode < 0]),
+        "best_pvalue": np.ma.masked_invalid(best),
+    }
+    order = np.lexsort((tested == 0, best, -table["triplets"], -table["targets"]))
+    return {title: column[order] for title, column in table.items()}
+
+
+def _distinct(genes: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The genes that occur, and each one's place among those."""
+    occurs = np.bincount(genes.ravel()) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[genes]

@@ -1,0 +1,184 @@
+"""aREA against its oracle and R's viper, and as its users see it."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+
+import clnet
+from activity_oracles import area
+from clnet import testing
+from clnet.context import Reporter
+from clnet.runner import execute
+from support import needs
+
+pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
+
+
+@cache
+def expression(genes=120, samples=21):
+    values = np.random.default_rng(0).normal(5, 2, size=(genes, samples)).round(1)
+    return pd.DataFrame(values, [f"g{row:03}" for row in range(genes)], [f"s{n}" for n in range(samples)])
+
+
+@cache
+def counts():
+    random = np.random.default_rng(0)
+    return expression(120, 70) * 0 + random.poisson(
+        np.outer(random.lognormal(-2, 2, 120), random.uniform(1, 4, 70))
+    )
+
+
+@cache
+def regulon(genes=100, sizes=(40, 25, 24, 60, 30), seed=0):
+    random = np.random.default_rng(seed)
+    edges = [
+        (f"g{r:03}", f"g{t:03}") for r, size in enumerate(sizes) for t in random.permutation(genes)[:size]
+    ]
+    table = pd.DataFrame(edges, columns=["regulator", "target"])
+    mode = random.uniform(-1.3, 1.3, len(table)).clip(-1, 1) * (table.regulator != "g001")
+    return table.assign(mor=mode, likelihood=random.uniform(0.01, 3, len(table)))
+
+
+def run(data=None, network=None, **options):
+    data, network = expression() if data is None else data, regulon() if network is None else network
+    return clnet.run("activity", data, regulon=network, **options)
+
+
+def assert_near(result, expected, within=2e-6):
+    pd.testing.assert_frame_equal(result["activity"], expected, check_names=False, rtol=0, atol=within)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("samples", [1, 8, 11])
+def test_the_kernels_and_their_twin_equal_the_oracle(backend_engine, samples):
+    data, network = expression(30, samples).round(), regulon(30, (9, 1, 30))
+    options = {"regulon": network, "min_targets": 1, "signature": "none"}
+    result = execute("activity", data, options, (lambda: backend_engine), 0, Reporter())
+    assert_near(result, area(data, network, 1, scale=False))
+
+
+@pytest.mark.parametrize("gene_filter", [True, False])
+@pytest.mark.parametrize("signature", ["scale", "none"])
+def test_the_options_follow_the_oracle(where, signature, gene_filter):
+    data = expression().drop(["g003", "g050"])
+    result = run(data, signature=signature, gene_filter=gene_filter, min_targets=24, device=where)
+    assert_near(result, area(data, regulon(), 24, signature == "scale", gene_filter))
+
+
+def test_it_equals_r_viper(reference, where):
+    folder = reference / "aracne"
+    result = run(folder / "ecoli/expression.tsv.gz", folder / "viper/regulon_r.tsv.gz", device=where)
+    expected = pd.read_csv(folder / "viper/nes.tsv.gz", sep="\t", index_col=0)
+    assert result["activity"].shape == (81, 177)
+    assert_near(result, expected.sort_index(), 1e-5)
+
+
+def test_it_equals_decoupler_without_ties():
+    data = expression() + np.random.default_rng(0).normal(size=expression().shape)
+    net = (
+        regulon().rename(columns={"regulator": "source"}).assign(weight=lambda t: np.where(t.mor < 0, -1, 1))
+    )
+    net = net[["source", "target", "weight"]]
+    expected = needs("decoupler").mt.viper(data.T, net, tmin=25, pleiotropy=False)[0].T
+    assert_near(run(data, net, signature="none", gene_filter=False), expected, 1e-5)
+
+
+def test_matrix_to_network_to_activity_in_two_commands(command, reference):
+    ecoli = reference / "aracne/ecoli"
+    matrix = ecoli / "expression.tsv.gz"
+    assert command("run", "aracne", matrix, "-r", ecoli / "regulators.txt", "--resamples", 20)[0] == 0
+    assert command("run", "activity", matrix, "--regulon", "expression.aracne")[0] == 0
+    found = pd.read_csv("expression.activity/activity.tsv", sep="\t", index_col="regulator")
+    expected = area(
+        pd.read_csv(matrix, sep="\t", index_col=0), pd.read_csv("expression.aracne/regulon.tsv", sep="\t")
+    )
+    assert len(found) > 20
+    assert_near({"activity": found}, expected, 1e-4)
+
+
+def test_a_result_is_a_regulon_in_python():
+    values = np.random.default_rng(0).normal(size=(90, 120))
+    values[3:] += np.repeat(values[:3], 29, axis=0)
+    network = clnet.run("aracne", values, regulators=["0", "1", "2"], resampling="none")
+    found = run(values, network)["activity"].to_numpy()
+    assert np.diag(np.corrcoef(found, values[:3]), 3).min() > 0.6
+
+
+def test_devices_work_groups_and_seeds_agree():
+    testing.check_algorithm("activity", device_memory=0.5)
+
+
+def test_sparse_counts_in_blocks_are_normalised_and_keep_their_ties(monkeypatch, where):
+    data = counts()
+    logs = np.log1p(data / data.sum() * data.sum().median())
+    sparse = clnet.Matrix(csr_array(data.to_numpy()), data.index, data.columns)
+    monkeypatch.setattr("clnet_activity.signature._BLOCK_CELLS", 120 * 16)
+    result = run(sparse, normalise=True, min_targets=5, device=where)
+    assert_near(result, area(logs, regulon(), 5))
+    assert any("constant genes" in each for each in result.record["warnings"])
+    assert not any("raw counts" in each for each in result.record["warnings"])
+    assert result["activity"].equals(run(data[::-1], normalise=True, min_targets=5)["activity"])
+    raw = run(sparse, min_targets=5, device=where)
+    assert_near(raw, area(data, regulon(), 5))
+    assert any("raw counts" in each and "--normalise" in each for each in raw.record["warnings"])
+
+
+def test_a_large_mean_costs_no_accuracy():
+    data = (expression() * 10).round()
+    assert_near(run(data + 1e12), area(data, regulon()))
+
+
+def test_networks_are_combined_as_in_metaviper():
+    networks = [regulon(), regulon(120, (30, 1, 1, 1, 1, 50), seed=1)]
+    first, second = (area(expression(), each) for each in networks)
+    expected = (first * first.abs()).add(second * second.abs(), fill_value=0)
+    assert_near(run(network=networks), expected / first.abs().add(second.abs(), fill_value=0).clip(1e-99))
+
+
+def test_max_targets_keeps_the_strongest():
+    strongest = regulon().sort_values("likelihood", ascending=False).groupby("regulator").head(25)
+    assert_near(run(max_targets=25), area(expression(), strongest))
+
+
+def test_small_regulons_are_named():
+    result = run()
+    assert list(result["activity"].index) == ["g000", "g001", "g003", "g004"]
+    assert result.record["warnings"][0].endswith("are not scored: g002.")
+
+
+def test_missing_modes_are_filled_in_with_a_warning():
+    pairs = run(network=regulon()[["regulator", "target"]])
+    assert_near(pairs, area(expression(), regulon().assign(mor=1, likelihood=1)))
+    assert "each is taken as activation" in pairs.record["warnings"][-1]
+
+    data = expression().drop("g004")
+    rho = data.T.corr("spearman").stack()
+    modes = [rho.get(edge, 0) for edge in zip(regulon().regulator, regulon().target, strict=True)]
+    weighted = run(data, regulon().drop(columns="mor"), min_targets=20)
+    assert_near(weighted, area(data, regulon().assign(mor=modes), 20))
+    assert "gets its rank correlation" in weighted.record["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("data", "network", "options", "message"),
+    [
+        (expression(120, 2), None, {}, "needs at least 3, not 2.*--signature none"),
+        (None, None, {"min_targets": 61}, "no regulator has 61 targets.*the most is 60"),
+        (None, None, {"max_targets": 10}, "Raise the one or lower the other"),
+        (None, regulon()[["regulator", "target"]], {"max_targets": 30}, "no weights"),
+        (expression(120, 5), regulon().drop(columns="mor"), {}, "weights but no modes.*add a column mor"),
+        (expression().rename(index="x{}".format), None, {}, "same kind of identifier"),
+        (expression() * 0, None, {}, "a target that varies"),
+        (expression() * 1e200, None, {}, "gene g000 are too large"),
+        (expression() - 9, None, {"normalise": True}, r"gene g\d+, sample s\d+ is -.*needs counts"),
+        (counts().assign(s3=0), None, {"normalise": True}, r"without a count.*\(1\): s3"),
+        (None, [], {}, "empty list"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_scored_is_refused(data, network, options, message):
+    with pytest.raises(clnet.InputError, match=message):
+        run(data, network, **options)

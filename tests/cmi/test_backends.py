@@ -1,0 +1,120 @@
+"""The kernels and their NumPy twins, against the oracles and against each other."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from clnet import ops
+from clnet.engine.core import Engine
+from clnet_cmi.backend import all_pairs, cmi_of, contrast, mi_of, parts, splits_of
+from clnet_cmi.numpy_backend import NumpyBackend
+from clnet_cmi.opencl_backend import OpenCLBackend
+from cmi_oracles import conditional_mi, tail_mis
+from oracles import mutual_information
+from support import dependent_values
+
+UNIT = ops.Estimator.UNIT
+TRIPLETS = np.array([(0, 1, 2), (2, 1, 0), (3, 4, 1), (0, 5, 3), (0, 6, 4), (1, 2, 1), (0, 5, 6)], np.int32).T
+
+
+def backend_for(engine, samples):
+    return OpenCLBackend(engine, samples) if engine else NumpyBackend(samples)
+
+
+def order_of(values):
+    return np.argsort(values, kind="stable").astype(np.uint32)
+
+
+@cache
+def awkward_values(samples):
+    """The last two are a copy and a mirror image of the first, which make the deepest partitions."""
+    values = dependent_values(5, samples)
+    return np.vstack([values, values[0], -values[0]])
+
+
+@cache
+def expected_cmi(samples):
+    return [conditional_mi(*awkward_values(samples)[each]) for each in TRIPLETS.T]
+
+
+@cache
+def expected_tails(samples):
+    values = awkward_values(samples)
+    return np.array([[tail_mis(*values[edge], values[m]) for edge in TRIPLETS[:2].T] for m in (2, 3, 4)])
+
+
+def sizes(small, *large):
+    return pytest.mark.parametrize("samples", [pytest.param(small, marks=pytest.mark.kernel), *large])
+
+
+@sizes(70, 128, 321, 550, 3001)
+def test_cmi_equals_the_recursive_oracle(backend_engine, samples):
+    order = order_of(awkward_values(samples))
+    found = cmi_of(backend_for(backend_engine, samples), order, TRIPLETS)
+    assert found == pytest.approx(expected_cmi(samples), abs=1e-8)
+    assert np.array_equal(found, cmi_of(NumpyBackend(samples), order, TRIPLETS))
+
+
+@sizes(100, 183, 550, 8000)
+def test_mi_in_the_tails_equals_the_oracle(backend_engine, samples):
+    order, size = order_of(awkward_values(samples)), samples * 35 // 100
+    splits, expected = splits_of(order[2:5], size), expected_tails(samples)
+    block = backend_for(backend_engine, samples).block(order, TRIPLETS[:2], size)
+    mi = np.concatenate([block.mi(splits[run]) for run in ops.slices(len(splits), 2 * block.batch)])
+    assert mi.reshape(3, 2, -1).swapaxes(1, 2) * UNIT == pytest.approx(expected, abs=1e-7)
+    assert np.array_equal(mi, NumpyBackend(samples).block(order, TRIPLETS[:2], size).mi(splits))
+
+    exact = contrast(mi[0], mi[1])
+    assert exact * UNIT == pytest.approx(np.diff(np.sqrt(expected[0]))[:, 0] ** 2, abs=3e-4)
+    odd = np.arange(len(exact), dtype=np.int32) % 2
+    for floors, passing in ((exact + odd, 0), (exact + 1 - odd, 1)):  # a floor that is just reached passes
+        found = sorted(block.sift(splits[:2], floors).tolist())
+        assert found == [[0, edge, *mi[:2, edge]] for edge in np.flatnonzero(odd == passing)]
+
+
+def test_mi_on_all_samples_is_aracnes(backend_engine):
+    values, pairs = awkward_values(321), TRIPLETS[:2]
+    expected = [mutual_information(*values[pair], "aracne-ap") for pair in pairs.T]
+    found = mi_of(backend_for(backend_engine, 321), order_of(values), pairs)
+    assert found * UNIT == pytest.approx(expected, abs=1e-7)
+
+
+def test_many_triplets_are_the_same_integers_on_every_back_end(engine):
+    order, genes = order_of(dependent_values(60, 300)), np.arange(60, dtype=np.int32)
+    triplets = np.random.default_rng(0).integers(60, size=(3, 3000), dtype=np.int32)
+    edges, splits, floors = (
+        all_pairs(genes[:7], genes),
+        splits_of(order[:9], 105),
+        np.full(420, 10**6, np.int32),
+    )
+    device, twin = OpenCLBackend(engine, 300), NumpyBackend(300)
+    assert np.array_equal(cmi_of(device, order, triplets), cmi_of(twin, order, triplets))
+    found, expected = (
+        sorted(each.block(order, edges, 105).sift(splits, floors).tolist()) for each in (device, twin)
+    )
+    assert 100 < len(expected) < 3000
+    assert found == expected
+
+
+def test_work_is_cut_to_fit_a_small_device(device):
+    order = order_of(dependent_values(60, 300))
+    triplets = np.random.default_rng(0).integers(60, size=(3, 200), dtype=np.int32)
+    small = OpenCLBackend(Engine(device, megabytes=0.15), 300)
+    assert len(list(parts(small, order, triplets))) > 10
+    assert np.array_equal(cmi_of(small, order, triplets), cmi_of(NumpyBackend(300), order, triplets))
+
+
+@pytest.mark.parametrize(
+    ("mix", "true"),
+    [
+        pytest.param(lambda a, b, c: (a, b, c), 0, id="independent"),
+        pytest.param(lambda a, b, c: (a, 0.6 * a + 0.8 * b, c), -np.log(1 - 0.36) / 2, id="partial 0.6"),
+        pytest.param(lambda a, b, c: (a, b, a + b + c), np.log(4 / 3) / 2, id="common effect"),
+    ],
+)
+def test_cmi_is_near_the_closed_form(backend_engine, mix, true):
+    values = np.vstack([mix(*draw) for draw in np.random.default_rng(0).normal(size=(12, 3, 5000))])
+    triplets = np.arange(36, dtype=np.int32).reshape(12, 3).T
+    found = cmi_of(backend_for(backend_engine, 5000), order_of(values), triplets)
+    assert found == pytest.approx(true, abs=0.03)
