@@ -18,7 +18,7 @@ from clnet_cmi.opencl_backend import OpenCLBackend
 from harness import fresh_caches, hardware, meets, stages, timed
 
 MODULATORS, NUMPY_MODULATORS = 1000, 24
-LISTED, NUMPY_LISTED = 1 << 22, 1 << 16
+LISTED, NUMPY_LISTED = 1 << 24, 1 << 16
 
 
 def main():

@@ -1,5 +1,6 @@
 """A gene list's file: a name to a line, a table with a column of names, or names side by side."""
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -11,7 +12,7 @@ from clnet.io.formats import xlsx
 from clnet.io.genelist import GeneList, Listing
 from clnet.io.log import Log, Voice
 from clnet.io.options import ReadOptions
-from clnet.io.source import Source, open_source
+from clnet.io.source import Source, file_errors, open_source
 from clnet.io.table.cells import is_number, is_whole
 from clnet.io.table.fields import SEPARATORS, Splitter, trimmed
 from clnet.io.text import Line, Text
@@ -20,6 +21,8 @@ from clnet.io.vocabulary import bare, is_corner_title
 _ROLES = {"tf", "tfs", "regulator", "regulators", "transcriptionfactor", "transcriptionfactors", "source"}
 _ROLES |= {"modulator", "modulators"}
 _LOOKED_AT = 1000
+# ASCII cells between tabs, with no blank, quote or sign of a comment anywhere.
+_PLAIN = re.compile(rb"(?:[!$-<>-_a-~]++(?:\t[!$-<>-_a-~]++)++\n)++")
 
 
 def read_gene_list(path: Path, voice: Voice | None = None) -> GeneList:
@@ -40,12 +43,30 @@ def read_lines(path: Path, log: Log) -> tuple[list[Line], str]:
     return lines, source.sha256()
 
 
+def read_rows(path: Path, log: Log) -> tuple[list[int], list[list[str]], str]:
+    """Each row's line, its cells, and the file's checksum. A long table is mostly plain, and quickly cut."""
+    with open_source(path, log) as source:
+        numbers, rows = _plain_rows(source) or _numbered_rows(list(_lines(source)))
+    return numbers, rows, source.sha256()
+
+
 def split_rows(lines: list[Line]) -> list[list[str]]:
     """The cells of a table of text."""
-    return with_corner(numbered_rows(lines)[1])
+    return with_corner(_numbered_rows(lines)[1])
 
 
-def numbered_rows(lines: list[Line]) -> tuple[list[int], list[list[str]]]:
+def _plain_rows(source: Source) -> tuple[list[int], list[list[str]]] | None:
+    if not source.path or not _PLAIN.match(source.head):
+        return None
+    with file_errors(source.log.source):
+        content = source.path.read_bytes()
+    if not _PLAIN.fullmatch(content):
+        return None
+    rows = [line.split("\t") for line in content.decode().splitlines()]
+    return list(range(1, len(rows) + 1)), rows
+
+
+def _numbered_rows(lines: list[Line]) -> tuple[list[int], list[list[str]]]:
     """Each row's line, and its cells. Cells that are equal share their memory."""
     lines = _uncommented(lines)
     splitter, shared = _splitter(lines), dict[str, str]().setdefault

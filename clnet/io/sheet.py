@@ -23,14 +23,13 @@ class Sheet:
         self._path: str | None = None
         self._sha256: str | None = None
         if isinstance(data, str | os.PathLike):
-            from clnet.io.listfile import numbered_rows, read_lines
+            from clnet.io.listfile import read_rows
             from clnet.io.source import unpacked_name
 
             path = Path(data)
             self.source = self._path = os.fspath(data)
             self.name = unpacked_name(path.name)
-            lines, self._sha256 = read_lines(path, Log(self.source, _voice))
-            self.lines, self.rows = numbered_rows(lines)
+            self.lines, self.rows, self._sha256 = read_rows(path, Log(self.source, _voice))
         else:
             from clnet.io.draft import labels
 

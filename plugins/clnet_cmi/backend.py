@@ -34,10 +34,11 @@ class Block(Protocol):
 
 
 class Backend(Protocol):
-    """Both back ends give the same integers. A call takes at most so many genes and tuples."""
+    """Both back ends give the same integers. The limits are for a block, and for a call of ``cmi``."""
 
     most_genes: int
-    most_tuples: int
+    most_edges: int
+    most_cmi_genes: int
 
     def block(self, order: Order, edges: Tuples, size: int) -> Block:
         """For subsets of this size."""
@@ -67,32 +68,40 @@ def logarithms(samples: int) -> NDArray[np.int64]:
     return np.array([round(math.log(max(k, 1)) / LOG_UNIT) for k in range(samples + 1)], np.int64)
 
 
-def parts(backend: Backend, order: Order, tuples: Tuples) -> Iterator[tuple[slice, Order, Tuples]]:
-    """Runs of tuples that one call can take, each with its own genes and its tuples' places among those."""
-    waiting = ops.slices(tuples.shape[1], backend.most_tuples)[::-1]
+def parts(
+    order: Order, tuples: Tuples, most_genes: int, most_tuples: int
+) -> Iterator[tuple[slice, Order, Tuples]]:
+    """Runs of tuples within the limits, each with its own genes and its tuples' places among those."""
+    waiting = ops.slices(tuples.shape[1], most_tuples)[::-1]
     while waiting:
         run, used = waiting.pop(), np.zeros(len(order), bool)
         used[tuples[:, run]] = True
-        if used.sum() > max(backend.most_genes, len(tuples)):
+        if used.sum() > max(most_genes, len(tuples)):
             middle = (run.start + run.stop) // 2
             waiting += [slice(middle, run.stop), slice(run.start, middle)]
         else:
             yield run, order if used.all() else order[used], (used.cumsum(dtype=np.int32) - 1)[tuples[:, run]]
 
 
+def blocks(backend: Backend, order: Order, edges: Tuples, size: int) -> Iterator[tuple[slice, Block]]:
+    for run, genes, own in parts(order, edges, backend.most_genes, backend.most_edges):
+        yield run, backend.block(genes, own, size)
+
+
 def mi_of(backend: Backend, order: Order, pairs: Tuples) -> NDArray[np.int32]:
     """On all samples."""
     mi, everyone = np.empty(pairs.shape[1], np.int32), np.arange(order.shape[1], dtype=np.uint32)
-    for run, genes, own in parts(backend, order, pairs):
-        mi[run] = backend.block(genes, own, len(everyone)).mi(everyone[None])[0]
+    for run, block in blocks(backend, order, pairs, len(everyone)):
+        mi[run] = block.mi(everyone[None])[0]
     return mi
 
 
 def cmi_of(backend: Backend, order: Order, triplets: Tuples) -> NDArray[np.float64]:
     """In nats."""
-    cmi = np.empty(triplets.shape[1])
-    for run, genes, own in parts(backend, order, triplets):
-        cmi[run] = backend.cmi(genes, own) * LOG_UNIT / order.shape[1]
+    cmi, most = np.empty(count := triplets.shape[1]), backend.most_cmi_genes
+    whole = len(order) <= min(most, count)  # then it is not worth looking which genes are used
+    for run, genes, own in [(slice(None), order, triplets)] if whole else parts(order, triplets, most, count):
+        np.multiply(backend.cmi(genes, own), LOG_UNIT / order.shape[1], out=cmi[run])
     return cmi
 
 

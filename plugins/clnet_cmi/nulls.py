@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, ops
-from clnet_cmi.backend import Backend, Subsets, contrast, mi_of, parts, splits_of
+from clnet_cmi.backend import Backend, Subsets, blocks, contrast, mi_of, splits_of
 from clnet_cmi.genes import Genes
 
 _LEAST_DRAWS, _MOST_DRAWS = 20_000, 400_000  # for each bin; between them, a quarter of its triplets
@@ -75,8 +75,7 @@ def _draw(
             wanting = {number: edges for number, (edges, splits) in chosen.items() if splits >= stop}
             edges = genes.edges[:, np.concatenate(list(wanting.values()))]
             found = np.empty((stop - start, edges.shape[1]), np.int32)
-            for run, order, own in parts(backend, genes.order, edges):
-                block = backend.block(order, own, genes.tail)
+            for run, block in blocks(backend, genes.order, edges, genes.tail):
                 for batch in ops.slices(len(found), block.batch):
                     mi = block.mi(_random_splits(range(start, stop)[batch], genes, context.seed))
                     found[batch, run] = contrast(mi[0::2], mi[1::2])

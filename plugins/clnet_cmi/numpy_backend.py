@@ -1,5 +1,7 @@
 """The NumPy back end: the twin of ``subsets.cl`` and ``modulation.cl``."""
 
+import sys
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +16,8 @@ _TURNS = 8
 
 class NumpyBackend:
     def __init__(self, samples: int) -> None:
-        self.most_genes, self.most_tuples = _BLOCK_CELLS // samples, 1 << 17
+        self.most_genes, self.most_edges = _BLOCK_CELLS // samples, 1 << 17
+        self.most_cmi_genes = sys.maxsize
 
     def block(self, order: Order, edges: Tuples, size: int) -> "_Block":
         return _Block(order, edges, size)

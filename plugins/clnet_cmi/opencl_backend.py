@@ -11,34 +11,44 @@ from clnet_cmi.backend import Order, Subsets, Tuples, estimator_for, logarithms
 if TYPE_CHECKING:
     from clnet import Buffer, Engine, Kernel
 
-_TUPLES = 1 << 20
+_EDGES = 1 << 20
 _BATCH_TRIPLETS = 1 << 22
-_BATCH_BYTES = {"cpu": 1 << 24, "gpu": 1 << 29}  # of planes; a CPU is quickest while they are in its cache
+_CPU_BATCH_BYTES, _GPU_BATCH_BYTES = (
+    1 << 24,
+    1 << 29,
+)  # of planes; a CPU is quickest while they are in its cache
 _CPU_TASK_SAMPLES = 1 << 15
 
 
 class OpenCLBackend:
     def __init__(self, engine: "Engine", samples: int) -> None:
         self.engine, self._samples = engine, samples
-        # Half of the memory is for the genes' orders, and the rest for their planes and the tuples.
-        self.most_genes = engine.tile_length(*[4 * samples] * 3)
-        self.most_tuples = min(_TUPLES, engine.tile_length(16, 16, 16, 16, 16))
+        # Half of the memory is for the genes' orders, and the rest for their planes and the edges.
+        self.most_genes = self.most_cmi_genes = engine.tile_length(*[4 * samples] * 3)
+        self.most_edges = min(_EDGES, engine.tile_length(16, 16, 16, 16, 16))
 
     def block(self, order: Order, edges: Tuples, size: int) -> "_Block":
         return _Block(self, order, edges, size)
 
     def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int64]:
-        engine, (genes, samples), count = self.engine, order.shape, triplets.shape[1]
-        estimator, sums = estimator_for(samples), engine.empty(count, np.int64)
-        planes = _Planes(self, order, estimator, 1).within(np.arange(samples, dtype=np.uint32)[None])
+        """Neighbouring triplets share no gene, so a GPU too is best served by a CPU's layout."""
+        engine, (genes, samples), estimator = self.engine, order.shape, estimator_for(order.shape[1])
+        everyone = np.arange(samples, dtype=np.uint32)[None]
+        planes = _Planes(self, order, estimator, 1, GENE_MINOR=0).within(everyone)
         tables = engine.upload(estimator.widths), engine.upload(logarithms(samples))
-        arguments = planes, genes, samples, estimator.levels, *tables, engine.upload(triplets), count, sums
-        self.launch(self.kernels("cmi.cl")["conditional_mi"], count, *arguments)
-        return sums.read()
+        kernel = self.kernels("cmi.cl", GENE_MINOR=0)["conditional_mi"]
+        sums = np.empty(triplets.shape[1], np.int64)
+        for run in ops.slices(len(sums), self.most_edges):
+            count = run.stop - run.start
+            sent, found = engine.upload(triplets[:, run]), engine.empty(count, np.int64)
+            self.launch(kernel, count, planes, genes, samples, estimator.levels, *tables, sent, count, found)
+            sums[run] = found.read()
+        return sums
 
     def kernels(self, file: str, **macros: int) -> "dict[str, Kernel]":
-        shared = ops.Estimator.macros(self.engine, self._samples)
-        return self.engine.build("clnet_kernels", file, **shared, **macros)
+        return self.engine.build(
+            "clnet_kernels", file, **ops.Estimator.macros(self.engine, self._samples) | macros
+        )
 
     def launch(self, kernel: "Kernel", items: int, *arguments: "Buffer | int", each: int = 1) -> None:
         """Every kernel here ends with ``span``, the items of a task. A work-item takes ``each`` or more."""
@@ -50,10 +60,12 @@ class OpenCLBackend:
 class _Planes:
     """Keeps genes' ranks on the device, and makes their planes within up to ``most`` subsets at a time."""
 
-    def __init__(self, backend: OpenCLBackend, order: Order, estimator: ops.Estimator, wanted: int) -> None:
+    def __init__(
+        self, backend: OpenCLBackend, order: Order, estimator: ops.Estimator, wanted: int, **macros: int
+    ) -> None:
         engine, (genes, samples) = backend.engine, order.shape
         self._backend, self._shape = backend, order.shape
-        kernels = backend.kernels("subsets.cl", LEVELS=estimator.levels)
+        kernels = backend.kernels("subsets.cl", LEVELS=estimator.levels, **macros)
         self._kernel, self._codes = kernels["subset_planes"], engine.upload(estimator.code_of_rank)
         self._ranks = engine.empty(order.shape, np.uint32), engine.empty(order.shape, np.uint32)
         backend.launch(kernels["lay_out_ranks"], genes, engine.upload(order), genes, samples, *self._ranks)
@@ -61,7 +73,8 @@ class _Planes:
         tally_bytes = 8 * genes * -(-samples // 32)
         plane_bytes = 8 * genes * estimator.levels * -(-estimator.samples // 64)
         sizes = tally_bytes, plane_bytes, 5 * samples
-        fitting = min(engine.tile_length(*sizes) // 2, _BATCH_BYTES[_kind(engine)] // max(sizes))
+        room = _CPU_BATCH_BYTES if engine.device.kind == "cpu" else _GPU_BATCH_BYTES
+        fitting = min(engine.tile_length(*sizes) // 2, room // max(sizes))
         self.most = min(wanted, max(2, fitting))
         self._tallies = engine.empty(self.most * tally_bytes, np.uint8)
         self._planes = engine.empty(self.most * plane_bytes, np.uint8)
@@ -113,7 +126,3 @@ class _Block:
         planes = self._planes.within(subsets)
         arguments = planes, self._genes, len(subsets), self._ends, self._edges, *self._estimator, self._mi
         self._backend.launch(self._kernels["subset_mi"], len(subsets) * self._edges, *arguments)
-
-
-def _kind(engine: "Engine") -> str:
-    return "cpu" if engine.device.kind == "cpu" else "gpu"

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
-from clnet_cmi.backend import Backend, contrast, parts, splits_of
+from clnet_cmi.backend import Backend, blocks, contrast, splits_of
 from clnet_cmi.candidates import Candidates
 from clnet_cmi.genes import Genes
 from clnet_cmi.nulls import Nulls
@@ -60,8 +60,8 @@ def scan(
 ) -> None:
     """``advance`` is told what share of the work each step was."""
     modulators = np.flatnonzero(candidates.tested)
-    for run, order, edges in parts(backend, genes.order, genes.edges):
-        block, cutoff, floors = backend.block(order, edges, genes.tail), -1.0, np.empty(0, np.int32)
+    for run, block in blocks(backend, genes.order, genes.edges, genes.tail):
+        cutoff, floors = -1.0, np.empty(0, np.int32)
         for batch in ops.slices(len(modulators), block.batch):
             if cutoff != best.cutoff:
                 cutoff, floors = best.cutoff, nulls.floors(best.cutoff, run)
@@ -73,4 +73,4 @@ def scan(
                 hits["modulator"], hits["edge"], hits["delta"] = modulator[tested], edge[tested], high - low
                 hits["pvalue"] = nulls.pvalues(modulator[tested], edge[tested], contrast(low, high))
                 best.add(hits)
-            advance(len(some) * edges.shape[1] / (len(modulators) * genes.edges.shape[1]))
+            advance(len(some) * len(floors) / (len(modulators) * genes.edges.shape[1]))

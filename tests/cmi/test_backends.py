@@ -7,7 +7,7 @@ import pytest
 
 from clnet import ops
 from clnet.engine.core import Engine
-from clnet_cmi.backend import all_pairs, cmi_of, contrast, mi_of, parts, splits_of
+from clnet_cmi.backend import all_pairs, cmi_of, contrast, mi_of, splits_of
 from clnet_cmi.numpy_backend import NumpyBackend
 from clnet_cmi.opencl_backend import OpenCLBackend
 from cmi_oracles import conditional_mi, tail_mis
@@ -101,7 +101,7 @@ def test_work_is_cut_to_fit_a_small_device(device):
     order = order_of(dependent_values(60, 300))
     triplets = np.random.default_rng(0).integers(60, size=(3, 200), dtype=np.int32)
     small = OpenCLBackend(Engine(device, megabytes=0.15), 300)
-    assert len(list(parts(small, order, triplets))) > 10
+    assert small.most_cmi_genes < 30
     assert np.array_equal(cmi_of(small, order, triplets), cmi_of(NumpyBackend(300), order, triplets))
 
 

@@ -4,6 +4,8 @@ import gzip
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import clnet
 from clnet.context import Reporter
@@ -75,6 +77,15 @@ def test_every_layout_gives_the_same_edges(tmp_path, name, text, mode, weight):
 )
 def test_python_data(data):
     assert edges_of(clnet.Network(data)) == ([("A", "B"), ("A", "C")], None, None)
+
+
+@given(st.lists(st.lists(st.sampled_from([*'ab1,;|#"= `', "sep=", "a,b", "x y"]), min_size=2), min_size=1))
+def test_the_quick_way_through_a_plain_file_changes_nothing(tmp_path, rows):
+    content = "".join("\t".join(row) + "\n" for row in rows).encode()
+    (tmp_path / "plain").write_bytes(content)
+    (tmp_path / "packed").write_bytes(gzip.compress(content))
+    plain, packed = (clnet.Sheet(tmp_path / name) for name in ("plain", "packed"))
+    assert (plain.lines, plain.rows) == (packed.lines, packed.rows)
 
 
 def test_a_repeated_edge_counts_once():
