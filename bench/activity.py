@@ -1,7 +1,7 @@
 """Activity of 1,500 regulators in 10,000 cells, beside decoupler's viper on the same cores.
 
-Both are whole programs, which read the same files and write a table. The genes are scaled beforehand, since
-decoupler does not scale, and all are in the network, since it does not filter.
+clnet's whole command is set against decoupler's call alone, on loaded data and after a call that compiles.
+The genes are scaled beforehand and are all in the network, since decoupler neither scales nor filters them.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from harness import fresh_caches, hardware, meets, stages, timed
 PEER = """
 import time, anndata, decoupler, pandas
 data, net = anndata.read_h5ad("scaled.h5ad"), pandas.read_csv("net.tsv", sep="\\t")
+decoupler.mt.viper(data[:20].copy(), net, tmin=25, pleiotropy=False)
 start = time.perf_counter()
 decoupler.mt.viper(data, net, tmin=25, pleiotropy=False)
 open("peer.seconds", "w").write(str(time.perf_counter() - start))
@@ -38,7 +39,8 @@ def simulate(folder, regulators, cells, genes, targets):
     )
     values = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
     values = (values - values.mean(axis=0)) / values.std(axis=0).clip(1e-6)
-    labels = pd.DataFrame(index=[f"cell{number}" for number in range(cells)]), pd.DataFrame(index=names)
+    labels = [pd.DataFrame(index=each) for each in ([f"cell{number}" for number in range(cells)], names)]
+    anndata.settings.allow_write_nullable_strings = True  # pandas 3 has no others
     for name, matrix in (("counts", csr_matrix(counts)), ("scaled", values)):
         anndata.AnnData(matrix, *labels).write_h5ad(folder / f"{name}.h5ad")
 
@@ -62,9 +64,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder, caches, met = Path(name), fresh_caches(name), True
         simulate(folder, args.regulators, args.cells, args.genes, args.targets)
-        peer, memory = timed([sys.executable, "-c", PEER], folder=folder)
+        _, memory = timed([sys.executable, "-c", PEER], folder=folder)
         call = float((folder / "peer.seconds").read_text())
-        print(f"decoupler: {peer:.1f} s and {memory / 1e9:.1f} GB, of which the call to viper {call:.1f} s")
+        print(f"decoupler: {call:.1f} s and {memory / 1e9:.1f} GB")
         expected = pd.read_csv(folder / "peer.tsv", sep="\t", index_col=0)
 
         def run(label, device, *options):
@@ -80,12 +82,8 @@ def main():
             if device is not None:
                 seconds = run(label, device, "scaled.h5ad", "--signature", "none")
                 found = pd.read_csv(folder / "out/activity.tsv", sep="\t", index_col=0)
-                gap = (found - expected).abs().to_numpy()  # the two rank tied values differently
-                print(f"  difference from decoupler: median {np.median(gap):.2g}, largest {gap.max():.2g}")
-                print(f"  whole program over whole command: {peer / seconds:.1f} times")
-                met &= meets(
-                    "  decoupler's call alone over the whole command", call / seconds, " times", least=3
-                )
+                print(f"  largest difference from decoupler: {(found - expected).abs().to_numpy().max():.2g}")
+                met &= meets("  Faster than decoupler", call / seconds, " times", least=3)
         run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad", "--normalise")
     sys.exit(not met)
 

@@ -49,16 +49,18 @@ long leaf_term(global const long *logs, const uint k, const uint kz, const uint 
     return k * (logs[k] + logs[kz] - logs[kxz] - logs[kyz]);
 }
 
-// Writes n I(X; Y | Z), in the units of `logs`, for `triplets` of [3][count]. One task is `span` of them.
+// Writes each triplet's sum over `divisor`, rounded toward 0. One task is `span` triplets.
 kernel void conditional_mi(TASKS, global const word *restrict planes, const uint genes, const uint samples,
                            const uint levels, global const uint *restrict widths,
-                           global const long *restrict logs, global const uint *restrict triplets,
-                           const uint count, global long *restrict sums, const uint span)
+                           global const long *restrict logs, const uint divisor,
+                           global const uint *restrict x_genes, global const uint *restrict y_genes,
+                           global const uint *restrict z_genes, const uint count, global int *restrict cmi,
+                           const uint span)
 {
     EACH(t, TASK * span, min(count, (TASK + 1) * span)) {
-        global const word *x = planes + GENE_START(triplets[t], levels * WORDS(samples));
-        global const word *y = planes + GENE_START(triplets[count + t], levels * WORDS(samples));
-        global const word *z = planes + GENE_START(triplets[2 * count + t], levels * WORDS(samples));
+        global const word *x = planes + GENE_START(x_genes[t], levels * WORDS(samples));
+        global const word *y = planes + GENE_START(y_genes[t], levels * WORDS(samples));
+        global const word *z = planes + GENE_START(z_genes[t], levels * WORDS(samples));
         Cell stack[7 * MAX_LEVELS];
         stack[0] = (Cell){1, 1, 1};
         long sum = 0;
@@ -82,6 +84,6 @@ kernel void conditional_mi(TASKS, global const word *restrict planes, const uint
                     stack[waiting++] = child;
             }
         }
-        sums[t] = sum;
+        cmi[t] = (int)(sum / (long)divisor);
     }
 }

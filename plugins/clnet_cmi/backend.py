@@ -17,7 +17,7 @@ Tuples = NDArray[np.int32]
 Subsets = NDArray[np.uint32]
 """A row of samples for each subset. A split is two rows: low, then high."""
 
-LOG_UNIT = 2.0**-32
+_LOG_UNIT = 2.0**-32
 estimator_for = lru_cache(maxsize=4)(ops.Estimator)
 
 
@@ -43,8 +43,8 @@ class Backend(Protocol):
     def block(self, order: Order, edges: Tuples, size: int) -> Block:
         """For subsets of this size."""
 
-    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int64]:
-        """The number of samples times I(first; second | third), in ``LOG_UNIT`` nats."""
+    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int32]:
+        """I(first; second | third). Like MI, it is in ``Estimator.UNIT`` nats."""
 
 
 def contrast(low: NDArray[np.int32], high: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -64,8 +64,10 @@ def splits_of(order: Order, size: int) -> Subsets:
 
 
 @lru_cache(maxsize=1)
-def logarithms(samples: int) -> NDArray[np.int64]:
-    return np.array([round(math.log(max(k, 1)) / LOG_UNIT) for k in range(samples + 1)], np.int64)
+def logarithms(samples: int) -> tuple[NDArray[np.int64], int]:
+    """Of every count, in fixed point; and the divisor that turns a sum of them over the samples into CMI."""
+    logs = np.array([round(math.log(max(k, 1)) / _LOG_UNIT) for k in range(samples + 1)], np.int64)
+    return logs, samples * round(ops.Estimator.UNIT / _LOG_UNIT)
 
 
 def parts(
@@ -96,12 +98,13 @@ def mi_of(backend: Backend, order: Order, pairs: Tuples) -> NDArray[np.int32]:
     return mi
 
 
-def cmi_of(backend: Backend, order: Order, triplets: Tuples) -> NDArray[np.float64]:
-    """In nats."""
-    cmi, most = np.empty(count := triplets.shape[1]), backend.most_cmi_genes
-    whole = len(order) <= min(most, count)  # then it is not worth looking which genes are used
-    for run, genes, own in [(slice(None), order, triplets)] if whole else parts(order, triplets, most, count):
-        np.multiply(backend.cmi(genes, own), LOG_UNIT / order.shape[1], out=cmi[run])
+def cmi_of(backend: Backend, order: Order, triplets: Tuples) -> NDArray[np.int32]:
+    count = triplets.shape[1]
+    if len(order) <= min(backend.most_cmi_genes, count):  # it is not worth looking which genes are used
+        return backend.cmi(order, triplets)
+    cmi = np.empty(count, np.int32)
+    for run, genes, own in parts(order, triplets, backend.most_cmi_genes, count):
+        cmi[run] = backend.cmi(genes, own)
     return cmi
 
 

@@ -22,7 +22,7 @@ class NumpyBackend:
     def block(self, order: Order, edges: Tuples, size: int) -> "_Block":
         return _Block(order, edges, size)
 
-    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int64]:
+    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int32]:
         estimator = estimator_for(order.shape[1])
         return conditional_mi(_planes(order, estimator), triplets, estimator)
 

@@ -27,13 +27,13 @@ class _Cells(NamedTuple):
 
 def conditional_mi(
     planes: NDArray[np.uint64], triplets: Tuples, estimator: ops.Estimator
-) -> NDArray[np.int64]:
+) -> NDArray[np.int32]:
     runs = ops.slices(triplets.shape[1], _MAX_WORDS // planes.shape[1])
-    return np.concatenate(list(ops.thread_map(lambda run: _sums(planes, triplets[:, run], estimator), runs)))
+    return np.concatenate(list(ops.thread_map(lambda run: _batch(planes, triplets[:, run], estimator), runs)))
 
 
-def _sums(planes: NDArray[np.uint64], triplets: Tuples, estimator: ops.Estimator) -> NDArray[np.int64]:
-    logs, widths = logarithms(estimator.samples), estimator.widths
+def _batch(planes: NDArray[np.uint64], triplets: Tuples, estimator: ops.Estimator) -> NDArray[np.int32]:
+    (logs, divisor), widths = logarithms(estimator.samples), estimator.widths
     words, count = planes.shape[1], triplets.shape[1]
     everyone = np.full((3, words, count), 2**64 - 1, np.uint64)
     everyone[:, -1] >>= np.uint64(-estimator.samples % 64)
@@ -62,4 +62,4 @@ def _sums(planes: NDArray[np.uint64], triplets: Tuples, estimator: ops.Estimator
             x_half, y_half, z_half, cell = (each[run] for each in opened)
             sides = np.stack([x[x_half, :, cell].T, y[y_half, :, cell].T, z[z_half, :, cell].T])
             waiting.append(_Cells(depth + 1, triplet[cell], 2 * z_node[cell] + z_half, sides))
-    return sums
+    return np.asarray(np.sign(sums) * (np.abs(sums) // divisor), np.int32)

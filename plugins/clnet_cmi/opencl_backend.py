@@ -30,20 +30,20 @@ class OpenCLBackend:
     def block(self, order: Order, edges: Tuples, size: int) -> "_Block":
         return _Block(self, order, edges, size)
 
-    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int64]:
+    def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int32]:
         """Neighbouring triplets share no gene, so a GPU too is best served by a CPU's layout."""
         engine, (genes, samples), estimator = self.engine, order.shape, estimator_for(order.shape[1])
         everyone = np.arange(samples, dtype=np.uint32)[None]
         planes = _Planes(self, order, estimator, 1, GENE_MINOR=0).within(everyone)
-        tables = engine.upload(estimator.widths), engine.upload(logarithms(samples))
-        kernel = self.kernels("cmi.cl", GENE_MINOR=0)["conditional_mi"]
-        sums = np.empty(triplets.shape[1], np.int64)
-        for run in ops.slices(len(sums), self.most_edges):
+        kernel, (logs, divisor) = self.kernels("cmi.cl", GENE_MINOR=0)["conditional_mi"], logarithms(samples)
+        tables = estimator.levels, engine.upload(estimator.widths), engine.upload(logs), divisor
+        cmi = np.empty(triplets.shape[1], np.int32)
+        for run in ops.slices(len(cmi), self.most_edges):
             count = run.stop - run.start
-            sent, found = engine.upload(triplets[:, run]), engine.empty(count, np.int64)
-            self.launch(kernel, count, planes, genes, samples, estimator.levels, *tables, sent, count, found)
-            sums[run] = found.read()
-        return sums
+            sent, found = map(engine.upload, triplets[:, run]), engine.empty(count, np.int32)
+            self.launch(kernel, count, planes, genes, samples, *tables, *sent, count, found)
+            cmi[run] = found.read()
+        return cmi
 
     def kernels(self, file: str, **macros: int) -> "dict[str, Kernel]":
         return self.engine.build(

@@ -48,7 +48,7 @@ def triplet_table(
         "modulator": Coded(genes.names, triplets[2]),
         "regulator": Coded(genes.names, triplets[0]),
         "target": Coded(genes.names, triplets[1]),
-        "cmi": cmi_of(backend, genes.order, triplets),
+        "cmi": cmi_of(backend, genes.order, triplets) * ops.Estimator.UNIT,
         "delta_mi": hits["delta"] * ops.Estimator.UNIT,
         "mode": Coded(_MODES, mode + 1),
         "pvalue": hits["pvalue"].copy(),

@@ -76,8 +76,8 @@ def test_it_equals_r_viper(reference, where):
     assert_near(result, expected.sort_index(), 1e-5)
 
 
-def test_it_equals_decoupler_without_ties():
-    data = expression() + np.random.default_rng(0).normal(size=expression().shape)
+def test_it_equals_decoupler():
+    data = expression()
     net = (
         regulon().rename(columns={"regulator": "source"}).assign(weight=lambda t: np.where(t.mor < 0, -1, 1))
     )

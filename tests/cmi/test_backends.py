@@ -52,7 +52,7 @@ def sizes(small, *large):
 def test_cmi_equals_the_recursive_oracle(backend_engine, samples):
     order = order_of(awkward_values(samples))
     found = cmi_of(backend_for(backend_engine, samples), order, TRIPLETS)
-    assert found == pytest.approx(expected_cmi(samples), abs=1e-8)
+    assert found * UNIT == pytest.approx(expected_cmi(samples), abs=1e-7)
     assert np.array_equal(found, cmi_of(NumpyBackend(samples), order, TRIPLETS))
 
 
@@ -117,4 +117,4 @@ def test_cmi_is_near_the_closed_form(backend_engine, mix, true):
     values = np.vstack([mix(*draw) for draw in np.random.default_rng(0).normal(size=(12, 3, 5000))])
     triplets = np.arange(36, dtype=np.int32).reshape(12, 3).T
     found = cmi_of(backend_for(backend_engine, 5000), order_of(values), triplets)
-    assert found == pytest.approx(true, abs=0.03)
+    assert found * UNIT == pytest.approx(true, abs=0.03)
