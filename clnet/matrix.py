@@ -193,6 +193,7 @@ class Matrix:
             "genes": len(self.genes),
             "samples": len(self.samples),
             "format": origin.format,
+            **({"package": origin.details["package"]} if "package" in origin.details else {}),
             "options": dict(origin.options),
             "steps": list(origin.steps),
         }

@@ -21,7 +21,7 @@ from clnet.io.sheet import Sheet
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
 _RESERVED = {"algorithm", "data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
-_RESERVED |= {"device_memory"}
+_RESERVED |= {"device_memory", "within"}
 _RESERVED |= {"report", "resume", "transpose", "duplicates", "missing", "header", "label_column", "layer"}
 _RESERVED |= {"annotation_columns", "sheet", "decimal", "encoding", "native_type"}
 _RESERVED_SHORT = {"-o", "-q", "-h"}

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["check_algorithm", "check_backends", "check_seed", "check_work_groups", "devices"]
 
 # A CPU also runs as a GPU, so that the code that is meant for one is tested without one.
-_SHAPES = (("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 64))
+_SHAPES = (("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 128))
 
 
 class _Run(NamedTuple):
@@ -68,7 +68,7 @@ def check_backends(algorithm: str, data: Any = None, *, within: float = 0, **opt
 
 
 def check_work_groups(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
-    """Each device gives one result at its usual work-group size and at 1, 7 and 64, as a CPU and as a GPU."""
+    """Each device gives one result at its usual work-group size and at 1, 7 and 128, as a CPU and a GPU."""
     run = _runner(algorithm, data, options)
     for device in _present():
         expected = run(device)
@@ -114,7 +114,9 @@ def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[...,
             from clnet.engine.core import Engine
 
             assert device
-            return Engine(device, megabytes, size)
+            opened = Engine(device, megabytes, size)
+            opened._memory.spoil = True
+            return opened
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news

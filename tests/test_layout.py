@@ -135,6 +135,21 @@ def test_a_planted_import_is_caught(code):
     assert banned_from_the_core(parsed(code))
 
 
+PROMISED = {
+    clnet: """PLUGIN_API Algorithm Annotations Buffer ClnetError ClnetWarning Coded Context Demo DeviceError
+        Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Result Sheet Table hookimpl
+        ops read_matrix run testing""",
+    clnet.ops: """DevicePlanes Estimator Null bit_planes centred_ranks correlations examples qvalues
+        random_keys random_normals slices sorted_order thread_map""",
+    clnet.testing: "check_algorithm check_backends check_seed check_work_groups devices",
+}
+
+
+def test_no_public_name_comes_or_goes_by_accident():
+    for module, names in PROMISED.items():
+        assert set(module.__all__) == set(names.split())
+
+
 def test_every_public_name_exists():
     for module in (clnet, clnet.ops, clnet.testing):
         assert [name for name in module.__all__ if not hasattr(module, name)] == []

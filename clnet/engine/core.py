@@ -31,7 +31,7 @@ class Engine:
     ) -> None:
         self.device = device
         with driver_errors(f"open {device.name}"), keep_interrupt_handler():
-            self._context = cl.Context([device.handle])
+            self._context = cl.Context([device._handle])
             queue = cl.CommandQueue(self._context)
         budget = int(device.memory * _USABLE_SHARE)
         if megabytes := megabytes or _setting("CLNET_DEVICE_MEMORY"):
@@ -72,7 +72,8 @@ class Engine:
             except cl.Error as error:
                 raise DeviceError(
                     f"{self.device.name} cannot compile {', '.join(files)} with {' '.join(options)}. "
-                    f"Choose another device, or use --device numpy. The compiler says:\n{error}"
+                    "Unless the kernel is your own, choose another device or --device numpy. The compiler "
+                    f"says:\n{error}"
                 ) from error
             with driver_errors(f"load the kernels of {', '.join(files)}"):
                 self._programs[key] = {

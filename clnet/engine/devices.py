@@ -28,11 +28,11 @@ class Device:
     local_memory: int
     max_work_group: int
     float64: bool
-    handle: "cl.Device" = field(repr=False, compare=False)
+    _handle: "cl.Device" = field(repr=False, compare=False)
 
     def facts(self) -> dict[str, Any]:
         """What ``list-devices --json`` and ``run.json`` say of the device."""
-        return {item.name: getattr(self, item.name) for item in fields(self) if item.name != "handle"}
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.name != "_handle"}
 
 
 def describe(handle: "cl.Device") -> Device:
@@ -51,7 +51,7 @@ def describe(handle: "cl.Device") -> Device:
         local_memory=handle.local_mem_size,
         max_work_group=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
         float64="cl_khr_fp64" in handle.extensions,
-        handle=handle,
+        _handle=handle,
     )
 
 
@@ -76,7 +76,7 @@ def _in_order(problems: list[str]) -> Iterator[Device]:
     cpus = {number: [d for d in devices if d.kind == "cpu"] for number, devices in platforms.items()}
     for number in sorted((n for n in cpus if cpus[n]), key=lambda n: _preference(cpus[n][0]), reverse=True):
         first = cpus[number][0]
-        identity = f"{first.name} {first.handle.platform.version}"
+        identity = f"{first.name} {first._handle.platform.version}"
         if first.platform == _POCL and (failure := drivers.compile_failure(number, identity)):
             problems.append(
                 f"PoCL {first.driver} cannot run a kernel on {first.name} ({failure}). It needs a linker and "
@@ -115,7 +115,7 @@ def _shares_host_memory(device: Device) -> bool:
     import pyopencl as cl
 
     try:
-        return bool(device.handle.host_unified_memory)
+        return bool(device._handle.host_unified_memory)
     except cl.Error:  # the query is optional after OpenCL 1.2
         return False
 

@@ -17,6 +17,11 @@ from clnet.errors import DeviceError
 LAUNCH_SECONDS = 0.1
 _MAX_GROWTH = 8
 _GPU_WORK_GROUP = 128
+_MISFITS = (
+    cl.status_code.INVALID_ARG_SIZE,
+    cl.status_code.INVALID_ARG_VALUE,
+    cl.status_code.INVALID_MEM_OBJECT,
+)
 
 
 class _Job(NamedTuple):
@@ -43,7 +48,7 @@ class Kernel:
         self._kinds: list[type] | None = None
 
         def ask(fact: Any) -> Any:
-            return handle.get_work_group_info(fact, device.handle)
+            return handle.get_work_group_info(fact, device._handle)
 
         info = cl.kernel_work_group_info
         if (local := ask(info.LOCAL_MEM_SIZE)) > device.local_memory:
@@ -136,12 +141,24 @@ class Kernel:
 
     def _start(self, job: _Job, first_task: int, tasks: int) -> cl.Event:
         size = self.work_group_size
-        self._handle.set_args(first_task, *job.arguments)
+        try:
+            self._handle.set_args(first_task, *job.arguments)
+        except cl.LogicError as error:
+            if error.code not in _MISFITS:
+                raise
+            raise TypeError(
+                f"an argument does not fit its parameter of the kernel {self.name}, where TASKS is the first "
+                f"({error}). Check their order and sizes: a Python number goes in 32 bits"
+            ) from error
         return cl.enqueue_nd_range_kernel(self._memory.queue, self._handle, (tasks * size,), (size,))
 
 
 def _passed_as(argument: Buffer | float | np.generic) -> type | None:
     """A negative int goes as the unsigned number with the same bits."""
+    if not isinstance(argument, Buffer | int | float | np.generic):
+        raise TypeError(
+            f"a kernel takes numbers and buffers, not a {type(argument).__name__}; use engine.upload"
+        )
     if isinstance(argument, np.generic):
         return type(argument)
     return None if isinstance(argument, Buffer) else np.float32 if isinstance(argument, float) else np.uint32

@@ -85,6 +85,7 @@ class Memory:
         self.copy_queue = cl.CommandQueue(queue.context)
         self.queued_seconds = 0.0  # of kernels that were started and not waited for
         self.budget = budget
+        self.spoil = False  # for tests: new storage may otherwise hold an earlier run's right answer
         self._clock = count()
         self.max_buffer = min(max_buffer, budget)
         self._on_device: WeakKeyDictionary[Buffer, cl.Buffer] = WeakKeyDictionary()
@@ -128,4 +129,6 @@ class Memory:
         )
         if buffer in self._on_host:
             buffer.write(self._on_host.pop(buffer))
+        elif self.spoil:
+            buffer.write(np.full(buffer.nbytes, 0xA5, np.uint8).view(buffer.dtype).reshape(buffer.shape))
         return self._on_device[buffer]

@@ -37,4 +37,6 @@ def _read(package: str, name: str) -> str:
         file = resources.files(home) / name
         if file.is_file():
             return file.read_text(encoding="utf-8")
-    raise ClnetError(f"The kernel file {name} is not in the package {package}. Reinstall that package.")
+    raise ClnetError(
+        f"The kernel file {name} is not in the package {package}. Check its name, or reinstall it."
+    )

@@ -33,6 +33,7 @@ _WORDS = {
     0.0: "+- ? unknown dual both",
 }
 _MODES = {word: mode for mode, words in _WORDS.items() for word in words.split()}
+_LOOKED_AT = 100
 _TRUTH = {"true": 1.0, "false": 0.0}
 _REMEDY = (
     "Give the table a header with the titles regulator and target, and if it has them mor and likelihood."
@@ -143,12 +144,14 @@ def _by_columns(sheet: Sheet, log: Log) -> _Table:
 def _by_position(rows: list[list[str]], titled: dict[str, int], log: Log) -> tuple[dict[str, int], int]:
     """The columns of a table whose titles, if any, do not name both ends, and the row of its first edge."""
     start = int(not rows[0][0])  # after the rows' numbers
-    top, last = trimmed(rows[0][start:]), trimmed(rows[-1][start:])
+    width = max(len(trimmed(row)) for row in rows[:_LOOKED_AT])
+    top, last = (rows[0] + [""] * width)[start:width], trimmed(rows[-1][start:])
     if len(top) < 2:
         log.fail(f"an edge takes two columns, and this has one. {_REMEDY}")
-    numeric = [is_number(cell) for cell in last[2:]]
-    header = bool(start or titled or (len(top) > 2 and any(numeric[:1]) and not is_number(top[2])))
-    if len(top) == 3 and all(row[1].lower() in _MODES for row in rows[:100] if len(row) > 1):
+    # A word above the numbers is a title, unless the cells beside it are genes: then it is a bad number.
+    worded = len(top) > 2 and any(map(is_number, last[2:3])) and not is_number(top[2])
+    header = bool(start or titled) or (worded and not any({*top[:2]}.intersection(row) for row in rows[1:]))
+    if len(top) == 3 and all(row[1].lower() in _MODES for row in rows[:_LOOKED_AT] if len(row) > 1):
         return {"regulator": 0, "mode": 1, "target": 2}, 0
     if len(top) > 3 and (header or last[2:3] == [] or last[2].lower() not in _MODES):
         log.fail(f"it is not clear what its columns are ({examples(top)}). {_REMEDY}")

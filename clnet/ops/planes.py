@@ -20,8 +20,11 @@ _BLOCK_CELLS = 1 << 18
 def bit_planes(
     order: NDArray[np.uint32], copies: NDArray[np.intp], code_of_rank: NDArray[np.uint32], levels: int
 ) -> NDArray[np.uint64]:
-    """Planes as ``[level, word, gene]``, 64 slots to a word. The NumPy twin of ``ranks.cl``."""
-    drawn = len(code_of_rank)
+    """Planes as ``[level, word, gene]``, 64 slots to a word. The NumPy twin of ``ranks.cl``.
+
+    ``copies`` says how often each sample is drawn: all ones, for the data as it is.
+    """
+    drawn = _drawn(copies, order.shape[1], code_of_rank)
     words = -(-drawn // 64)
     sample_in_slot = np.repeat(np.arange(len(copies)), copies)
     copy_in_slot = np.arange(drawn) - (np.cumsum(copies) - copies)[sample_in_slot]
@@ -40,6 +43,14 @@ def bit_planes(
     return planes
 
 
+def _drawn(copies: NDArray[np.intp], samples: int, code_of_rank: NDArray[np.uint32]) -> int:
+    if len(copies) != samples or copies.min() < 0 or copies.sum() != len(code_of_rank):
+        raise ValueError(
+            f"copies must have a count for each of {samples} samples, that add up to {len(code_of_rank)}"
+        )
+    return len(code_of_rank)
+
+
 class DevicePlanes:
     """Keeps a block of genes' sorted order on a device, and turns it into the planes of any resample."""
 
@@ -48,7 +59,7 @@ class DevicePlanes:
         self._genes, self._samples = order.shape
         self._gene_minor = self.macros(engine)["GENE_MINOR"]
         self._kernels = engine.build("clnet_kernels", "ranks.cl", **self.macros(engine))
-        self._order = engine.upload(order.T if self._gene_minor else order)
+        self._order = engine.upload(np.asarray(order.T if self._gene_minor else order, np.uint32))
         self._draws = engine.empty((self._samples, 2), np.uint32)
         self._code_of_rank = self._codes = self._planes = engine.empty(0, np.uint32)
 
@@ -58,8 +69,8 @@ class DevicePlanes:
         return {"GENE_MINOR": engine.device.kind != "cpu"}
 
     def resample(self, copies: NDArray[np.intp], code_of_rank: NDArray[np.uint32], levels: int) -> "Buffer":
-        """The planes, laid out as ``planes.cl`` says. They are valid until the next call."""
-        genes, drawn = self._genes, len(code_of_rank)
+        """What ``bit_planes`` gives, laid out as ``planes.cl`` says. It is valid until the next call."""
+        genes, drawn = self._genes, _drawn(copies, self._samples, code_of_rank)
         words = -(-drawn // (32 if self._gene_minor else 64))
         shape = (levels, words, genes) if self._gene_minor else (genes, levels, words)
         if self._planes.shape != shape or self._code_of_rank.size != drawn + 1:

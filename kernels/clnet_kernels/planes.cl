@@ -5,7 +5,7 @@
 // GENE_MINOR = 0: [gene][level][word] in 64-bit words, so that a CPU finds a gene in a few cache lines.
 
 #ifndef GENE_MINOR
-#define GENE_MINOR 1
+#error "Build this with the macros of ops.Estimator or ops.DevicePlanes."
 #endif
 
 // In a table of `genes` rows with `length` entries each: where a gene starts, and the step between entries.

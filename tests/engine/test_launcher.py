@@ -65,6 +65,14 @@ def test_too_little_local_memory_is_explained(device):
         Engine(replace(device, local_memory=512)).build("clnet_kernels", "edges.cl")
 
 
+def test_an_argument_that_does_not_fit_is_the_callers_fault(device):
+    engine = Engine(device)
+    with pytest.raises(TypeError, match=r"not a ndarray; use engine\.upload"):
+        probe(engine)(1, np.zeros(8, np.uint32), 8)
+    with pytest.raises(TypeError, match="does not fit its parameter of the kernel probe"):
+        probe(engine)(1, engine.empty(8, np.uint32), np.int64(8))
+
+
 def test_a_forgotten_argument_is_refused(device):
     with pytest.raises(TypeError, match="takes 2 arguments"):
         probe(Engine(device))(1, 5)

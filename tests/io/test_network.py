@@ -114,6 +114,8 @@ def test_names_are_matched_like_a_gene_lists():
         ("regulator target mor likelihood|A B 2 1", "line 2: mor is '2'.*from -1 to 1"),
         ("regulator target likelihood|A B -1", "line 2: likelihood is '-1'"),
         ("regulator target mor|A B 1|A  1", "line 3: target is ''"),
+        ("A B NA|A C 0.5", "line 1: column 3 is 'NA'"),
+        ("A B |A C 0.5", "line 1: column 3 is ''"),
         ("gene s1 s2 s3|A 1 2 3", "not clear.*regulator and target"),
         ("gene s1 s2|A 1.5 2.5|B 0.5 3.5", "not clear.*regulator and target"),
     ],

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import stats
 
 import oracles
-from clnet import ops
+from clnet import DeviceError, ops
 from support import dependent_values
 
 tied_values = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=20), elements=st.integers(-3, 3))
@@ -92,6 +92,18 @@ def test_q_values_from_all_counted_or_only_the_smallest():
     assert 0 < passing.sum() < small.sum()
     assert ops.qvalues(p[small], tests=200)[passing] == pytest.approx(expected[small][passing])
     assert len(ops.qvalues(p[:0])) == 0
+
+
+def test_planes_take_any_whole_order_and_refuse_a_draw_that_does_not_fit(engine):
+    order, estimator = np.argsort(dependent_values(3, 40)), ops.Estimator(40)
+    tables = estimator.code_of_rank, estimator.levels
+    wide, narrow = (ops.DevicePlanes(engine, each) for each in (order, order.astype(np.uint32)))
+    assert_array_equal(*(each.resample(np.ones(40, int), *tables).read() for each in (wide, narrow)))
+    for make in (wide.resample, lambda *draw: ops.bit_planes(order, *draw)):
+        with pytest.raises(ValueError, match="a count for each of 40 samples"):
+            make(np.arange(40), *tables)
+    with pytest.raises(DeviceError, match="Build this with the macros"):
+        engine.build("clnet_kernels", "mi.cl")
 
 
 def test_normals_are_normal():

@@ -58,7 +58,7 @@ def test_a_sound_plugin_passes_in_every_shape_with_the_options_given(plant, ever
     testing.check_algorithm("odd", seed=3, device_memory=2)
     import theirs
 
-    assert {run[:2] for run in theirs.seen} >= {("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 64)}
+    assert {run[:2] for run in theirs.seen} >= {("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 128)}
     assert {run[2:] for run in theirs.seen} == {(2_000_000, 3, 5)}
     testing.check_backends("odd", tolerance=9)  # an algorithm's option, as NMF has
     assert theirs.seen[-1][-1] == 9
@@ -101,6 +101,12 @@ def test_the_whole_check_has_all_three(plant, fault, message):
     plant(**fault)
     with pytest.raises(AssertionError, match=message):
         testing.check_algorithm("odd", DATA)
+
+
+def test_a_cell_that_is_never_written_holds_junk(plant):
+    plant("return {'t': {'x': engine.empty(3, np.uint8).read() if engine else np.zeros(3, np.uint8)}}")
+    with pytest.raises(AssertionError, match="0 in the first and 165 in the second"):
+        testing.check_backends("odd", DATA)
 
 
 FILE = "context.add_file('f.txt', lambda: [str(engine is None)]); return {}"

@@ -95,7 +95,8 @@ def test_every_command_reads_it_with_the_reading_options(plug, command):
     assert command("convert", "x.rows", "x.csv", "--transpose")[0] == 0
     assert contents(clnet.read_matrix("x.csv")) == (MATRIX[1], MATRIX[0], [[1, 3], [2, 5]])
     assert command("run", "nmf", "x.rows.gz")[0] == 0
-    assert json.loads(Path("x.nmf/run.json").read_text())["inputs"]["data"]["format"] == "rows"
+    record = json.loads(Path("x.nmf/run.json").read_text())["inputs"]["data"]
+    assert (record["format"], record["package"]) == ("rows", "theirs 1.2")
 
 
 def test_a_folders_checksum_covers_every_file_by_its_path(plug):
@@ -124,6 +125,7 @@ def test_an_empty_folder_is_the_readers_affair(plug):
         ("return {}['k']", 2, "x.rows.gz: the package theirs cannot read this as rows (KeyError: 'k')"),
         ("raise SystemExit(0)", 2, "cannot read this as rows (SystemExit"),
         ("pass", 1, "returned a NoneType, which is no matrix. Report this to the authors of theirs"),
+        ("return [[1], [1, 2]]", 1, "returned a list, which is no matrix"),
         ("pass\ndel read", 1, "cannot load theirs:read"),
     ],
 )

@@ -6,7 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import clnet
+from clnet.context import Reporter
+from oracles import mutual_information
+from support import dependent_matrix
 
 PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 INSTALL = "python -m pip install -e . pytest\n"
@@ -43,6 +48,21 @@ def test_the_tutorial_works_as_written(tmp_path, install_project, every_device):
     kernel.write_text(kernel.read_text().replace(sound, faulty))
     report = shell("python -m pytest").stdout
     assert re.search("AssertionError: The results of expressed .* differ", report), report
+
+
+def test_the_example_of_mi_is_right(site, backend_engine):
+    (site / "clnet_expressed").mkdir()
+    for block in re.findall(r"^```\w+\n(\S+ clnet_expressed/pairs.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
+        (site / block.split()[1]).write_text(block)
+    (site / "clnet_expressed/__init__.py").touch()
+    from clnet_expressed.pairs import edge_mi
+
+    data, context = dependent_matrix(5, 200), clnet.Context(0, Reporter())
+    context.engine = backend_engine
+    found = edge_mi(data, context, network=clnet.Network({"g001": ["g000", "g004"]}))["edges"]["mi"]
+    assert found == pytest.approx(
+        [mutual_information(*data.values[[1, t]], "aracne-ap") for t in (0, 4)], abs=1e-7
+    )
 
 
 def test_the_reference_leaves_out_no_public_name():

@@ -47,7 +47,7 @@ def read(entry: InstalledFormat, path: Path, options: ReadOptions, log: Log) -> 
             f"{log.source}: the package {entry.package} cannot read this as {name} ({reason}). "
             "Check the file; if it is sound, tell that package's authors."
         ) from error
-    if not isinstance(data, Matrix | list) and not hasattr(data, "shape"):
+    if not isinstance(data, Matrix) and len(getattr(data, "shape", ())) != 2:
         raise ClnetError(
             f"{log.source}: the reader of {name} returned a {type(data).__name__}, which is no matrix. "
             f"Report this to the authors of {entry.package}."
