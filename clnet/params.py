@@ -89,7 +89,8 @@ class Parameter:
         if self.kind is Sheet:
             return [self._check_one(each, voice) for each in _sheets_in(value, self.flag)]
         if self.kind is Network:
-            return [self._check_one(each, voice) for each in _tables_in(value)]
+            rows = isinstance(value, list) and all(_is_edge(each) for each in value or [None])
+            return [self._check_one(each, voice) for each in ([value] if rows else _tables_in(value))]
         values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         if self.choices:  # --export sif,graphml
             values = [
@@ -186,6 +187,10 @@ def _tables_in(value: Any) -> Sequence[Any]:
     """A list is several tables, unless it holds tuples, which are rows."""
     several = isinstance(value, list | tuple) and not any(isinstance(each, tuple) for each in value)
     return list(value) if several else [value]
+
+
+def _is_edge(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(cell, str | numbers.Real) for cell in value[:1])
 
 
 def _sheets_in(value: Any, flag: str) -> list[Any]:

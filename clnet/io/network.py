@@ -68,6 +68,8 @@ def table_in(data: Any) -> Any:
     """The table of edges in a result or a folder. Anything else is taken to be the table."""
     if hasattr(data, "itertuples") and list(data.columns) == list(range(data.shape[1])):  # it has no titles
         return list(data.itertuples(index=False))
+    if getattr(getattr(data, "index", None), "nlevels", 1) > 1:
+        return data.reset_index()
     if hasattr(data, "record") and hasattr(data, "tables"):
         if names := [name for name in _TABLES if name in data]:
             return data[names[0]]

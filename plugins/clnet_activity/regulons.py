@@ -10,6 +10,8 @@ from clnet_activity.backend import WEIGHT_BITS, Weights
 from clnet_activity.signature import Signature
 
 _LEAST_TO_CORRELATE = 20
+_MOST_SHARE = 0.25  # of the ranked genes, in one regulon
+_GIVE_MODES = "To give the modes, add a column mor, from -1 to 1."
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def regulons_of(
     rows = np.where((rows >= 0) & signature.usable[rows], rows, -1)
     weight = np.ones(len(network.target)) if network.weight is None else network.weight
     edges = np.flatnonzero((rows[network.target] >= 0) & (weight > 0))
+    if network.mode is None and network.weight is not None:
+        edges = _to_correlate(network, edges, rows, data, context)
     edges = edges[np.argsort(network.regulator[edges], kind="stable")]
     if rules.max_targets is not None:
         edges = _strongest(network, edges, rules.max_targets)
@@ -56,6 +60,12 @@ def regulons_of(
 
     sizes = np.bincount(network.regulator[edges], minlength=len(network.names))
     _report_sizes(network, sizes, data, rules.min_targets, context)
+    if sizes.max() > _MOST_SHARE * len(ranked) and len(ranked) < len(data.genes) and rules.gene_filter:
+        context.warn(
+            f"{network.source}: only its {len(ranked):,} genes are ranked, and {sizes.max():,} of them are "
+            f"targets of {network.names[sizes.argmax()]}. Targets are then ranked largely against each "
+            "other, which shrinks or reverses scores. For so small a network, use --no-gene-filter."
+        )
     edges, kept = edges[sizes[network.regulator[edges]] >= rules.min_targets], sizes >= rules.min_targets
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
 
@@ -65,7 +75,7 @@ def regulons_of(
     # With these weights, the sums over a regulator's targets are already normalised enrichment scores.
     w = weight[edges] / over_regulon(np.maximum, weight[edges])
     w *= np.sqrt(over_regulon(np.add, w * w)) / over_regulon(np.add, w)
-    mode = _modes(network, edges, rows, data, signature, context)
+    mode = _modes(network, edges, rows, signature, context)
     values = np.rint(np.stack([w * mode, w * (1 - np.abs(mode))], axis=1) * 2**WEIGHT_BITS)
     targets = np.searchsorted(ranked, rows[network.target[edges]])
     weights = Weights(len(ranked), *(each.astype(np.int32) for each in (starts, targets, values)))
@@ -73,9 +83,9 @@ def regulons_of(
 
 
 def _strongest(network: Network, edges: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    if network.weight is None:
+    if network.weight is None or len(np.unique(network.weight[edges])) == 1:
         raise InputError(
-            f"{network.source}: its edges have no weights, so --max-targets cannot choose among them. Leave "
+            f"{network.source}: its edges weigh the same, so --max-targets cannot choose among them. Leave "
             "it out."
         )
     edges = edges[np.lexsort((-network.weight[edges], network.regulator[edges]))]
@@ -105,31 +115,31 @@ def _report_sizes(
         )
 
 
-def _modes(
-    network: Network,
-    edges: NDArray[np.intp],
-    rows: NDArray[np.intp],
-    data: Matrix,
-    signature: Signature,
-    context: Context,
-) -> NDArray[np.float64]:
-    """Bare pairs are gene sets. Weights without signs come from an inference that cannot tell the signs."""
-    if network.mode is not None:
-        return network.mode[edges]
-    remedy = "To give the modes, add a column mor, from -1 to 1."
-    if network.weight is None:
-        context.warn(f"{network.source}: its edges have no modes, so each is taken as activation. {remedy}")
-        return np.ones(len(edges))
-    regulator, target = rows[network.regulator[edges]], rows[network.target[edges]]
-    if len(data.samples) < _LEAST_TO_CORRELATE or (regulator < 0).all():
+def _to_correlate(
+    network: Network, edges: NDArray[np.intp], rows: NDArray[np.intp], data: Matrix, context: Context
+) -> NDArray[np.intp]:
+    """Weights without signs come from an inference that cannot tell the signs, so the matrix must."""
+    absent = rows[network.regulator] < 0
+    if len(data.samples) < _LEAST_TO_CORRELATE or absent.all():
         raise InputError(
             f"{network.source}: its edges have weights but no modes. To take those from {data.source}, that "
-            f"must have the regulators and at least {_LEAST_TO_CORRELATE} samples. {remedy}"
+            f"must have the regulators and at least {_LEAST_TO_CORRELATE} samples. {_GIVE_MODES}"
         )
+    names = ops.examples(network.names[at] for at in np.unique(network.regulator[absent]))
     context.warn(
-        f"{network.source}: its edges have no modes, so each gets its rank correlation in {data.source}, or "
-        f"0 if the regulator is not there. {remedy}"
+        f"{network.source}: its edges have no modes, so each gets its rank correlation in {data.source}. "
+        + f"That leaves no targets for regulators that are absent or constant there: {names}. " * bool(names)
+        + _GIVE_MODES
     )
-    mode, known = np.zeros(len(edges)), regulator >= 0
-    mode[known] = signature.spearman(regulator[known], target[known])
-    return mode
+    return edges[~absent[edges]]
+
+
+def _modes(
+    network: Network, edges: NDArray[np.intp], rows: NDArray[np.intp], signature: Signature, context: Context
+) -> NDArray[np.float64]:
+    if network.mode is not None:
+        return network.mode[edges]
+    if network.weight is not None:
+        return signature.spearman(rows[network.regulator[edges]], rows[network.target[edges]])
+    context.warn(f"{network.source}: its edges have no modes, so each is taken as activation. {_GIVE_MODES}")
+    return np.ones(len(edges))

@@ -12,6 +12,7 @@ Method = Literal["scale", "none"]
 Floats = NDArray[np.float64]
 
 _LEAST_TO_SCALE = 3
+_MOST_TO_CORRELATE = 3000
 _BLOCK_CELLS = 1 << 24
 _TURN_CELLS = 1 << 17  # that a thread takes at once
 _THREADS = 16
@@ -58,11 +59,11 @@ class Signature:
         return ranks, np.concatenate(list(ops.thread_map(rank, _turns(block), _THREADS)))
 
     def spearman(self, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:
-        """The correlation of pairs of rows across the samples."""
+        """The correlation of pairs of rows, across evenly spaced samples if there are many."""
         rows, pairs = np.unique([first, second], return_inverse=True)
-        values = np.empty((len(rows), len(self._data.samples)))
-        for run, block in self.blocks():
-            values[:, run] = self._values(run, block, slice(None))[:, np.searchsorted(self._rows, rows)].T
+        run = slice(None, None, -(-len(self._data.samples) // _MOST_TO_CORRELATE))
+        block = self._data.profiles(np.arange(len(self._data.samples))[run], rows)
+        values = np.ascontiguousarray(self._values(run, block, slice(None)).T)
         ranks = ops.centred_ranks(values)
         return ops.correlations(ranks, pairs[0], ranks, pairs[1])
 

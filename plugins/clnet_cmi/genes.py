@@ -108,6 +108,12 @@ def _varying(data: Matrix, rows: list[int], context: Context) -> tuple[list[int]
     size = len(rows) * len(data.samples) * _BYTES_PER_VALUE
     context.require_memory(size, f"Ranking {len(rows):,} genes", "List fewer with -m and --targets.")
     values = data.values[rows] if data.sparse is None else data.sparse[rows].toarray(order="C")
+    some = values[:: max(1, len(rows) // 100)]
+    if some.min() == 0 and (some == np.rint(some)).all():
+        context.warn(
+            f"{data.source}: these look like raw counts. Every gene then follows the samples' depth, and so "
+            "seems to modulate edges. Give normalised values; for single cells, of metacells."
+        )
 
     def is_flat(run: slice) -> NDArray[np.bool_]:
         """A value that fills most of a row is its median."""

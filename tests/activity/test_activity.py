@@ -1,5 +1,6 @@
 """aREA against its oracle and R's viper, and as its users see it."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from activity_oracles import area
 from clnet import testing
 from clnet.context import Reporter
 from clnet.runner import execute
+from clnet_activity.demo import planted_activity
 from support import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
@@ -149,17 +151,32 @@ def test_small_regulons_are_named():
     assert result.record["warnings"][0].endswith("are not scored: g002.")
 
 
-def test_missing_modes_are_filled_in_with_a_warning():
+def test_missing_modes_are_filled_in_with_a_warning(monkeypatch):
     pairs = run(network=regulon()[["regulator", "target"]])
     assert_near(pairs, area(expression(), regulon().assign(mor=1, likelihood=1)))
     assert "each is taken as activation" in pairs.record["warnings"][-1]
 
-    data = expression().drop("g004")
-    rho = data.T.corr("spearman").stack()
-    modes = [rho.get(edge, 0) for edge in zip(regulon().regulator, regulon().target, strict=True)]
+    data, known = expression(120, 60).drop("g004"), regulon().query("regulator != 'g004'")
+    monkeypatch.setattr("clnet_activity.signature._MOST_TO_CORRELATE", 30)
+    rho = data.T[::2].corr("spearman").stack()
+    modes = [rho.get(edge, 0) for edge in zip(known.regulator, known.target, strict=True)]
     weighted = run(data, regulon().drop(columns="mor"), min_targets=20)
-    assert_near(weighted, area(data, regulon().assign(mor=modes), 20))
-    assert "gets its rank correlation" in weighted.record["warnings"][-1]
+    assert_near(weighted, area(data, known.assign(mor=modes), 20))
+    assert re.search(
+        "gets its rank correlation.*absent or constant there: g004", weighted.record["warnings"][1]
+    )
+
+
+def test_a_regulon_that_is_ranked_against_itself_gets_a_warning():
+    data, network = expression(), regulon().query("regulator == 'g000'")
+    assert "--no-gene-filter" in run(data, network).record["warnings"][0]
+    assert run(data, network, gene_filter=False).record["warnings"] == []
+    assert clnet.run("activity", (demo := planted_activity(0)).data, **demo.options).record["warnings"] == []
+
+
+def test_a_list_of_rows_is_one_network():
+    rows = [list(regulon()), *regulon().to_numpy().tolist()]
+    assert run(network=rows)["activity"].equals(run()["activity"])
 
 
 @pytest.mark.parametrize(
@@ -168,7 +185,8 @@ def test_missing_modes_are_filled_in_with_a_warning():
         (expression(120, 2), None, {}, "needs at least 3, not 2.*--signature none"),
         (None, None, {"min_targets": 61}, "no regulator has 61 targets.*the most is 60"),
         (None, None, {"max_targets": 10}, "Raise the one or lower the other"),
-        (None, regulon()[["regulator", "target"]], {"max_targets": 30}, "no weights"),
+        (None, regulon()[["regulator", "target"]], {"max_targets": 30}, "weigh the same"),
+        (None, regulon().assign(likelihood=1), {"max_targets": 30}, "weigh the same"),
         (expression(120, 5), regulon().drop(columns="mor"), {}, "weights but no modes.*add a column mor"),
         (expression().rename(index="x{}".format), None, {}, "same kind of identifier"),
         (expression() * 0, None, {}, "a target that varies"),

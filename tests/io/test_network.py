@@ -51,6 +51,12 @@ def edges_of(network):
             SIGNED,
             None,
         ),
+        ("stems.csv", "TF_symbol,Target,Source|A,B,db|A,C,db", None, None),
+        ("p.csv", "first,second,pvalue|A,B,0.5|A,C,0.25", None, None),
+        ("ids.csv", "target_gene_id,regulator_id,weight|B,A,0.5|C,A,0.25", None, WEIGHTS),
+        ("types.csv", "TF,Target,Type|A,B,Activation|A,C,Repression", SIGNED, None),
+        ("celloracle.csv", "source,target,coef_mean,p|A,B,0.5,0|A,C,-0.25,0", SIGNED, WEIGHTS),
+        ("scenic.gmt", "A(+) about B|A(-) about C", SIGNED, None),
         ("sets.gmt", "A about B C", None, None),
         ("graph.sif", "A activates B|A represses C", SIGNED, None),
         ("aracne.adj", ">Input x|A B 0.5 C 0.25", None, WEIGHTS),
@@ -73,6 +79,7 @@ def test_every_layout_gives_the_same_edges(tmp_path, name, text, mode, weight):
         pd.DataFrame({"source": "A", "target": ["B", "C"]}),
         pd.DataFrame({"source": "A", "target": ["B", "C"]}, index=[7, 3]),
         pd.DataFrame([["A", "B"], ["A", "C"]]),
+        pd.DataFrame({"source": "A", "target": ["B", "C"], "p": 0.1}).set_index(["source", "target"]),
     ],
 )
 def test_python_data(data):
@@ -86,6 +93,11 @@ def test_the_quick_way_through_a_plain_file_changes_nothing(tmp_path, rows):
     (tmp_path / "packed").write_bytes(gzip.compress(content))
     plain, packed = (clnet.Sheet(tmp_path / name) for name in ("plain", "packed"))
     assert (plain.lines, plain.rows) == (packed.lines, packed.rows)
+
+
+@pytest.mark.parametrize("rows", [[("SET", "RHO", 1), ("A", "B", 1)], [("TF", "RHO"), ("TF", "B")]])
+def test_a_gene_that_is_spelled_like_a_title(rows):
+    assert sorted(edges_of(clnet.Network(rows))[0]) == sorted(row[:2] for row in rows)
 
 
 def test_a_repeated_edge_counts_once():
@@ -116,6 +128,7 @@ def test_names_are_matched_like_a_gene_lists():
         ("regulator target mor|A B 1|A  1", "line 3: target is ''"),
         ("A B NA|A C 0.5", "line 1: column 3 is 'NA'"),
         ("A B |A C 0.5", "line 1: column 3 is ''"),
+        (",,Enrichment|,,TargetGenes|TF,MotifID,", r"pySCENIC.*\.gmt"),
         ("gene s1 s2 s3|A 1 2 3", "not clear.*regulator and target"),
         ("gene s1 s2|A 1.5 2.5|B 0.5 3.5", "not clear.*regulator and target"),
     ],
