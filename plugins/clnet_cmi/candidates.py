@@ -28,8 +28,9 @@ class Candidates:
         if independence:
             threshold = _null(backend, genes.samples).threshold(independence)
             for run in ops.slices(len(genes.modulators), _EDGES_AT_ONCE // len(regulators)):
-                mi = mi_of(backend, genes.order, all_pairs(regulators, genes.modulators[run]))
-                self._allowed[run] &= mi.reshape(-1, len(regulators)) < threshold
+                distinct = self._allowed[run].flatten()  # a gene with itself is by far the dearest pair
+                pairs = all_pairs(regulators, genes.modulators[run]).compress(distinct, axis=1)
+                self._allowed[run].reshape(-1)[distinct] = mi_of(backend, genes.order, pairs) < threshold
         self.dependent = self.pairs - int(self._allowed.sum())
 
         self.tested: NDArray[np.int64] = np.einsum("ij,j->i", self._allowed, degree[regulators])
@@ -49,10 +50,11 @@ class Candidates:
 def _null(backend: Backend, samples: int) -> ops.Null:
     """The MI of independent genes. Like a table of thresholds, it does not depend on the run's seed."""
 
-    def permutation(gene: int) -> NDArray[np.uint32]:
-        return np.argsort(ops.random_keys(0, [f"null:{gene}"], samples)[0]).astype(np.uint32)
+    def permutations(run: slice) -> NDArray[np.uint32]:
+        names = [f"null:{gene}" for gene in range(run.start, run.stop)]
+        return np.argsort(ops.random_keys(0, names, samples)).astype(np.uint32)
 
     first, second = np.arange(2 * _NULL_GENES, dtype=np.int32).reshape(2, -1)
-    order = np.stack(list(map(permutation, range(2 * _NULL_GENES))))
+    order = np.concatenate(list(ops.thread_map(permutations, ops.slices(2 * _NULL_GENES, 20))))
     tiles = [all_pairs(first[run], second) for run in ops.slices(_NULL_GENES, backend.most_genes // 2)]
     return ops.Null(mi_of(backend, order, np.hstack(tiles)))

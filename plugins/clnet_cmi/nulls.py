@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, ops
-from clnet_cmi.backend import Backend, Subsets, blocks, contrast, mi_of, splits_of
+from clnet_cmi.backend import Backend, Subsets, blocks, contrast, mi_of
 from clnet_cmi.genes import Genes
 
 _LEAST_DRAWS, _MOST_DRAWS = 20_000, 400_000  # for each bin; between them, a quarter of its triplets
@@ -89,7 +89,9 @@ def _draw(
 def _random_splits(numbers: range, genes: Genes, seed: int) -> Subsets:
     def splits(run: slice) -> Subsets:
         keys = ops.random_keys(seed, [f"split:{number}" for number in numbers[run]], genes.samples)
-        return splits_of(np.argsort(keys).astype(np.uint32), genes.tail)
+        rising = np.sort(keys)  # several times quicker than argsort, and the keys are distinct
+        inside = np.stack([keys < rising[:, genes.tail, None], keys >= rising[:, -genes.tail, None]], axis=1)
+        return (np.flatnonzero(inside) % genes.samples).astype(np.uint32).reshape(-1, genes.tail)
 
     return np.concatenate(
         list(ops.thread_map(splits, ops.slices(len(numbers), _KEYS_AT_ONCE // genes.samples)))

@@ -153,7 +153,7 @@ def test_the_margin_is_a_share_of_the_columns_largest(plant):
 
 
 def test_an_error_says_in_which_run_it_arose(plant):
-    plant("return {'t': {'x': [1 / (kernel.work_group_size - 7)]}}")
+    plant("return {'t': {'x': [1 / (kernel.work_group_size != 7)]}}")
     with pytest.raises(ZeroDivisionError, match=r"run of odd on .* as a GPU with work-groups of 7"):
         testing.check_work_groups("odd", DATA, within=1)
 
