@@ -66,7 +66,7 @@ def test_bad_usage_exits_with_2_and_writes_nothing(command, job, extra, message)
 
 def test_an_unknown_algorithm(command):
     status, _, messages = command("run", "arachne", "x.tsv")
-    assert (status, "Installed: aracne" in messages) == (2, True)
+    assert (status, "Installed: activity, aracne" in messages) == (2, True)
     status, _, messages = command("run", "--device", 0, "aracne", "x.tsv")
     assert (status, "Put --device after" in messages) == (2, True)
 

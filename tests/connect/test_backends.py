@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import connect_oracles as oracles
+from clnet.ops import slices
 from clnet_connect import opencl_backend
-from clnet_connect.backend import Walk, slices
+from clnet_connect.backend import Walk
 from clnet_connect.cumulants import mean_square
 from clnet_connect.numpy_backend import NumpyBackend
 from clnet_connect.query import Query
