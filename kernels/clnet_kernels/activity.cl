@@ -35,7 +35,8 @@ kernel void enrich(TASKS, global const int16 *restrict scores, const uint bundle
             directed += convert_long8(score.lo) * (long)weights[edge].x;
             undirected += convert_long8(score.hi) * (long)weights[edge].y;
         }
-        undirected = max(undirected, (long8)0);
-        activity[item] = directed + select(undirected, -undirected, directed < (long8)0);
+        // max(undirected, 0) with the sign of `directed`. Comparing these vectors crashes PoCL 3 on AVX-512.
+        const long8 size = undirected & ~(undirected >> 63), negative = directed >> 63;
+        activity[item] = directed + ((size ^ negative) - negative);
     }
 }

@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 
 _EDGES = 1 << 20
 _BATCH_TRIPLETS = 1 << 22
-_CPU_BATCH_BYTES, _GPU_BATCH_BYTES = (
-    1 << 24,
-    1 << 29,
-)  # of planes; a CPU is quickest while they are in its cache
+_GPU_BATCH_BYTES = 1 << 29  # of planes
+_CPU_BATCH_BYTES = 1 << 24  # so that they stay in its cache
 _CPU_TASK_SAMPLES = 1 << 15
 
 
