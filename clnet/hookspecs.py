@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import pluggy
 
+from clnet.io.names import unpacked_name
+
 if TYPE_CHECKING:
     from clnet.matrix import Matrix
     from clnet.result import Result
@@ -17,7 +19,6 @@ PLUGIN_API = 1
 _LONGEST_SIGNATURE = 4096
 _OWN_ENDINGS = {"tsv", "csv", "txt", "tab", "dat", "xlsx", "gct", "gctx", "h5", "h5ad", "loom", "mtx", "npy"}
 _OWN_ENDINGS |= {"parquet", "feather", "arrow", "zip", "tar"}
-_PACKED_ENDINGS = {"gz", "bz2", "xz", "zst", "lz4"}
 
 hookspec = pluggy.HookspecMarker("clnet")
 hookimpl = pluggy.HookimplMarker("clnet")
@@ -55,7 +56,7 @@ class Format:
         listed = isinstance(self.endings, Sequence) and not isinstance(self.endings, str)
         if not listed or not all(re.fullmatch(r"(\.\w+)+", e) for e in self.endings):
             raise ValueError(f"the endings of {self.name} must be a list, such as ['.abc']")
-        if packed := [e for e in self.endings if e.rpartition(".")[2].lower() in _PACKED_ENDINGS]:
+        if packed := [e for e in self.endings if unpacked_name(f"file{e}") != f"file{e}"]:
             raise ValueError(f"clnet unpacks {packed[0]} files itself, so give {self.name} the ending inside")
         if not isinstance(self.signature, bytes) or len(self.signature) > _LONGEST_SIGNATURE:
             raise ValueError(f"the signature of {self.name} must be at most {_LONGEST_SIGNATURE} bytes")

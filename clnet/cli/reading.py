@@ -53,13 +53,18 @@ def as_typer(parameter: Parameter, panel: str) -> inspect.Parameter:
     )
 
 
+def warn_of_plugins(reporter: "Reporter") -> None:
+    """One that has a problem may be the one that reads the input."""
+    for failure in installed().failures:
+        reporter.warn(str(failure))
+
+
 def read_input(
     data: Path, gene_list: Path | None, reading: Mapping[str, Any], reporter: "Reporter"
 ) -> "tuple[Matrix, GeneList | None]":
     from clnet.io.reading import load
 
-    for failure in installed().failures:  # it may be the plugin that reads this file
-        reporter.warn(str(failure))
+    warn_of_plugins(reporter)
     options = reading_options(reading)
     genes = gene_list_from(gene_list, reporter) if gene_list else None
     return load(data, options, [genes] if genes else [], reporter), genes

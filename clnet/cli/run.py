@@ -10,8 +10,9 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Seed
-from clnet.cli.reading import as_typer, with_reading_options
+from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
 from clnet.errors import ClnetError, InputError
+from clnet.io.names import unpacked_name
 from clnet.io.network import Network, table_in
 from clnet.params import Parameter, is_matrix, parameters_of
 from clnet.registry import Installed, installed
@@ -86,8 +87,7 @@ def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
         from clnet.terminal import CommandReporter, duration
 
         reporter = CommandReporter(quiet)
-        for failure in installed().failures:
-            reporter.warn(str(failure))
+        warn_of_plugins(reporter)
         folder = output or Path(f"{_stem(data)}.{ending}")
         check_folder(folder, force)
         check_not_replaced(folder, [file for each in built_on for file in _files(each, options)], force)
@@ -117,8 +117,6 @@ def _files(parameter: Parameter, options: Mapping[str, Any]) -> list[Path]:
 
 def _stem(path: Path) -> str:
     """A pipe's name, such as /dev/fd/63, says nothing."""
-    from clnet.io.source import unpacked_name
-
     if str(path) == "-" or str(path).startswith(("/dev/fd/", "/dev/stdin", "/proc/")):
         return "input"
     if path.is_dir():

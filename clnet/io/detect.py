@@ -15,8 +15,9 @@ from clnet.io.checksums import combined, of_file, of_files, of_folder
 from clnet.io.draft import Draft
 from clnet.io.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
 from clnet.io.log import Log
+from clnet.io.names import unpacked_name
 from clnet.io.options import ReadOptions
-from clnet.io.source import Source, file_errors, open_source, unpacked_name
+from clnet.io.source import Source, file_errors, open_source
 from clnet.io.table.fields import Splitter, find_separator, peek
 from clnet.io.text import Line, Text, encoding_of
 from clnet.storage import OnDisk

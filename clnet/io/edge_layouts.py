@@ -121,10 +121,8 @@ def _by_position(rows: list[list[str]], titled: dict[str, int], log: Log) -> tup
         log.fail(f"it is not clear which of its columns ({examples(top)}) is the regulator. {_REMEDY}")
     if roles := [role for role in ("mode", "weight", "value") if role in titled]:
         columns[roles[0]] = start + 2
-    elif len(top) > 2 and (
-        not header or re.fullmatch(r"[VX]?\d+", top[2])
-    ):  # any other title may be a p-value's
-        columns["value"] = start + 2
+    elif len(top) > 2 and (not header or re.fullmatch(r"[VX]?\d+", top[2])):
+        columns["value"] = start + 2  # under any other title it may be a p-value
     (log.warn if header else log.note)(
         "chose columns", "the first column is taken as the regulator, and the second as the target."
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from clnet.io.log import Log, Voice
+from clnet.io.names import unpacked_name
 
 
 class Sheet:
@@ -24,7 +25,6 @@ class Sheet:
         self._sha256: str | None = None
         if isinstance(data, str | os.PathLike):
             from clnet.io.listfile import read_rows
-            from clnet.io.source import unpacked_name
 
             path = Path(data)
             self.source = self._path = os.fspath(data)

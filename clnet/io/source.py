@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import re
 import shutil
 import sys
 import tempfile
@@ -154,11 +153,6 @@ def open_source(path: Path, log: Log) -> Iterator[Source]:
         source = stored.unpacked()
         yield source
         source.finish()
-
-
-def unpacked_name(name: str) -> str:
-    """A file's name less any ending for compression."""
-    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zst|lz4)$", "", name)
 
 
 def describe_file(path: Path) -> dict[str, Any]:

@@ -31,12 +31,8 @@ class OpenCLBackend:
         )
 
     def _enrich(self, ranks: NDArray[np.int32], furthest: NDArray[np.int32]) -> NDArray[np.int64]:
-        engine, genes, regulators, bundles = (
-            self._engine,
-            self._genes,
-            self._regulators,
-            -(-len(ranks) // _BUNDLE),
-        )
+        engine, genes, regulators = self._engine, self._genes, self._regulators
+        bundles = -(-len(ranks) // _BUNDLE)
         if not self._held or self._held[0].shape != ranks.shape:
             self._held = [
                 engine.empty(ranks.shape, np.int32),

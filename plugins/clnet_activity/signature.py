@@ -1,6 +1,7 @@
 """From expression to each sample's ranks of its genes. The matrix is read a block of samples at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -86,14 +87,7 @@ class Signature:
             if not run.start:
                 origin = self._values(run, block, slice(1))[0]
                 self._warn_of_counts(block, context)
-
-            def moments(
-                turn: slice, run: slice = run, block: NDArray[np.floating] = block, origin: Floats = origin
-            ) -> Floats:
-                with np.errstate(over="ignore", invalid="ignore"):
-                    values = self._values(run, block, turn) - origin
-                    return np.stack([values.sum(axis=0), (values * values).sum(axis=0)])
-
+            moments = partial(self._moments, origin, run, block)
             sums += sum(ops.thread_map(moments, ops.slices(len(block), 32), _THREADS))
         if not np.isfinite(sums).all():
             gene = data.genes[self._rows[np.isfinite(sums).all(axis=0).argmin()]]
@@ -108,6 +102,11 @@ class Signature:
                 f"{data.source}: constant genes cannot be scaled, and are set aside ({len(constant):,}): "
                 f"{ops.examples(data.genes[row] for row in constant)}."
             )
+
+    def _moments(self, origin: Floats, run: slice, block: NDArray[np.floating], turn: slice) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self._values(run, block, turn) - origin
+            return np.stack([values.sum(axis=0), (values * values).sum(axis=0)])
 
     def _warn_of_counts(self, block: NDArray[np.floating], context: Context) -> None:
         some = block[:100]

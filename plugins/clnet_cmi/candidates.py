@@ -28,9 +28,9 @@ class Candidates:
         if independence:
             threshold = _null(backend, genes.samples).threshold(independence)
             for run in ops.slices(len(genes.modulators), _EDGES_AT_ONCE // len(regulators)):
-                distinct = self._allowed[run].flatten()  # a gene with itself is by far the dearest pair
-                pairs = all_pairs(regulators, genes.modulators[run]).compress(distinct, axis=1)
-                self._allowed[run].reshape(-1)[distinct] = mi_of(backend, genes.order, pairs) < threshold
+                distinct = self._allowed[run].copy()  # a gene with itself is by far the dearest pair
+                pairs = all_pairs(regulators, genes.modulators[run]).compress(distinct.ravel(), axis=1)
+                self._allowed[run][distinct] = mi_of(backend, genes.order, pairs) < threshold
         self.dependent = self.pairs - int(self._allowed.sum())
 
         self.tested: NDArray[np.int64] = np.einsum("ij,j->i", self._allowed, degree[regulators])

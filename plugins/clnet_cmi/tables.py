@@ -24,13 +24,11 @@ def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
     """
     if not triplets.size:
         return np.empty(0, np.int8)
-    ends, (regulator, target) = _distinct(triplets[:2])
-    modulators, modulator = _distinct(triplets[2])
+    ends, (regulator, target) = np.unique(triplets[:2], return_inverse=True)
+    modulators, modulator = np.unique(triplets[2], return_inverse=True)
     ranks = ops.centred_ranks(genes.values[ends], genes.order[ends])
-    sides, splits = (
-        np.zeros((len(modulators), genes.samples), np.int32),
-        splits_of(genes.order[modulators], genes.tail),
-    )
+    sides = np.zeros((len(modulators), genes.samples), np.int32)
+    splits = splits_of(genes.order[modulators], genes.tail)
     np.put_along_axis(sides, splits[0::2], -1, axis=1)
     np.put_along_axis(sides, splits[1::2], 1, axis=1)
     signs = np.ones(len(target), np.int8)
@@ -80,9 +78,3 @@ def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: N
     }
     order = np.lexsort((tested == 0, best, -table["triplets"], -table["targets"]))
     return {title: column[order] for title, column in table.items()}
-
-
-def _distinct(genes: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The genes that occur, and each one's place among those."""
-    occurs = np.bincount(genes.ravel()) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[genes]

@@ -8,8 +8,8 @@ from clnet.errors import ClnetError, InputError, shorten
 from clnet.io.draft import Draft
 from clnet.io.formats import objects
 from clnet.io.log import Log
+from clnet.io.names import unpacked_name
 from clnet.io.options import ReadOptions
-from clnet.io.source import unpacked_name
 from clnet.matrix import Matrix
 from clnet.registry import InstalledFormat, installed
 
