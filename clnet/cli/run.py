@@ -121,4 +121,4 @@ def _stem(path: Path) -> str:
         return "input"
     if path.is_dir():
         return path.resolve().name
-    return Path(unpacked_name(path.name).removesuffix(".zip")).stem
+    return Path(path.stem if path.suffix.lower() == ".zip" else unpacked_name(path.name)).stem

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import clnet
+from clnet.cli.run import _stem
 from support import dependent_matrix, write_matrix
 
 
@@ -62,6 +63,11 @@ def test_bad_usage_exits_with_2_and_writes_nothing(command, job, extra, message)
     status, _, messages = command(*job, *extra)
     assert (status, message in messages, "Traceback" in messages) == (2, True, False)
     assert not Path("expr.v2.aracne").exists()
+
+
+@pytest.mark.parametrize("name", ["x.tsv", "x.tsv.gz", "x.tsv.lz4", "x.tsv.zip", "x.TSV.ZIP", "x.TSV.GZ"])
+def test_the_default_folder_is_named_without_the_endings(name):
+    assert _stem(Path(name)) == "x"
 
 
 def test_an_unknown_algorithm(command):
