@@ -85,6 +85,7 @@ class Memory:
         self.copy_queue = cl.CommandQueue(queue.context)
         self.queued_seconds = 0.0  # of kernels that were started and not waited for
         self.budget = budget
+        self.peak = 0  # the most bytes that were on the device at one time
         self.spoil = False  # for tests: new storage may otherwise hold an earlier run's right answer
         self._clock = count()
         self.max_buffer = min(max_buffer, budget)
@@ -127,6 +128,7 @@ class Memory:
         self._on_device[buffer] = cl.Buffer(
             self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1)
         )
+        self.peak = max(self.peak, self.used)
         if buffer in self._on_host:
             buffer.write(self._on_host.pop(buffer))
         elif self.spoil:
