@@ -1,6 +1,7 @@
 """How large an input may be. Each limit is far above real data, and is checked before memory is taken."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -50,11 +51,24 @@ def check_unpacked(source: str, unpacked: int, stored: int) -> None:
 
 
 @cache
-def machine_memory() -> int:
-    """Physical memory, or a container's share of it."""
+def machine_memory(root: Path = Path("/")) -> int:
+    """Physical memory, or a container's or a batch job's share of it."""
     sizes = [1 << 40]
     with suppress(AttributeError, OSError, ValueError):
         sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    with suppress(OSError, ValueError):
-        sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in _cgroup_limits(root):
+        with suppress(OSError, ValueError):
+            sizes.append(int(file.read_text()))
     return min(sizes)
+
+
+def _cgroup_limits(root: Path) -> Iterator[Path]:
+    """Where this process's control group, and each one above it, may have a limit: in version 2 and in 1."""
+    groups: dict[str, str] = {}
+    with suppress(OSError, ValueError):
+        for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), group)
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = Path(groups.get(controller, "").lstrip("/"))
+        yield from (root / "sys/fs/cgroup" / controller / each / name for each in (own, *own.parents))

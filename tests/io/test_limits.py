@@ -96,3 +96,28 @@ def test_a_sparse_matrix_too_large_to_be_dense_is_refused_only_then(monkeypatch)
     assert sum(block.sum() for _, block in matrix.blocks(100)) == 1000
     with pytest.raises(clnet.InputError, match="GB of memory"):
         matrix.values.sum()
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/job/step/task", {"job/memory.max": 7, "job/step/memory.max": 9, "other/memory.max": 1}),
+        ("0::/job/a:b", {"job/memory.max": "max", "job/a:b/memory.max": 7}),
+        ("0::/a/path/on/the/host", {"memory.max": 7}),
+        (None, {"memory.max": 7}),
+        (
+            "5:cpu:/other\n4:hugetlb,memory:/job/step\n0::/",
+            {
+                "memory/job/step/memory.limit_in_bytes": 2**63 - 4096,
+                "memory/job/memory.limit_in_bytes": 7,
+                "memory/other/memory.limit_in_bytes": 1,
+            },
+        ),
+    ],
+)
+def test_memory_is_the_least_limit_of_the_control_groups_above(tmp_path, groups, files):
+    tree = {f"sys/fs/cgroup/{name}": limit for name, limit in files.items()}
+    for name, content in (tree | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    assert limits.machine_memory(tmp_path) == 7
