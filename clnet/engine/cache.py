@@ -1,40 +1,54 @@
-"""Where compiled kernels and the records of driver checks are kept. All of it can be deleted at any time."""
+"""Where compiled kernels, driver checks and checksums are kept. All of it can be deleted at any time.
 
-import atexit
+An entry is one file that starts with its own checksum. One that is damaged counts as absent, and one that
+cannot be written is done without.
+"""
+
+import hashlib
 import os
 import shutil
-import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 
+_SEAL_BYTES = 32
+
 
 @cache
 def cache_folder() -> Path:
-    """``CLNET_CACHE`` or the user's cache folder; a temporary one for this process if that is unwritable."""
-    folder = Path(os.environ.get("CLNET_CACHE") or platformdirs.user_cache_dir("clnet"))
-    if _is_writable(folder):
-        return folder
-    folder = Path(tempfile.mkdtemp(prefix="clnet-cache-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    """``CLNET_CACHE`` or the user's cache folder. It may not exist, or be unwritable."""
+    return Path(os.environ.get("CLNET_CACHE") or platformdirs.user_cache_dir("clnet")).absolute()
 
 
-def direct_driver_caches() -> None:
-    """Give the drivers a cache that they can write to; without one PoCL offers no device.
-
-    Drivers read these variables as they load. A value that the user has set stays.
-    """
-    os.environ.setdefault("POCL_CACHE_DIR", str(cache_folder() / "pocl"))
-    if not _is_writable(Path(platformdirs.user_cache_dir("pytools"))):
-        os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+def entry_for(kind: str, *facts: str) -> Path:
+    return cache_folder() / kind / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def _is_writable(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder):
-            return True
-    except OSError:
-        return False
+def read_entry(entry: Path) -> bytes | None:
+    with suppress(OSError):
+        stored = entry.read_bytes()
+        if stored[:_SEAL_BYTES] == _seal(entry, content := stored[_SEAL_BYTES:]):
+            return content
+    return None
+
+
+def write_entry(entry: Path, content: bytes) -> None:
+    """Other processes see the earlier entry or this one, whole."""
+    draft = entry.with_suffix(f".{os.urandom(8).hex()}")
+    with suppress(OSError):
+        if entry.parent.is_file():
+            entry.parent.unlink()
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        try:
+            draft.write_bytes(_seal(entry, content) + content)
+            draft.replace(entry)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _seal(entry: Path, content: bytes) -> bytes:
+    return hashlib.sha256(entry.name.encode() + content).digest()

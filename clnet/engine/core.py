@@ -9,13 +9,13 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from clnet.engine.cache import cache_folder
 from clnet.engine.devices import Device
 from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.feed import Feed
-from clnet.engine.launcher import Kernel
-from clnet.engine.memory import Buffer, Memory, driver_errors
+from clnet.engine.launcher import COMPILING, Kernel
+from clnet.engine.memory import Buffer, Memory, driver_errors, is_out_of_memory
 from clnet.engine.pinned import pinned_empty
+from clnet.engine.program_cache import build_program
 from clnet.engine.sources import SHARED_PACKAGE, load_source
 from clnet.errors import DeviceError, InputError
 
@@ -30,13 +30,12 @@ class Engine:
         self, device: Device, megabytes: float | None = None, work_group_size: int | None = None
     ) -> None:
         self.device = device
-        with driver_errors(f"open {device.name}"), keep_interrupt_handler():
-            self._context = cl.Context([device._handle])
-            queue = cl.CommandQueue(self._context)
         budget = int(device.memory * _USABLE_SHARE)
         if megabytes := megabytes or _setting("CLNET_DEVICE_MEMORY"):
             budget = min(budget, int(megabytes * 1e6))
-        self._memory = Memory(queue, budget, device.max_buffer)
+        with driver_errors(f"open {device.name}"), keep_interrupt_handler():
+            self._context = cl.Context([device._handle])
+            self._memory = Memory(cl.CommandQueue(self._context), budget, device.max_buffer)
         size = work_group_size or _setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
@@ -54,8 +53,8 @@ class Engine:
     def build(self, package: str, *files: str, **macros: int) -> dict[str, Kernel]:
         """Compile ``.cl`` files of a package as one program, and return its kernels by name.
 
-        A program is built once per engine. Between runs it is cached by the driver (NVIDIA, PoCL) or else
-        by pyopencl, keyed on the device, the options and the whole source.
+        A program is built once per engine. Between runs it is cached, keyed on the device, the options and
+        the whole source.
         """
         options = [
             "-cl-std=CL1.2",
@@ -64,21 +63,23 @@ class Engine:
         ]
         key = (package, *files, *options)
         if key not in self._programs:
-            program = cl.Program(self._context, load_source(package, *files))
-            try:
-                with keep_interrupt_handler(), warnings.catch_warnings():
-                    warnings.simplefilter("ignore", cl.CompilerWarning)
-                    program.build(options, cache_dir=str(cache_folder() / "programs"))
-            except cl.Error as error:
-                raise DeviceError(
-                    f"{self.device.name} cannot compile {', '.join(files)} with {' '.join(options)}. "
-                    "Unless the kernel is your own, choose another device or --device numpy. The compiler "
-                    f"says:\n{error}"
-                ) from error
-            with driver_errors(f"load the kernels of {', '.join(files)}"):
+            source, names = load_source(package, *files), ", ".join(files)
+            with COMPILING, driver_errors(f"load the kernels of {names}"):
+                try:
+                    with keep_interrupt_handler(), warnings.catch_warnings():
+                        warnings.simplefilter("ignore", cl.CompilerWarning)
+                        program, save = build_program(self._context, self.device, source, options)
+                except cl.Error as error:
+                    if is_out_of_memory(error):
+                        raise
+                    raise DeviceError(
+                        f"{self.device.name} cannot compile {names} with {' '.join(options)}. Unless the "
+                        "kernel is your own, choose another device or --device numpy. The compiler "
+                        f"says:\n{error}"
+                    ) from error
                 self._programs[key] = {
-                    handle.function_name: Kernel(handle, self.device, self._memory, self._work_group_size)
-                    for handle in program.all_kernels()
+                    each.function_name: Kernel(each, self.device, self._memory, self._work_group_size, save)
+                    for each in program.all_kernels()
                 }
         return self._programs[key]
 

@@ -5,7 +5,6 @@ in a child process. A success is remembered; a failure is tried again on the nex
 """
 
 import atexit
-import hashlib
 import os
 import shutil
 import signal
@@ -20,7 +19,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clnet.child import run_module
-from clnet.engine.cache import cache_folder, direct_driver_caches
+from clnet.engine import pocl_cache
+from clnet.engine.cache import entry_for, read_entry, write_entry
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -34,10 +34,10 @@ def load_platforms() -> "tuple[list[cl.Platform], list[str]]":
     """The platforms that load, and a line for each thing that did not."""
     if os.environ.get("CLNET_NO_OPENCL", "0") not in ("", "0"):
         return [], ["OpenCL is turned off by CLNET_NO_OPENCL."]
-    direct_driver_caches()
+    folder = pocl_cache.work_folder()
     problems: list[str] = []
-    record = _record("load", *_installed_drivers())
-    failure = None if record.exists() else _trial("load")
+    record = entry_for("checked", "load", *_installed_drivers())
+    failure = None if read_entry(record) else _trial("load")
     if failure is not None:
         problems = _hide_broken_drivers()
         if not problems or _trial("load") is not None:
@@ -50,7 +50,12 @@ def load_platforms() -> "tuple[list[cl.Platform], list[str]]":
     except Exception as error:
         return [], [*problems, f"OpenCL fails to load ({error}). Reinstall pyopencl or the driver."]
     if failure is None:
-        _remember(record)
+        write_entry(record, b"passed")
+    if folder is None:
+        problems.append(
+            f"PoCL, the CPU's driver, needs a folder that is writable, has {pocl_cache.ROOM_BYTES >> 20} MB "
+            "free and is not mounted noexec. Set TMPDIR or CLNET_CACHE to one."
+        )
     return platforms, problems
 
 
@@ -59,6 +64,8 @@ def list_platforms() -> "list[cl.Platform]":
     with keep_interrupt_handler():
         import pyopencl as cl
 
+        # Its caches fail when damaged or unwritable. PYOPENCL_NO_CACHE is too late once it is imported.
+        cl._PYOPENCL_NO_CACHE = True
         try:
             platforms = list(cl.get_platforms())
         except cl.Error as error:
@@ -73,24 +80,25 @@ def list_platforms() -> "list[cl.Platform]":
 
 def compile_failure(platform_number: int, identity: str) -> str | None:
     """Why the platform cannot build and run a tiny kernel, or None if it can."""
-    record = _record("compile", identity, shutil.which("ld") or "")
-    if record.exists():
+    record = entry_for("checked", "compile", identity, shutil.which("ld") or "")
+    if read_entry(record):
         return None
     failure = _trial("compile", str(platform_number))
     if failure is None:
-        _remember(record)
+        write_entry(record, b"passed")
     return failure
 
 
 @contextmanager
 def keep_interrupt_handler() -> Iterator[None]:
-    """Put back Python's Ctrl-C handler, which a driver's compiler may replace with its own."""
-    handler = signal.getsignal(signal.SIGINT)
+    """Put back the handlers of Ctrl-C and SIGTERM, which a driver's compiler may replace with its own."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)
+        for number, handler in handlers.items():
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(number, handler)
 
 
 def nvidia_advice(root: Path = Path("/")) -> str | None:
@@ -162,6 +170,8 @@ def _restrict_loader(environment: MutableMapping[str, str], folder: Path) -> Non
 def _trial(*arguments: str, only: Path | None = None) -> str | None:
     """Run ``clnet.engine.trial`` in a child process, and return what went wrong."""
     environment = dict(os.environ)
+    if folder := pocl_cache.work_folder():
+        environment["TMPDIR"] = str(folder)  # a child that crashes cannot clear up
     if only:
         _restrict_loader(environment, only)
     try:
@@ -176,13 +186,3 @@ def _trial(*arguments: str, only: Path | None = None) -> str | None:
     errors = [line for line in lines if "error" in line.lower()]
     ending = signal.strsignal(-child.returncode) if child.returncode < 0 else f"exit {child.returncode}"
     return (errors[:1] or lines[-1:] or [ending or "killed"])[0].strip()[:200]
-
-
-def _record(*facts: str) -> Path:
-    return cache_folder() / "checked" / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-
-
-def _remember(record: Path) -> None:
-    with suppress(OSError):
-        record.parent.mkdir(exist_ok=True)
-        record.touch()

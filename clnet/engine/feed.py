@@ -1,6 +1,7 @@
 """Streaming arrays that the device has no room for: one is copied while kernels work on the one before."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,10 @@ class Feed:
         handles = memory.resident(self._slots[slot])
         free = cl.enqueue_marker(memory.queue)
         memory.queue.flush()
+        copy = partial(cl.enqueue_copy, memory.copy_queue, is_blocking=False, wait_for=[free])
         # pyopencl waits for a copy whose event is dropped, which keeps the host from running far ahead.
         self._copies[slot] = [
-            cl.enqueue_copy(memory.copy_queue, handle, array, is_blocking=False, wait_for=[free])
+            memory.attempt(self._slots[slot], copy, handle, array)
             for handle, array in zip(handles, self._parts[number], strict=True)
             if array.size
         ]

@@ -1,6 +1,7 @@
 """Running a kernel: its work-group size, and launches short enough for a display watchdog and for Ctrl-C."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from time import perf_counter
@@ -15,6 +16,7 @@ from clnet.engine.memory import Buffer, Memory, driver_errors
 from clnet.errors import DeviceError
 
 LAUNCH_SECONDS = 0.1
+COMPILING = threading.Lock()  # neither the caches nor pyopencl's code generator suit two threads at once
 _MAX_GROWTH = 8
 _GPU_WORK_GROUP = 128
 _MISFITS = (
@@ -30,17 +32,24 @@ class _Job(NamedTuple):
     tasks: int
     shape: tuple[int, ...]
     arguments: list[Any]
+    buffers: list[Buffer]
 
 
 class Kernel:
     """A compiled kernel that follows ``launch.cl``. Call it with a number of tasks and its arguments."""
 
     def __init__(
-        self, handle: cl.Kernel, device: Device, memory: Memory, work_group_size: int | None
+        self,
+        handle: cl.Kernel,
+        device: Device,
+        memory: Memory,
+        work_group_size: int | None,
+        save_program: Callable[[], None],
     ) -> None:
         self.name = handle.function_name
         self._handle = handle
         self._memory = memory
+        self._save_program = save_program
         self._min_batch = device.compute_units
         self._batches: dict[tuple[int, ...], int] = {}
         self._seconds: dict[tuple[int, ...], float] = {}
@@ -98,7 +107,8 @@ class Kernel:
             raise TypeError(f"{self.name} takes {self._arguments} arguments after TASKS")
         # pyopencl sets a scalar a hundred times faster if it is told the type beforehand.
         if (kinds := list(map(type, arguments))) != self._kinds:
-            self._handle.set_arg_types([np.uint32, *map(_passed_as, arguments)])
+            with COMPILING:
+                self._handle.set_arg_types([np.uint32, *map(_passed_as, arguments)])
             self._kinds = kinds
         buffers = [each for each in arguments if type(each) is Buffer]
         handles = iter(self._memory.resident(buffers))
@@ -106,7 +116,7 @@ class Kernel:
             next(handles) if kind is Buffer else each + 2**32 if kind is int and each < 0 else each
             for kind, each in zip(kinds, arguments, strict=True)
         ]
-        return _Job(tasks, (tasks, *[buffer.nbytes for buffer in buffers]), values)
+        return _Job(tasks, (tasks, *[buffer.nbytes for buffer in buffers]), values, buffers)
 
     def _drain(self) -> None:
         self._memory.queue.finish()
@@ -130,6 +140,8 @@ class Kernel:
             done, spent = done + taken, spent + seconds
             if progress:
                 progress(taken / job.tasks)
+        if not self._batches:
+            self._save_program()
         # Tasks can differ in cost, so the next call starts with the batch that suited the dearest.
         self._batches[job.shape] = min(proven, default=batch)
         self._seconds[job.shape] = spent
@@ -150,7 +162,14 @@ class Kernel:
                 f"an argument does not fit its parameter of the kernel {self.name}, where TASKS is the first "
                 f"({error}). Check their order and sizes: a Python number goes in 32 bits"
             ) from error
-        return cl.enqueue_nd_range_kernel(self._memory.queue, self._handle, (tasks * size,), (size,))
+        return self._memory.attempt(
+            job.buffers,
+            cl.enqueue_nd_range_kernel,
+            self._memory.queue,
+            self._handle,
+            (tasks * size,),
+            (size,),
+        )
 
 
 def _passed_as(argument: Buffer | float | np.generic) -> type | None:

@@ -1,14 +1,15 @@
 """Device buffers within a memory budget.
 
 When a launch needs room, the buffers that have rested longest move to the host, and come back when they are
-next used. So an algorithm only has to cut its arrays into tiles of which one launch's worth fits.
+next used. So an algorithm only has to cut its arrays into tiles of which one launch's worth fits. They move
+as well when the device turns out to have less room than the budget.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,8 +18,18 @@ from numpy.typing import DTypeLike, NDArray
 
 from clnet.errors import DeviceError
 
-_OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+_T = TypeVar("_T")
+_OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,  # of work that fails after it is queued
+)
 _PATTERN_BYTES = 128  # the most allowed; PoCL copies a pattern at a time
+
+
+def is_out_of_memory(error: cl.Error) -> bool:
+    return error.code in _OUT_OF_MEMORY
 
 
 @contextmanager
@@ -27,8 +38,11 @@ def driver_errors(action: str) -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        if error.code in _OUT_OF_MEMORY:
-            remedy = "If other programs use the device, set --device-memory to the megabytes that are free."
+        if is_out_of_memory(error):
+            remedy = (
+                "The device seems short of memory. If other programs use it, set --device-memory to the "
+                "megabytes that are free, or choose another device."
+            )
         else:
             remedy = "Choose another device from 'clnet list-devices', or use --device numpy."
         raise DeviceError(f"The OpenCL driver failed to {action} ({error}). {remedy}") from error
@@ -53,7 +67,8 @@ class Buffer:
         array = np.empty(shape, self.dtype)
         if array.size:
             with driver_errors("read from the device"):
-                cl.enqueue_copy(self._memory.queue, array, *self._memory.resident([self]))
+                (handle,) = self._memory.resident([self])
+                self._memory.attempt([self], cl.enqueue_copy, self._memory.queue, array, handle)
             self._memory.queued_seconds = 0.0
         return array
 
@@ -64,7 +79,8 @@ class Buffer:
         if self.size:
             with driver_errors("write to the device"):
                 (handle,) = self._memory.resident([self])
-                cl.enqueue_copy(self._memory.queue, handle, np.ascontiguousarray(array, self.dtype))
+                contents = np.ascontiguousarray(array, self.dtype)
+                self._memory.attempt([self], cl.enqueue_copy, self._memory.queue, handle, contents)
 
     def fill(self, value: float) -> None:
         """Set every element."""
@@ -74,7 +90,9 @@ class Buffer:
                 pattern = np.full(
                     math.gcd(self.size, _PATTERN_BYTES // self.dtype.itemsize), value, self.dtype
                 )
-                cl.enqueue_fill_buffer(self._memory.queue, handle, pattern, 0, self.nbytes).wait()
+                self._memory.attempt(
+                    [self], cl.enqueue_fill_buffer, self._memory.queue, handle, pattern, 0, self.nbytes
+                ).wait()
 
 
 class Memory:
@@ -102,10 +120,23 @@ class Memory:
         for buffer in buffers:
             if (handle := self._on_device.get(buffer)) is None:
                 self._make_room(buffer, keep=buffers)
-                handle = self._bring(buffer)
+                handle = self.attempt(buffers, self._bring, buffer)
             buffer._last_use = next(self._clock)
             handles.append(handle)
         return handles
+
+    def attempt(self, keep: Sequence[Buffer], step: Callable[..., _T], *arguments: Any) -> _T:
+        """Take a step that uses these buffers. If the driver has no room, move all others out and try again.
+
+        A driver may put off an allocation until the buffer's first use, so any use can be refused.
+        """
+        try:
+            return step(*arguments)
+        except cl.Error as error:
+            if not is_out_of_memory(error):
+                raise
+        self._spill(math.inf, keep)
+        return step(*arguments)
 
     def _make_room(self, buffer: Buffer, keep: Sequence[Buffer]) -> None:
         needed = sum(each.nbytes for each in set(keep))
@@ -115,22 +146,30 @@ class Memory:
                 f"one piece; the limits are {self.budget / 1e6:,.2f} and {self.max_buffer / 1e6:,.2f} MB. "
                 "Raise --device-memory or CLNET_DEVICE_MEMORY, choose a larger device, or use --device numpy."
             )
-        excess = self.used + buffer.nbytes - self.budget
+        self._spill(self.used + buffer.nbytes - self.budget, keep)
+
+    def _spill(self, excess: float, keep: Sequence[Buffer]) -> None:
         for resting in sorted(set(self._on_device) - set(keep), key=lambda each: each._last_use):
             if excess <= 0:
                 break
             self.copy_queue.finish()
-            self._on_host[resting] = resting.read()
+            contents = np.empty(resting.shape, resting.dtype)
+            if resting.size:
+                cl.enqueue_copy(self.queue, contents, self._on_device[resting])
+                self.queued_seconds = 0.0
+            self._on_host[resting] = contents
             self._on_device.pop(resting).release()
             excess -= resting.nbytes
 
     def _bring(self, buffer: Buffer) -> cl.Buffer:
-        self._on_device[buffer] = cl.Buffer(
-            self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1)
-        )
+        """Nothing is changed until the contents have arrived."""
+        handle = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(buffer.nbytes, 1))
+        contents = self._on_host.get(buffer)
+        if contents is None and self.spoil:
+            contents = np.full(buffer.nbytes, 0xA5, np.uint8)
+        if contents is not None and buffer.size:
+            cl.enqueue_copy(self.queue, handle, contents)
+        self._on_device[buffer] = handle
+        self._on_host.pop(buffer, None)
         self.peak = max(self.peak, self.used)
-        if buffer in self._on_host:
-            buffer.write(self._on_host.pop(buffer))
-        elif self.spoil:
-            buffer.write(np.full(buffer.nbytes, 0xA5, np.uint8).view(buffer.dtype).reshape(buffer.shape))
-        return self._on_device[buffer]
+        return handle

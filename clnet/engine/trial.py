@@ -3,6 +3,7 @@
 import sys
 
 from clnet.engine.drivers import list_platforms
+from clnet.engine.pocl_cache import work_folder
 
 
 def compile_and_run(platform_number: int) -> None:
@@ -14,6 +15,7 @@ def compile_and_run(platform_number: int) -> None:
 
 if __name__ == "__main__":
     try:
+        work_folder()
         if sys.argv[1] == "compile":
             compile_and_run(int(sys.argv[2]))
         else:

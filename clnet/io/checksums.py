@@ -1,18 +1,15 @@
 """Checksums of inputs that stay on disk. They use all cores, and last while the files are unchanged."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from clnet.engine.cache import cache_folder
+from clnet.engine.cache import cache_folder, read_entry, write_entry
 from clnet.io.source import PIECE_BYTES, describe_file, file_errors
 from clnet.ops.threads import thread_map
 
 LARGE_BYTES = 1 << 30
 PART_BYTES = 1 << 26
-_CHECKSUM = re.compile("(parts:)?[0-9a-f]{64}")
 
 
 def combined(checksums: Mapping[str, str]) -> str:
@@ -64,13 +61,10 @@ def _remembered(whole: Path, files: Sequence[Path], compute: Callable[[], str]) 
         marks = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
         names = [file.relative_to(whole) for file in files]
         note = cache_folder() / "checksums" / _of_text(repr([whole.resolve(), names, marks]))
-        with suppress(OSError, ValueError):
-            if _CHECKSUM.fullmatch(known := note.read_text()):
-                return known
+        if known := read_entry(note):
+            return known.decode()
         checksum = compute()
-    with suppress(OSError):
-        note.parent.mkdir(exist_ok=True)
-        note.write_text(checksum)
+    write_entry(note, checksum.encode())
     return checksum
 
 

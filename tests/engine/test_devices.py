@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -116,6 +117,14 @@ def test_a_trial_sees_the_same_environment_as_the_run(monkeypatch):
     )
     assert drivers._trial("load") is None
     assert seen["CUDA_VISIBLE_DEVICES"] == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_handler_that_a_driver_replaces_comes_back(number):
+    handler = signal.getsignal(number)
+    with drivers.keep_interrupt_handler():
+        signal.signal(number, signal.SIG_IGN)
+    assert signal.signal(number, handler) == handler
 
 
 def listing(**variables):

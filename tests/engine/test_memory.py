@@ -1,10 +1,15 @@
+import itertools
+import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import clnet
 from clnet.engine.core import Engine
+from support import dependent_matrix
 
 
 @pytest.fixture
@@ -53,3 +58,114 @@ def test_the_first_rows_can_be_read_alone(small, rows):
 def test_rows_are_not_counted_from_the_end(small):
     with pytest.raises(ValueError, match="cannot read -1 rows"):
         small.zeros(3, np.int32).read(-1)
+
+
+def test_the_peak_is_of_what_was_on_the_device(small):
+    buffers = [small.zeros(1000, np.int32) for _ in range(3)]
+    buffers.clear()
+    small.zeros(1, np.int32)
+    assert small._memory.peak == 8000
+
+
+CODES = ["MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY"]
+
+
+def refusal(code):
+    return cl.MemoryError(cl._cl._ErrorRecord("a call", getattr(cl.status_code, code), ""))
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Numbers the calls that may allocate, at once or lazily, and refuses those from `first` to `last`."""
+    card, codes = SimpleNamespace(), itertools.cycle(CODES)
+
+    def refuse(first=math.inf, last=math.inf):
+        card.calls, card.first, card.last = 0, first, last
+
+    def guarded(function):
+        def call(*arguments, **options):
+            card.calls += 1
+            if card.first <= card.calls <= card.last:
+                raise refusal(next(codes))
+            return function(*arguments, **options)
+
+        return call
+
+    for name in ("enqueue_copy", "enqueue_fill_buffer", "enqueue_nd_range_kernel", "enqueue_map_buffer"):
+        monkeypatch.setattr(cl, name, guarded(getattr(cl, name)))
+    monkeypatch.setattr(cl, "Buffer", type("Buffer", (cl.Buffer,), {"__init__": guarded(cl.Buffer.__init__)}))
+    card.refuse = refuse
+    refuse()
+    return card
+
+
+@pytest.mark.parametrize("first", range(1, 10))
+def test_no_contents_are_lost_when_the_device_refuses(small, card, first):
+    arrays = [np.arange(1000, dtype=np.int32) + number for number in range(4)]
+    buffers = [small.upload(array) for array in arrays]
+    card.refuse(first)
+    with pytest.raises(clnet.DeviceError, match="set --device-memory"):
+        list(map(clnet.Buffer.read, buffers))
+    card.refuse()
+    memory = small._memory
+    assert sorted(map(id, [*memory._on_device, *memory._on_host])) == sorted(map(id, buffers))
+    assert np.array_equal([buffer.read() for buffer in buffers], arrays)
+
+
+def test_a_refusal_makes_room(small, card):
+    resting = small.upload(np.arange(9))
+    card.refuse(2, 2)
+    wanted = small.zeros(3, np.int32)
+    assert list(small._memory._on_device) == [wanted]
+    assert resting.read().tolist() == list(range(9))
+
+
+def test_a_feed_outlasts_any_one_refusal_of_pinned_or_device_memory(device, card):
+    parts = [[np.arange(5) + part, np.full(3, part)] for part in range(3)]
+
+    def streamed():
+        feed = Engine(replace(device, kind="gpu")).feed(parts)
+        return [[buffer.read().tolist() for buffer in buffers] for buffers in feed]
+
+    streamed()
+    for call in range(1, card.calls + 1):
+        card.refuse(call, call)
+        assert streamed() == [[array.tolist() for array in part] for part in parts]
+
+
+@pytest.mark.parametrize("step", ["pyopencl.Context", "pyopencl.CommandQueue", "pyopencl.Program.build"])
+@pytest.mark.parametrize("code", CODES)
+def test_a_device_too_full_to_start_on_says_so(device, monkeypatch, step, code):
+    def refuse(*arguments):
+        raise refusal(code)
+
+    monkeypatch.setattr(step, refuse)
+    with pytest.raises(clnet.DeviceError, match="set --device-memory"):
+        Engine(device)._prove()
+
+
+MATRIX = dependent_matrix(12, 120)
+EDGES = [("regulator", "target"), *(("g000", gene) for gene in MATRIX.genes[3:])]
+OPTIONS = {
+    "aracne": {"resampling": "none"},
+    "nmf": {"iterations": 3, "clip_negative": True},
+    "connect": {"signature": {"s": {"g001": 1, "g002": -1, "g005": 1}}},
+    "cmi": {"regulators": ["g000"], "fdr": 1, "independence": 0},
+    "activity": {"regulon": EDGES, "min_targets": 3},
+}
+
+
+@pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
+@pytest.mark.parametrize("algorithm", OPTIONS)
+def test_one_refusal_changes_no_result_and_lasting_ones_are_explained(device, card, algorithm):
+    def tables():
+        result = clnet.run(algorithm, MATRIX, device=device.index, **OPTIONS[algorithm])
+        return {name: table.to_csv() for name, table in result.tables.items()}
+
+    expected = tables()
+    for call in (1, 2, card.calls // 3, card.calls // 2):
+        card.refuse(call, call)
+        assert tables() == expected
+        card.refuse(call)
+        with pytest.raises(clnet.DeviceError, match="set --device-memory"):
+            tables()

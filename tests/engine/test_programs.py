@@ -58,8 +58,7 @@ def test_a_missing_file_is_named(device, package):
 
 
 @pytest.mark.usefixtures("device")
-def test_an_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
-    monkeypatch.delenv("POCL_CACHE_DIR", raising=False)
+def test_an_unwritable_cache_does_no_harm(tmp_path):
     (tmp_path / "file").touch()
     blocked = dict.fromkeys(("CLNET_CACHE", "XDG_CACHE_HOME", "HOME"), tmp_path / "file/cache")
     run = python("-m", "clnet", "demo", "aracne", "--device", "0", **blocked)
