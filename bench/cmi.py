@@ -11,7 +11,7 @@ from time import perf_counter
 import numpy as np
 
 import clnet
-from clnet.engine.selection import open_engine, parse_device
+from clnet.engine.selection import open_engines, parse_device
 from clnet_cmi.backend import all_pairs, cmi_of, splits_of
 from clnet_cmi.numpy_backend import NumpyBackend
 from clnet_cmi.opencl_backend import OpenCLBackend
@@ -28,7 +28,7 @@ def main():
     parser.add_argument("--target", type=float, default=100, help="in millions; the default is an H100's")
     args = parser.parse_args()
 
-    engine = open_engine(parse_device(args.device), print)
+    (engine,) = open_engines(parse_device(args.device), print)
     data = clnet.read_matrix(args.cohort / "expr.tsv")
     print(f"{engine.device.name}; host {hardware()}\n{data}")
     order, samples = clnet.ops.sorted_order(data.values, data.genes, 0), len(data.samples)

@@ -40,7 +40,7 @@ def timed(command, cores=None, folder=None, **variables):
 
 def fresh_caches(folder):
     """Variables that keep clnet's and the drivers' caches in this folder."""
-    names = "CLNET_CACHE", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "POCL_CACHE_DIR"
+    names = "CLNET_CACHE", "CUDA_CACHE_PATH", "XDG_CACHE_HOME"
     return {name: f"{folder}/{name}" for name in names}
 
 

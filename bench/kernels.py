@@ -10,10 +10,9 @@ import numpy as np
 
 import clnet
 from clnet.context import Reporter
-from clnet.engine.selection import open_engine, parse_device
+from clnet.engine.selection import open_engines, parse_device
 from clnet_aracne.backend import TOLERANCE_BITS
 from clnet_aracne.genes import prepare
-from clnet_aracne.network import total_votes
 from clnet_aracne.null import NullSampler
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.significance import Rule
@@ -32,10 +31,10 @@ def main():
     )
     args = parser.parse_args()
 
-    engine = open_engine(parse_device(args.device), print)
+    (engine,) = open_engines(parse_device(args.device), print)
     data = clnet.read_matrix(args.cohort / "expr.tsv")
     regulators = clnet.GeneList((args.cohort / "regulators.txt").read_text().split())
-    genes = prepare(data, regulators, clnet.Context(0, Reporter()))
+    genes = prepare(data, regulators, False, clnet.Context(0, Reporter()))
     print(f"{engine.device.name}; host {hardware()}\n{data}, {genes.regulators:,} regulators")
 
     met = True
@@ -49,7 +48,7 @@ def main():
         null = NullSampler(len(everyone), make_backend).null_for(everyone)
         passes = [one_pass(backend, everyone, rule, null) for _ in range(WARM_UPS + args.repeats)][WARM_UPS:]
         stages = ", ".join(f"{name} {median(each[name] for each in passes):.2f}" for name in passes[0])
-        edges = total_votes(backend) / (WARM_UPS + args.repeats)
+        edges = sum(int(block.sum()) for _, block in backend.tiles("votes")) / (WARM_UPS + args.repeats)
         print(f"{estimator}, {rule}: {edges:,.0f} edges; median ms: {stages}")
         both = [each["MI"] + each["DPI"] for each in passes]
         label = f"  MI and DPI (from {min(both):.2f} to {max(both):.2f}), median"

@@ -14,7 +14,7 @@ from time import perf_counter
 import numpy as np
 
 from clnet.engine.core import Engine
-from clnet.engine.selection import open_engine, parse_device
+from clnet.engine.selection import open_engines, parse_device
 from clnet_nmf.backend import FLOOR, Model
 from clnet_nmf.numpy_backend import NumpyBackend
 from clnet_nmf.opencl_backend import OpenCLBackend
@@ -31,7 +31,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=7)
     args = parser.parse_args()
 
-    engine = open_engine(parse_device(args.device), print)
+    (engine,) = open_engines(parse_device(args.device), print)
     if engine is None:
         sys.exit("Name an OpenCL device. NumPy is timed beside the CPU.")
     print(f"{engine.device.name}; host {hardware()}; float32; medians, in ms an iteration")

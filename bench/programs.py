@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -100,7 +101,7 @@ def simulate(genes, cells):
 
 def peer(v, runs):
     """Seconds, iterations and the objective in float64, for each restart."""
-    start = half_normal_start(0, v.values.shape, v.mean)
+    start = partial(half_normal_start, 0, v.values.shape, v.mean)
 
     def solve(cells, run, iterations):
         w, h = (factor.astype(cells.dtype) for factor in start(RANK, run))

@@ -17,6 +17,7 @@ __all__ = [
     "ClnetWarning",
     "Coded",
     "Context",
+    "Crew",
     "Demo",
     "DeviceError",
     "Engine",
@@ -29,6 +30,7 @@ __all__ = [
     "Matrix",
     "Network",
     "Option",
+    "Piece",
     "Result",
     "Sheet",
     "Table",
@@ -42,6 +44,8 @@ __all__ = [
 if TYPE_CHECKING:
     from clnet import ops, testing
     from clnet.context import Context
+    from clnet.crew.core import Crew
+    from clnet.crew.station import Piece
     from clnet.engine.core import Engine
     from clnet.engine.feed import Feed
     from clnet.engine.launcher import Kernel
@@ -61,6 +65,8 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "context": ["Context"],
+        "crew.core": ["Crew"],
+        "crew.station": ["Piece"],
         "engine.core": ["Engine"],
         "engine.feed": ["Feed"],
         "engine.launcher": ["Kernel"],

@@ -4,17 +4,22 @@ import inspect
 import logging
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from clnet.errors import ClnetWarning, InputError
 from clnet.io.limits import machine_memory
 
 if TYPE_CHECKING:
+    from clnet.crew.core import Crew
+    from clnet.crew.pool import Pool
     from clnet.engine.core import Engine
+    from clnet.io.checkpoint import Checkpoint
     from clnet.io.tables import Grid, Table
+
+_Worker = TypeVar("_Worker")
 
 
 class Reporter:
@@ -35,7 +40,7 @@ class Reporter:
 
 
 class Context:
-    """One run. ``engine`` is the OpenCL device, or None for NumPy; all randomness must come from ``seed``.
+    """One run. ``engine`` is the first OpenCL device, or None for NumPy. Randomness comes from ``seed``.
 
     An algorithm may set ``digits``, the significant digits with which its floats are written.
     """
@@ -45,6 +50,9 @@ class Context:
         self.digits = 6
         self.engine: Engine | None = None
         self._reporter = reporter
+        self._pool: Pool | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._neighbours = 1  # in a worker's context, the workers that share this machine's memory
         self._salvaged: tuple[Mapping[str, Table | Grid], str] = {}, ""
         self._warnings: list[str] = []
         self._summary: list[str] = []
@@ -81,11 +89,41 @@ class Context:
 
     def require_memory(self, size: float, purpose: str, remedy: str) -> None:
         """Refuse, before the work starts, a ``purpose`` that takes more bytes than this machine has."""
-        if size > (memory := machine_memory()):
+        if size > (memory := machine_memory() // self._neighbours):
+            shared = f" for each of its {self._neighbours} workers" if self._neighbours > 1 else ""
             raise InputError(
                 f"{purpose} needs {size / 1e9:,.1f} GB of memory, and this machine has "
-                f"{memory / 1e9:,.1f} GB. {remedy}"
+                f"{memory / 1e9:,.1f} GB{shared}. {remedy}"
             )
+
+    @property
+    def budgets(self) -> list[int | None]:
+        """``Engine.budget`` for each device of the run, on all ranks. NumPy's is None."""
+        from clnet.crew.station import Station
+
+        pool = self._pool_for(solo=False)
+        return pool.ask([Station.budget] * pool.size)
+
+    def crew(
+        self,
+        make: "Callable[[Context], _Worker] | Sequence[Callable[[Context], _Worker]]",
+        *,
+        solo: bool = False,
+    ) -> "Crew[_Worker]":
+        """Put a worker on each device: ``make(context)``, or each of a list on its own device.
+
+        A worker's context has its ``engine``, and ``seed``, ``stage``, ``warn``, ``note`` and
+        ``require_memory``. A ``solo`` crew is one worker on this thread, which may itself lead a crew.
+        """
+        from clnet.crew.core import Crew
+
+        return Crew(self._pool_for(solo), self._checkpoint, make)
+
+    def _pool_for(self, solo: bool) -> "Pool":
+        from clnet.crew.pool import Pool
+
+        self._pool = self._pool or Pool(self, [self.engine])
+        return self._pool.solo() if solo else self._pool
 
     def track(self, description: str, total: float) -> AbstractContextManager[Callable[[float], None]]:
         """Show progress: ``with context.track("Resampling", 100) as advance: ... advance(1)``."""

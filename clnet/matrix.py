@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a matrix came from, and what was done to it on the way."""
+    """Where a matrix came from, and what was done to it on the way. Another process can call ``reopen``."""
 
     path: str | None = None
     sha256: str | Callable[[], str] | None = None
@@ -41,6 +41,7 @@ class Origin:
     details: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    reopen: "Callable[[], Matrix] | None" = None
 
 
 class Matrix:

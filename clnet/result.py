@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clnet.context import Reporter
+from clnet.io.claim import claim
 from clnet.io.folder import check_names, write_folder
 from clnet.io.tables import Grid, Table, as_frame, check_tables, rows_of
 
@@ -47,7 +48,8 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the files, as computed, and ``run.json``. Only ``force`` replaces an earlier result."""
-        self._save(Path(folder), force, Reporter(), {})
+        with claim(Path(folder)):
+            self._save(Path(folder), force, Reporter(), {})
 
     def _save(self, folder: Path, force: bool, reporter: Reporter, extras: Mapping[str, str]) -> list[str]:
         from clnet.io.table_text import table_text

@@ -12,7 +12,7 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from clnet.engine.core import Engine
 
-__all__ = ["check_algorithm", "check_backends", "check_seed", "check_work_groups", "devices"]
+__all__ = ["check_algorithm", "check_backends", "check_seed", "check_sharing", "check_work_groups", "devices"]
 
 # A CPU also runs as a GPU, so that the code that is meant for one is tested without one.
 _SHAPES = (("cpu", 1), ("gpu", 1), ("gpu", 7), ("gpu", 128))
@@ -51,10 +51,11 @@ def devices() -> list[str | int]:
 
 
 def check_algorithm(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
-    """All three checks."""
+    """All four checks."""
     check_seed(algorithm, data, **options)
     check_backends(algorithm, data, within=within, **options)
     check_work_groups(algorithm, data, within=within, **options)
+    check_sharing(algorithm, data, within=within, **options)
 
 
 def check_backends(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
@@ -83,6 +84,13 @@ def check_seed(algorithm: str, data: Any = None, **options: Any) -> None:
         _compare(run(device), run(device)._replace(where="again with the same seed"), 0)
 
 
+def check_sharing(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
+    """Three workers give what one gives, when all that passes between them is pickled, as between ranks."""
+    run = _runner(algorithm, data, options)
+    for device in [None, *_present()]:
+        _compare(run(device), run(device, workers=3), within)
+
+
 def _present() -> list[Device]:
     problems: list[str] = []
     if not (found := list(discover(problems))):
@@ -104,16 +112,19 @@ def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[...,
         demo = entry.load(entry.algorithm.demo)(seed)
         data, options = demo.data, {**demo.options, **options}
 
-    def run(device: Device | None, size: int | None = None) -> _Run:
+    def run(device: Device | None, size: int | None = None, workers: int = 1) -> _Run:
         where = f"on {device.name if device else 'NumPy'}"
         if device and size:
             where += f" as a {device.kind.upper()} with work-groups of {size}"
+        if workers > 1:
+            where += f" with {workers} workers"
 
         @cache
-        def engine() -> "Engine":
+        def engine(number: int) -> "Engine | None":
             from clnet.engine.core import Engine
 
-            assert device
+            if not device:
+                return None
             opened = Engine(device, megabytes, size)
             opened._memory.spoil = True
             return opened
@@ -121,12 +132,12 @@ def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[...,
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
             try:
-                chosen = engine if device else "numpy"
-                result = execute(algorithm, data, options, chosen, seed, Reporter(), megabytes)
+                engines = partial(list, map(engine, range(workers)))
+                result = execute(algorithm, data, options, engines, seed, Reporter(), megabytes)
             except Exception as error:
                 error.add_note(f"This was the run of {algorithm} {where}.")
                 raise
-        return _Run(result, where, idle=device is not None and not engine()._programs)
+        return _Run(result, where, idle=(first := engine(0)) is not None and not first._programs)
 
     return run
 

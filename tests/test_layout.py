@@ -136,12 +136,12 @@ def test_a_planted_import_is_caught(code):
 
 
 PROMISED = {
-    clnet: """PLUGIN_API Algorithm Annotations Buffer ClnetError ClnetWarning Coded Context Demo DeviceError
-        Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Result Sheet Table hookimpl
-        ops read_matrix run testing""",
+    clnet: """PLUGIN_API Algorithm Annotations Buffer ClnetError ClnetWarning Coded Context Crew Demo
+        DeviceError Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Piece Result
+        Sheet Table hookimpl ops read_matrix run testing""",
     clnet.ops: """DevicePlanes Estimator Null bit_planes centred_ranks correlations examples qvalues
         random_keys random_normals slices sorted_order thread_map""",
-    clnet.testing: "check_algorithm check_backends check_seed check_work_groups devices",
+    clnet.testing: "check_algorithm check_backends check_seed check_sharing check_work_groups devices",
 }
 
 

@@ -16,6 +16,9 @@ from clnet.cli.list_devices import list_devices
 from clnet.cli.new_plugin import new_plugin
 from clnet.cli.options import APP_SETTINGS, Debug
 from clnet.cli.run import run_app
+from clnet.cli.session import Session
+from clnet.cli.signals import stopping
+from clnet.crew.mpi import Cluster, launched
 from clnet.errors import ClnetError, InputError
 
 app = typer.Typer(no_args_is_help=True, **APP_SETTINGS)
@@ -48,20 +51,45 @@ def _top(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Exit with 0 on success, 2 for bad usage or input, 1 for other failures and 130 on Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Exit with 0 on success, 2 for bad usage or input, 1 for other failures, and 128 plus a signal."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = next((each for each in arguments if not each.startswith("-")), "")
+    rank, size = launched() if command in ("run", "demo") else (0, 1)
+    session, status = Session.begin(), 1
+    with stopping(None if rank else session.say_stopped):
+        try:
+            status = _attempt(arguments, session, rank, size)
+        finally:
+            if session.cluster:
+                session.cluster.leave(status)
+    sys.exit(status)
+
+
+def _attempt(arguments: list[str], session: Session, rank: int, size: int) -> int:
+    """Only rank 0 speaks, and its status is the command's."""
     try:
-        app(list(arguments), prog_name="clnet")
+        if size > 1:
+            cluster = Cluster(size)
+            cluster.meet(arguments)
+            session.cluster = cluster
+            if rank:
+                cluster.serve()
+                return 0
+        app(arguments, prog_name="clnet")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else int(ending.code is not None)
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 130
     except Exception as error:
         from clnet.terminal import CommandReporter
 
+        if rank:
+            return session.cluster.abort(error) if session.cluster else 0
         if "--debug" in arguments:
             traceback.print_exc()
-        CommandReporter().error(_explain(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    sys.exit(0)
+        CommandReporter().error(" ".join([_explain(error), *session.advice(error)]))
+        return 2 if isinstance(error, InputError) else 1
+    return 0
 
 
 def _explain(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """``clnet demo``: run on simulated data with a known answer, and say how much of it was found."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clnet.cli.options import Debug, Device, Force, Quiet, Seed
+from clnet.cli.session import Session
 from clnet.errors import InputError
 from clnet.registry import OWN_PACKAGE, installed
 
@@ -29,6 +31,7 @@ def demo(
     debug: Debug = False,
 ) -> None:
     """Simulate data with a known answer, run on it, and say how much was recovered."""
+    from clnet.io.claim import claim
     from clnet.io.folder import check_folder
     from clnet.io.formats import delimited
     from clnet.runner import execute
@@ -43,13 +46,16 @@ def demo(
         raise InputError(f"There is no demo of {algorithm or 'any algorithm'}. See 'clnet list-algorithms'.")
     for asked, entry, reference in demos:
         start, name = perf_counter(), entry.algorithm.name
-        if output:
-            check_folder(output / name, force)
-        job: Demo = entry.load(reference)(seed)
-        result = execute(asked, job.data, job.options, device, seed, reporter)
-        if output:
-            inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}
-            result._save(output / name, force, reporter, inputs)
+        with claim(output / name) if output else nullcontext():
+            if output:
+                check_folder(output / name, force)
+            job: Demo = entry.load(reference)(seed)
+            result = execute(
+                asked, job.data, job.options, device, seed, reporter, cluster=Session.current.cluster
+            )
+            if output:
+                inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}
+                result._save(output / name, force, reporter, inputs)
         print(f"{name}: {job.judge(result)}", flush=True)
         ending = (
             f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."

@@ -36,7 +36,7 @@ Device = Annotated[
     typer.Option(
         "--device",
         metavar="DEVICE",
-        help="auto, numpy or an index from list-devices. The default is `CLNET_DEVICE`, or else auto.",
+        help="auto, numpy, all, or list-devices' indices, as in 0,1. By default `CLNET_DEVICE`, or auto.",
     ),
 ]
 DeviceMemory = Annotated[
@@ -48,5 +48,6 @@ DeviceMemory = Annotated[
 Seed = Annotated[int, typer.Option("--seed", help="One seed gives one result on a device.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result in the output folder.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run that was stopped there, if any.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,21 +1,26 @@
 """``clnet run``: one subcommand for each algorithm, built from its function's signature."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Seed
+from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Resume, Seed
 from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
+from clnet.cli.session import Session
 from clnet.errors import ClnetError, InputError
 from clnet.io.names import unpacked_name
 from clnet.io.network import Network, table_in
 from clnet.params import Parameter, is_matrix, parameters_of
 from clnet.registry import Installed, installed
+
+if TYPE_CHECKING:
+    from clnet.context import Reporter
 
 
 class _Algorithms(TyperGroup):
@@ -78,35 +83,55 @@ def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
         seed: Seed = 0,
         quiet: Quiet = False,
         force: Force = False,
+        resume: Resume = False,
         debug: Debug = False,
         **options: Any,
     ) -> None:
         start = perf_counter()
-        from clnet.io.folder import check_folder, check_not_replaced, unused_folder
+        from clnet.io.checkpoint import Checkpoint, Finished
+        from clnet.io.claim import claim
+        from clnet.io.folder import check_folder, check_not_replaced, finished_as
         from clnet.runner import execute
         from clnet.terminal import CommandReporter, duration
 
-        reporter = CommandReporter(quiet)
+        reporter, session = CommandReporter(quiet), Session.current
         warn_of_plugins(reporter)
         folder = output or Path(f"{_stem(data)}.{ending}")
-        check_folder(folder, force)
-        check_not_replaced(folder, [file for each in built_on for file in _files(each, options)], force)
-        try:
-            result = execute(algorithm, data, options, device, seed, reporter, device_memory)
-        except ClnetError as error:
-            if error.partial is None:
-                raise
-            kept = unused_folder(folder, "unfinished")
-            error.partial._save(kept, False, reporter, {})
-            advice = error.partial.record["summary"][-1]
-            raise type(error)(f"{error} The files made so far are in {kept}. {advice}") from error
-        names = result._save(folder, force, reporter, {})
+        with claim(folder):
+            check_folder(folder, force or resume)
+            used = [file for each in built_on for file in _files(each, options)]
+            check_not_replaced(folder, used, force or resume)
+            session.checkpoint = Checkpoint(folder, resume, force, None if force else finished_as(folder))
+            settings = device, seed, reporter, device_memory, session.checkpoint, session.cluster
+            try:
+                with session.checkpoint, _keeping_partial(folder, reporter):
+                    result = execute(algorithm, data, options, *settings)
+                    names = result._save(folder, force, reporter, {})
+            except Finished:
+                reporter.note(f"{folder} holds the finished result of this run. Nothing is left to do.")
+                return
         for line in result.record["summary"]:
             reporter.note(line)
         tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in names)
         reporter.note(f"Done in {duration(perf_counter() - start)}. In {folder}: {', '.join(tops)}")
 
     return command
+
+
+@contextmanager
+def _keeping_partial(folder: Path, reporter: "Reporter") -> Iterator[None]:
+    from clnet.io.claim import claim
+    from clnet.io.folder import unused_folder
+
+    try:
+        yield
+    except ClnetError as error:
+        if error.partial is None:
+            raise
+        with claim(kept := unused_folder(folder, "unfinished")):
+            error.partial._save(kept, False, reporter, {})
+        advice = error.partial.record["summary"][-1]
+        raise type(error)(f"{error} The files made so far are in {kept}. {advice}") from error
 
 
 def _files(parameter: Parameter, options: Mapping[str, Any]) -> list[Path]:

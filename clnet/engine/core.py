@@ -1,6 +1,5 @@
 """The engine: one opened device, with its programs and its memory."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +16,8 @@ from clnet.engine.memory import Buffer, Memory, driver_errors, is_out_of_memory
 from clnet.engine.pinned import pinned_empty
 from clnet.engine.program_cache import build_program
 from clnet.engine.sources import SHARED_PACKAGE, load_source
-from clnet.errors import DeviceError, InputError
+from clnet.errors import DeviceError
+from clnet.settings import positive_setting
 
 _USABLE_SHARE = 0.8  # the rest is left to the driver and the display
 _MAX_TILE_BYTES = 1 << 30  # keeps every index within 32 bits
@@ -31,12 +31,12 @@ class Engine:
     ) -> None:
         self.device = device
         budget = int(device.memory * _USABLE_SHARE)
-        if megabytes := megabytes or _setting("CLNET_DEVICE_MEMORY"):
+        if megabytes := megabytes or positive_setting("CLNET_DEVICE_MEMORY"):
             budget = min(budget, int(megabytes * 1e6))
         with driver_errors(f"open {device.name}"), keep_interrupt_handler():
             self._context = cl.Context([device._handle])
             self._memory = Memory(cl.CommandQueue(self._context), budget, device.max_buffer)
-        size = work_group_size or _setting("CLNET_WORK_GROUP_SIZE")
+        size = work_group_size or positive_setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
 
@@ -122,15 +122,3 @@ class Engine:
             raise DeviceError(
                 f"{self.device.name} gave the wrong answer to a test kernel. Update its driver."
             )
-
-
-def _setting(name: str) -> float | None:
-    text = os.environ.get(name)
-    if not text:
-        return None
-    try:
-        if 0 < float(text) < 1e12:
-            return float(text)
-    except ValueError:
-        pass
-    raise InputError(f"{name} is {text!r}. Set it to a positive number, or unset it.")

@@ -1,8 +1,8 @@
 """Result folders that appear whole or not at all.
 
-Files are written to a hidden staging folder. For a new result that folder is renamed. In a folder that
-exists the files are moved one by one, with ``run.json`` out first and in last: wherever it stands, the
-files that it lists are whole and belong to it.
+Files are written to a hidden staging folder inside the result's, and then moved one by one, with ``run.json``
+out first and in last: wherever it stands, the files that it lists are whole and belong to it. The moves are
+listed beforehand, so that the next run can finish them if this one is killed.
 """
 
 import json
@@ -22,6 +22,8 @@ from clnet.errors import ClnetError, InputError, examples
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+CHECKPOINT = "clnet-checkpoint"
+_STAGING, _PLAN = ".clnet-partial", ".moves"
 _WRITE_AHEAD_BYTES = 1 << 25
 _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
@@ -30,7 +32,7 @@ def check_names(names: list[str], algorithm: str) -> None:
     """Whatever an algorithm calls its files, they stay in the folder, and stay apart on any file system."""
     taken = {RECORD} | {name.casefold() for name in _subfolders(names)}
     for name in names:
-        if not _NAME.fullmatch(name) or name.casefold() in taken:
+        if not _NAME.fullmatch(name) or name.casefold() in taken or name.split("/")[0] == CHECKPOINT:
             raise ClnetError(
                 f"The algorithm {algorithm} returned {name!r}, which cannot be a file's name in its result. "
                 "Report this to its authors."
@@ -38,19 +40,68 @@ def check_names(names: list[str], algorithm: str) -> None:
         taken.add(name.casefold())
 
 
-def check_folder(folder: Path, force: bool) -> None:
-    """Refuse, before any work is done, a folder that a result could not go to."""
+def check_place(folder: Path) -> None:
+    """Refuse, before any work is done, a folder that cannot be made or written to."""
     try:
         nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
         if not nearest.is_dir():
             raise InputError(f"{nearest} is not a folder. Choose another place for the result with -o.")
-        _earlier_files(folder, force)
-        with tempfile.TemporaryFile(dir=nearest):
-            pass
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\n")  # a full disk still makes empty files
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write here ({error.strerror}). Choose another with -o."
-        ) from error
+        raise unwritable(folder, error) from error
+
+
+def check_folder(folder: Path, force: bool) -> None:
+    """Refuse a folder whose result must not be replaced."""
+    try:
+        _earlier_files(folder, force)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+
+
+def unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"{folder}: cannot write here ({error.strerror}). Choose another with -o.")
+
+
+def finished_as(folder: Path) -> str | None:
+    """The fingerprint of the folder's result, if it has one. That is empty if some of its files are gone."""
+    check_folder(folder, force=True)
+    if not (present := _earlier_files(folder, force=True)):
+        return None
+    record = json.loads((folder / RECORD).read_bytes())
+    return str(record.get("fingerprint")) if set(record.get("files", [])) <= set(present) else ""
+
+
+def recover(folder: Path) -> None:
+    """Finish the moves of a run that was killed during them, and clear away what else it was writing."""
+    try:
+        for staging in folder.glob(f"{_STAGING}-*"):
+            if _is_own_folder(staging):
+                with suppress(FileNotFoundError, ValueError):  # then no move had begun
+                    _finish_moves(staging, folder, *json.loads((staging / _PLAN).read_bytes()))
+            _discard(staging)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+
+
+def _finish_moves(staging: Path, folder: Path, earlier: list[str], names: list[str]) -> None:
+    if not all(map(_NAME.fullmatch, [*earlier, *names])):
+        return
+    for name in earlier if (staging / RECORD).exists() else ():
+        if name not in names and _is_within(folder, name):
+            (folder / name).unlink(missing_ok=True)
+    for name in [*names, RECORD]:
+        if (staging / name).exists():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (staging / name).replace(folder / name)
+    _remove_if_empty([folder / name for name in _subfolders(earlier)])
+
+
+def _discard(staging: Path) -> None:
+    if _is_own_folder(staging):
+        (staging / _PLAN).unlink(missing_ok=True)
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def check_not_replaced(folder: Path, inputs: list[Path], force: bool) -> None:
@@ -73,13 +124,12 @@ def unused_folder(folder: Path, ending: str) -> Path:
 def write_folder(
     folder: Path, files: Mapping[str, Iterable[str | bytes]], record: Mapping[str, Any], force: bool
 ) -> None:
-    """Write files, each given in pieces, and the record that lists them."""
+    """Write files, each given in pieces, and the record that lists them. The folder must be claimed."""
     check_folder(folder, force)
     start = perf_counter()
-    home = folder if folder.is_dir() else folder.parent
-    staging = home / f".clnet-partial-{secrets.token_hex(4)}"
+    staging = folder / f"{_STAGING}-{secrets.token_hex(4)}"
     try:
-        staging.mkdir(parents=True)
+        staging.mkdir()
         for name, pieces in files.items():
             _write(staging / name, pieces)
         seconds = {**record["seconds"], "write": round(perf_counter() - start, 4)}
@@ -88,15 +138,16 @@ def write_folder(
         try:
             _publish(staging, folder, whole, force)
         except InputError as error:
-            kept = staging.rename(home / staging.name.replace(".clnet-partial", "clnet-result"))
+            kept = staging.rename(folder / staging.name.replace(_STAGING, "clnet-result"))
             raise InputError(f"{error} The new result is in {kept}.") from error
     except OSError as error:
         raise ClnetError(
-            f"{folder}: the result could not be written ({error.strerror}), and the folder is as it was. "
+            f"{folder}: the result could not be written ({error.strerror}), and no earlier one is touched. "
             "Free some space, or choose another folder with -o."
         ) from error
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        if not (staging / _PLAN).exists():  # else the moves could not be undone, and are left to finish
+            _discard(staging)
 
 
 def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
@@ -115,9 +166,6 @@ def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
 
 
 def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool) -> None:
-    if not folder.is_dir():
-        staging.rename(folder)
-        return
     names = record["files"]
     inputs = {os.path.realpath(each["path"]) for each in record["inputs"].values() if each["path"]}
     earlier = [
@@ -131,12 +179,13 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
     ]
     if foreign:
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace.")
-    replaced = folder / f".clnet-replaced-{secrets.token_hex(4)}"
+    replaced = staging / ".replaced"
     moves = [(folder / name, replaced / name) for name in earlier]
     moves += [(staging / name, folder / name) for name in [*names, RECORD]]
     replaced.mkdir()
     started = []
     try:
+        _write(staging / _PLAN, [json.dumps([earlier, names])])
         for origin, goal in moves:
             goal.parent.mkdir(exist_ok=True)
             started.append((origin, goal))
@@ -145,11 +194,11 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
         for origin, goal in reversed(started):
             if not os.path.lexists(origin):
                 goal.rename(origin)
-        _remove_if_empty([*(replaced / name for name in _subfolders(earlier)), replaced])
+        (staging / _PLAN).unlink(missing_ok=True)
         raise
     finally:
         _remove_if_empty([folder / name for name in _subfolders([*earlier, *names])])
-    shutil.rmtree(replaced, ignore_errors=True)
+    (staging / _PLAN).unlink()
 
 
 def _subfolders(names: list[str]) -> list[str]:
@@ -159,6 +208,10 @@ def _subfolders(names: list[str]) -> list[str]:
 def _is_own_folder(path: Path) -> bool:
     """A link could lead a result, or --force, out of its folder."""
     return path.is_dir() and not path.is_symlink()
+
+
+def _is_within(folder: Path, name: str) -> bool:
+    return "/" not in name or _is_own_folder((folder / name).parent)
 
 
 def _remove_if_empty(folders: list[Path]) -> None:
@@ -188,4 +241,4 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
             f"{folder} holds a finished result. Replace it with --force, or choose another with -o."
         )
     present = [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]
-    return [name for name in present if "/" not in name or _is_own_folder((folder / name).parent)]
+    return [name for name in present if _is_within(folder, name)]

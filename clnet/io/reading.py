@@ -1,9 +1,10 @@
 """From a path or a Python object to a ``Matrix``. Every algorithm's input comes this way."""
 
 import os
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,28 @@ def load(data: Any, options: ReadOptions, lists: Sequence[GeneList], voice: Voic
         details=draft.details | ({"labels": draft.rows.title} if draft.rows.title else {}),
         options={**origin.options, **options.given()},
         steps=origin.steps + log.steps,
+        reopen=None,
     )
+    if isinstance(draft.values, OnDisk) and isinstance(data, str | os.PathLike):
+        path = _expanded(Path(data)).resolve()
+        if path.is_file() or path.is_dir():
+            again = partial(_reopen, path, options, lists, log.source, _labels_of(matrix))
+            matrix._origin = replace(matrix._origin, reopen=again)
     return matrix
+
+
+def _reopen(path: Path, options: ReadOptions, lists: Sequence[GeneList], source: str, labels: int) -> Matrix:
+    matrix = load(path, options, lists, None) if path.exists() else None
+    if matrix is None or _labels_of(matrix) != labels:
+        raise InputError(
+            f"{path} is absent here, or is not the file that rank 0 read. Put it where all ranks see it."
+        )
+    matrix.source = source
+    return matrix
+
+
+def _labels_of(matrix: Matrix) -> int:
+    return zlib.crc32("\t".join(matrix.genes + matrix.samples).encode(errors="replace"))
 
 
 def load_option(data: Any, voice: Voice | None) -> Matrix:

@@ -1,4 +1,4 @@
-// Passes over a tile of MI values: count them, threshold them, add up the edges that are kept.
+// Passes over a tile of MI values: count them, mirror them, threshold them, add up the edges that are kept.
 // NumPy twin: clnet_aracne/numpy_backend.py. One task is `span` values.
 #include "launch.cl"
 
@@ -26,6 +26,13 @@ kernel void histogram(TASKS, global const int *restrict mi, const uint size, con
         if (bins[b])
             atomic_add(&counts[b], bins[b]);
     }
+}
+
+// Two tiles of regulators hold the same pairs: to[to_row + i][j] = from[from_row + j][i]. A task is one i.
+kernel void mirror_pairs(TASKS, global const int *restrict from, const uint from_row, const uint from_width,
+                         global int *restrict to, const uint to_row, const uint to_width)
+{
+    EACH(j, 0, to_width) to[(to_row + TASK) * to_width + j] = from[(from_row + j) * from_width + TASK];
 }
 
 kernel void select_edges(TASKS, global const int *restrict mi, const uint size, const int threshold,

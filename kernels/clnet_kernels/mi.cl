@@ -57,14 +57,19 @@ uint is_cut(const Estimator e, const Quarters q)
     return (k >= e.min_count) & (200 * (4 * squares - k * k) + e.cut_on_equal > 1563 * k);
 }
 
-// What cutting cell (x, y) adds to MI, and in `open` one bit for each child that must be cut in turn.
-long cut(const Estimator e, const uint x, const uint y, const Quarters child[4], uint *open)
+// What cutting cell (x, y) into these quarters adds to MI.
+long gain_of(const Estimator e, const uint x, const uint y, const Quarters q)
 {
-    const Quarters q = {total(child[0]), total(child[1]), total(child[2]), total(child[3])};
-    *open = is_cut(e, child[0]) | is_cut(e, child[1]) << 1 | is_cut(e, child[2]) << 2 | is_cut(e, child[3]) << 3;
     return e.entropy[q.a] + e.entropy[q.b] + e.entropy[q.c] + e.entropy[q.d] - e.entropy[total(q)]
         + (q.a + q.b) * e.narrowing[2 * x] + (q.c + q.d) * e.narrowing[2 * x + 1]
         + (q.a + q.c) * e.narrowing[2 * y] + (q.b + q.d) * e.narrowing[2 * y + 1];
+}
+
+// That gain, and in `open` one bit for each child that must be cut in turn.
+long cut(const Estimator e, const uint x, const uint y, const Quarters child[4], uint *open)
+{
+    *open = is_cut(e, child[0]) | is_cut(e, child[1]) << 1 | is_cut(e, child[2]) << 2 | is_cut(e, child[3]) << 3;
+    return gain_of(e, x, y, (Quarters){total(child[0]), total(child[1]), total(child[2]), total(child[3])});
 }
 
 // The root's 4 x 4 table. Its margins are the same for every pair, so nine counts settle it.

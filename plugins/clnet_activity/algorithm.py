@@ -1,11 +1,12 @@
 """aREA from start to end. The signature of ``activity`` is also its command line and its help."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Grid, InputError, Matrix, Network, Option, ops
+from clnet import Context, Grid, InputError, Matrix, Network, Option, Piece, ops
 from clnet_activity.backend import UNIT, Backend
 from clnet_activity.numpy_backend import NumpyBackend
 from clnet_activity.opencl_backend import OpenCLBackend
@@ -67,21 +68,34 @@ def _scores(
     networks: list[Regulons], names: list[str], signature: Signature, shape: tuple[int, int], context: Context
 ) -> Floats:
     with context.stage("set up"):
-        backends = [_backend(network, context) for network in networks]
-    place = {name: at for at, name in enumerate(names)}
-    places = [[place[name] for name in network.regulators] for network in networks]
-    values = np.empty(shape)
+        crew = context.crew(partial(_Scorer, networks, names, signature))
+    values, most = np.empty(shape), signature.block
     with context.track("Scoring", shape[1]) as advance, context.stage("signature"):
-        for run, block in signature.blocks():
-            scores: list[Floats] = []
-            for network, backend in zip(networks, backends, strict=True):
-                with context.stage("ranks"):
-                    ranks = signature.ranks(run, block, network.rows)
-                with context.stage("enrichment"):
-                    scores.append(np.multiply(backend.activity(*ranks), UNIT, dtype=np.float64))
-            values[:, run] = scores[0] if len(scores) == 1 else _combined(scores, places, len(names))
-            advance(len(block))
+        least = min(most, -(-shape[1] // len(context.budgets)))
+        for run, (scores,) in crew.share("samples", _Scorer.score, shape[1], advance, least=least, most=most):
+            values[:, run] = scores
     return values
+
+
+class _Scorer:
+    """One device's worker."""
+
+    def __init__(
+        self, networks: list[Regulons], names: list[str], signature: Signature, context: Context
+    ) -> None:
+        self._networks, self._signature, self._context = networks, signature, context
+        self._backends = [_backend(network, context) for network in networks]
+        self._place = {name: at for at, name in enumerate(names)}
+
+    def score(self, piece: Piece) -> tuple[Floats]:
+        block, scores = self._signature.values(piece.items), list[Floats]()
+        for network, backend in zip(self._networks, self._backends, strict=True):
+            with self._context.stage("ranks"):
+                ranks = self._signature.ranks(piece.items, block, network.rows)
+            with self._context.stage("enrichment"):
+                scores.append(np.multiply(backend.activity(*ranks), UNIT, dtype=np.float64))
+        places = [[self._place[name] for name in network.regulators] for network in self._networks]
+        return (scores[0] if len(scores) == 1 else _combined(scores, places, len(self._place)),)
 
 
 def _backend(network: Regulons, context: Context) -> Backend:

@@ -1,6 +1,5 @@
 """From expression to each sample's ranks of its genes. The matrix is read a block of samples at a time."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
@@ -26,7 +25,7 @@ class Signature:
     def __init__(
         self, data: Matrix, rows: NDArray[np.intp], method: Method, normalise: bool, context: Context
     ) -> None:
-        self._data, self._rows = data, rows
+        self._data, self._rows, self.block = data, rows, _runs(data)[0].stop
         self._depths = _depths(data) if normalise else None
         self._scale: tuple[Floats, Floats] | None = None
         self.usable = np.zeros(len(data.genes), bool)
@@ -34,10 +33,9 @@ class Signature:
         if method == "scale":
             self._fit_scale(context)
 
-    def blocks(self) -> Iterator[tuple[slice, NDArray[np.floating]]]:
-        """Runs of samples, each with a row of values for every sample."""
-        for run in _runs(self._data):
-            yield run, self._data.profiles(np.arange(run.start, run.stop), self._rows)
+    def values(self, run: slice) -> NDArray[np.floating]:
+        """A row for each of these samples, which should be no more than ``block``."""
+        return self._data.profiles(np.arange(run.start, run.stop), self._rows)
 
     def ranks(
         self, run: slice, block: NDArray[np.floating], rows: NDArray[np.intp]
@@ -83,7 +81,8 @@ class Signature:
             )
         # Sums about the first sample lose no digits to a large mean, and are exactly 0 for a constant gene.
         sums, origin = np.zeros((2, len(self._rows))), np.empty(0)
-        for run, block in self.blocks():
+        for run in _runs(data):
+            block = self.values(run)
             if not run.start:
                 origin = self._values(run, block, slice(1))[0]
                 self._warn_of_counts(block, context)

@@ -5,24 +5,20 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clnet import Context, GeneList, Matrix, Option, Table, ops
 from clnet_aracne import consolidation
-from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, Backend, Progress, distinct_pairs, tested_pairs
+from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, tested_pairs
 from clnet_aracne.export import Export, check_names, export_tables
 from clnet_aracne.genes import Genes, prepare
-from clnet_aracne.network import network_table, total_votes
-from clnet_aracne.null import NullSampler
-from clnet_aracne.numpy_backend import NumpyBackend
-from clnet_aracne.opencl_backend import OpenCLBackend
-from clnet_aracne.ranking import add_scores, ranking_table
+from clnet_aracne.network import Totals, network_table
+from clnet_aracne.ranking import ranking_table
 from clnet_aracne.regulon import MIN_EDGES, regulon_table
-from clnet_aracne.resampling import Resampling, draw
+from clnet_aracne.resampler import Method, Resampler
+from clnet_aracne.resampling import Resampling
 from clnet_aracne.significance import Rule
 
-_BYTES_PER_PAIR = 7
-_BYTES_PER_RANKED_PAIR = 56
+_RANKED_TALLIES = 4
 
 
 def aracne(
@@ -56,58 +52,45 @@ def aracne(
     Example: clnet run aracne expr.tsv -r regulators.txt
     """
     rule = Rule(fdr, p_value, mi_threshold)
-    dpi_factor = round(2**TOLERANCE_BITS / (1 - dpi_tolerance)) if dpi else None
+    method = Method(
+        resampling, rule, round(2**TOLERANCE_BITS / (1 - dpi_tolerance)) if dpi else None, estimator
+    )
     samples, resampled = len(data.samples), resampling != "none"
     rounds = resamples if resampled else 1
     with context.stage("sort"):
-        genes = prepare(data, regulators, context)
+        genes = prepare(data, regulators, ranking, context)
     check_names(export or [], genes.names.tolist(), data.source)
-    _state_cost(genes, regulators is None, rounds, ranking, context)
-    make_backend = partial(_backend, context, estimator)
     with context.stage("set up"):
-        backend = make_backend(genes.order, genes.regulators)
-    with context.stage("null model"):
-        nulls = NullSampler(samples, make_backend)
+        crew = context.crew(partial(Resampler, genes.order, genes.job, method), solo=not resampled)
 
-    def null_for(copies: NDArray[np.intp]) -> ops.Null:
-        with context.stage("null model"):
-            return nulls.null_for(copies)
-
-    def measure(copies: NDArray[np.intp], progress: Progress) -> int:
-        """Leave a resample's MI in the back end, and return its threshold."""
-        with context.stage("ranks"):
-            backend.rank(copies)
-        with context.stage("mi"):
-            backend.estimate(progress)
-        with context.stage("threshold"):
-            return rule.threshold(backend, partial(null_for, copies))
-
-    everyone, pairs = np.ones(samples, np.intp), tested_pairs(backend)
-    null = null_for(everyone)
+    everyone, totals, pairs = np.ones(samples, np.intp), Totals(genes.job), tested_pairs(crew.first.backend)
+    least, by_votes = 1, np.ones(2)
     with context.track("Resampling" if resampled else "Estimating", rounds + resampled) as advance:
-        for number in range(rounds):
-            threshold = measure(draw(resampling, samples, context.seed, number), advance)
-            with context.stage("dpi"):
-                backend.vote(threshold, dpi_factor)
-            if ranking:
-                with context.stage("ranking"):
-                    add_scores(backend)
-        least, by_votes = 1, np.ones(2)
         if resampled:
-            with context.stage("consolidate"):
-                votes = total_votes(backend)
-                least = consolidation.least_votes(votes, pairs, rounds)
-                by_votes = consolidation.support_pvalues(votes, pairs, rounds)
-            threshold = measure(everyone, advance)
+            # Scores are large, so a checkpoint should hold few tallies of them.
+            fewest = max(1, rounds // (_RANKED_TALLIES * len(context.budgets))) if ranking else 1
+            with context.stage("resample"):
+                for _, tally in crew.share("resamples", Resampler.resample, rounds, advance, least=fewest):
+                    totals.add(*tally)
+            least = consolidation.least_votes(totals.cast, pairs, rounds)
+            by_votes = consolidation.support_pvalues(totals.cast, pairs, rounds)
+        first = crew.first
+        threshold = first.measure(everyone, advance)
+        if not resampled:
+            first.vote(threshold)
+            totals.add(*first.tally())
 
     with context.stage("consolidate"):
-        tables = {"network": network_table(backend, genes, null, threshold, least, by_votes)}
+        null = first.null_for(everyone)
+        tables = {
+            "network": network_table(first.backend, genes, totals.votes, null, threshold, least, by_votes)
+        }
     with context.stage("regulon"):
         tables["regulon"] = regulon_table(tables["network"])
         tables |= export_tables(export or [], tables["network"], tables["regulon"], rounds, context)
     if ranking:
         with context.stage("ranking"):
-            tables["ranking"] = ranking_table(backend, genes, rounds)
+            tables["ranking"] = ranking_table(totals.scores, genes, rounds)
     _summarise(tables["network"], genes, context)
     recurs = f" and recurs in at least {least} of {rounds} resamples" if resampled else ""
     criteria = f"An edge has MI of at least {threshold * ops.Estimator.UNIT:.4g} ({rule}){recurs}."
@@ -121,34 +104,6 @@ def aracne(
         tested_pairs=pairs,
     )
     return tables
-
-
-def _backend(
-    context: Context, estimator: ops.Estimator.Name, order: NDArray[np.uint32], regulators: int
-) -> Backend:
-    if context.engine is None:
-        return NumpyBackend(order, regulators, estimator)
-    return OpenCLBackend(context.engine, order, regulators, estimator)
-
-
-def _state_cost(genes: Genes, unlisted: bool, rounds: int, ranking: bool, context: Context) -> None:
-    count = len(genes.names)
-    if unlisted:
-        pairs, tenth = distinct_pairs(count, count), max(1, count // 10)
-        memory = _size(count * count * (_BYTES_PER_PAIR + ranking * _BYTES_PER_RANKED_PAIR))
-        context.note(
-            f"Without -r, all {count:,} genes are regulators. That costs {pairs:,} pairs"
-            f"{f' in each of {rounds} resamples' if rounds > 1 else ''} and at least {memory} of memory: "
-            f"{pairs / distinct_pairs(tenth, count):.0f} times the work of listing a tenth of them. "
-            "Every edge will appear in both directions."
-        )
-    if ranking and (rows := genes.regulators * (count - 1)) > 5_000_000:
-        memory = _size(rows * _BYTES_PER_RANKED_PAIR)
-        context.note(f"ranking.tsv will have {rows:,} rows, one for each pair, and take {memory} of memory.")
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(1, round(count / 1e6))} MB"
 
 
 def _summarise(network: Table, genes: Genes, context: Context) -> None:

@@ -42,6 +42,9 @@ class Backend(Protocol):
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
         """Add a vote to each pair whose MI reaches the threshold and, given a factor, survives DPI."""
 
+    def clear(self) -> None:
+        """Forget the votes and the scores."""
+
     def moments(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
         """(Sum, sum of squares) of the shifted MIs, for each row and for each column."""
 

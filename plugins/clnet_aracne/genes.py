@@ -1,35 +1,47 @@
 """The genes of a run: checked, put in an order that does not depend on the file's, and sorted by value."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, GeneList, InputError, Matrix, ops
+from clnet_aracne.cost import Job
 
 MIN_SAMPLES = 8
 _ADVISED_SAMPLES = 100
 _GENES_TO_TELL_SAMPLES_APART = 20
+_BLOCK_CELLS = 1 << 24
 
 
 @dataclass(frozen=True)
 class Genes:
-    """The regulators by name, then the other genes by name."""
+    """The regulators by name, then the other genes by name. ``blocks`` yields runs of them, with values."""
 
     names: NDArray[np.object_]
-    regulators: int
-    values: NDArray[np.float64]
+    job: Job
+    blocks: Callable[[], Iterator[tuple[slice, NDArray[np.float64]]]]
     order: NDArray[np.uint32]
 
+    @property
+    def regulators(self) -> int:
+        return self.job.regulators
+
     def spearman(self, regulator: NDArray[np.intp], target: NDArray[np.intp]) -> NDArray[np.float64]:
-        ranks = ops.centred_ranks(self.values, self.order)
+        ranks = np.empty(self.order.shape, np.int32)
+        for run, values in self.blocks():
+            ranks[run] = ops.centred_ranks(values, self.order[run])
         return ops.correlations(ranks, regulator, ranks, target)
 
 
-def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Genes:
+def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: Context) -> Genes:
+    """A sparse matrix is never made dense as a whole."""
     _check_samples(data)
     listed = set(range(len(data.genes)) if regulators is None else regulators.rows_in(data, context))
-    varies = (data.values != data.values[:, :1]).any(axis=1)
+    held: Any = data.values if data.sparse is None else data.sparse.tocsr()
+    varies = _dense(held.max(axis=1)) != _dense(held.min(axis=1))
     rows = sorted(np.flatnonzero(varies).tolist(), key=lambda row: (row not in listed, data.genes[row]))
     if len(rows) < 2:
         raise InputError(
@@ -50,23 +62,42 @@ def prepare(data: Matrix, regulators: GeneList | None, context: Context) -> Gene
             f"{data.source} has {len(data.samples)} samples. With fewer than {_ADVISED_SAMPLES}, only the "
             "strongest edges can be told from chance."
         )
-    names, values = [data.genes[row] for row in rows], np.ascontiguousarray(data.values[rows])
-    if len(rows) >= _GENES_TO_TELL_SAMPLES_APART and (repeats := _repeated_samples(values)):
+    job = Job(len(rows), len(listed.intersection(rows)), len(data.samples), ranking)
+    job.check(data, context)
+
+    def blocks() -> Iterator[tuple[slice, NDArray[np.float64]]]:
+        for run in ops.slices(job.genes, _BLOCK_CELLS // job.samples):
+            yield run, _dense(held[rows[run]])
+
+    names = [data.genes[row] for row in rows]
+    order, prints = np.empty((job.genes, job.samples), np.uint32), np.zeros(job.samples, np.uint64)
+    for run, values in blocks():
+        order[run] = ops.sorted_order(values, names[run], context.seed)
+        prints += _fingerprints(values, run.start)
+    if len(rows) >= _GENES_TO_TELL_SAMPLES_APART and (repeats := _repeated_samples(prints)):
         first, second = (data.samples[column] for column in repeats[0])
         context.warn(
             f"{data.source}: some samples are exact copies of others ({len(repeats):,}), such as {second} of "
             f"{first}. Copies make unrelated genes look dependent; keep one of each."
         )
-    order = ops.sorted_order(values, names, context.seed)
-    return Genes(np.array(names, object), len(listed.intersection(rows)), values, order)
+    return Genes(np.array(names, object), job, blocks, order)
 
 
-def _repeated_samples(values: NDArray[np.float64]) -> list[tuple[int, int]]:
-    """(original, copy) for each column that equals an earlier one."""
-    first_with: dict[bytes, int] = {}
-    pairs = [
-        (first_with.setdefault(sample.tobytes(), column), column) for column, sample in enumerate(values.T)
-    ]
+def _dense(values: Any) -> NDArray[np.float64]:
+    return np.ascontiguousarray(values if isinstance(values, np.ndarray) else values.toarray())
+
+
+def _fingerprints(values: NDArray[np.float64], first: int) -> NDArray[np.uint64]:
+    """For each sample, a sum of the halves of its values' bits, each times a random number."""
+    keys = ops.random_keys(first, ["fingerprints"], 2 * len(values)).reshape(2, -1)
+    halves = values.view(np.uint32)
+    return np.asarray(sum(np.einsum("i,ij->j", keys[half], halves[:, half::2]) for half in range(2)))
+
+
+def _repeated_samples(prints: NDArray[np.uint64]) -> list[tuple[int, int]]:
+    """(original, copy) for each sample that equals an earlier one."""
+    first_with: dict[int, int] = {}
+    pairs = [(first_with.setdefault(each, column), column) for column, each in enumerate(prints.tolist())]
     return sorted((first, column) for first, column in pairs if first != column)
 
 

@@ -5,27 +5,43 @@ from numpy.typing import NDArray
 
 from clnet import Table, ops
 from clnet_aracne.backend import Backend
+from clnet_aracne.cost import Job
 from clnet_aracne.genes import Genes
 from clnet_aracne.significance import qvalues
 
 
-def total_votes(backend: Backend) -> int:
-    return sum(int(block.sum(dtype=np.uint64)) for _, block in backend.tiles("votes"))
+class Totals:
+    """The tallies of all resamples, as regulators by genes, and the number of votes ``cast``."""
+
+    def __init__(self, job: Job) -> None:
+        self.votes, self.cast = np.zeros((job.regulators, job.genes), np.uint16), 0
+        self.scores = np.zeros((job.regulators, job.genes * job.ranking), np.int64)
+
+    def add(self, places: NDArray[np.int64], votes: NDArray[np.uint16], scores: NDArray[np.int64]) -> None:
+        self.votes.ravel()[places] += votes
+        self.cast += int(votes.sum(dtype=np.uint64))
+        self.scores += scores
 
 
 def network_table(
-    backend: Backend, genes: Genes, null: ops.Null, threshold: int, least: int, by_votes: NDArray[np.float64]
+    backend: Backend,
+    genes: Genes,
+    all_votes: NDArray[np.uint16],
+    null: ops.Null,
+    threshold: int,
+    least: int,
+    by_votes: NDArray[np.float64],
 ) -> Table:
     """The pairs with at least ``least`` votes whose MI, now that of all samples, reaches the threshold.
 
     ``by_votes`` holds the p-value of each number of votes, from none to one in every resample.
     """
     parts = []
-    for (first, all_votes), (_, all_mi) in zip(backend.tiles("votes"), backend.tiles("mi"), strict=True):
-        places = np.flatnonzero(all_votes >= least)
+    for first, all_mi in backend.tiles("mi"):
+        places = np.flatnonzero(all_votes[:, first : first + all_mi.shape[1]] >= least)
         places = places[all_mi.take(places) >= threshold]
         rows, columns = np.divmod(places, all_mi.shape[1])
-        parts.append((rows, first + columns, all_mi.take(places), all_votes.take(places)))
+        parts.append((rows, first + columns, all_mi.take(places), all_votes[rows, first + columns]))
     regulator, target, mi, votes = map(np.concatenate, zip(*parts, strict=True))
     listing = np.lexsort((target, -mi, regulator))
     regulator, target, mi, votes = regulator[listing], target[listing], mi[listing], votes[listing]

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from clnet import ops
 from clnet_aracne.backend import Backend
 
+_KEYS_AT_ONCE = 1 << 17
 _ROWS, _COLUMNS = 400, 2500  # a million pairs
+NULL_GENES = _ROWS + _COLUMNS
 
 
 class NullSampler:
@@ -18,11 +20,13 @@ class NullSampler:
     """
 
     def __init__(self, samples: int, make_backend: Callable[[NDArray[np.uint32], int], Backend]) -> None:
-        def permutations(first: int) -> NDArray[np.uint32]:
-            names = [f"null:{gene}" for gene in range(first, first + 100)]
-            return np.argsort(ops.random_keys(0, names, samples)).astype(np.uint32)
+        order = np.empty((NULL_GENES, samples), np.uint32)
 
-        order = np.concatenate(list(ops.thread_map(permutations, range(0, _ROWS + _COLUMNS, 100))))
+        def permute(genes: slice) -> None:
+            names = [f"null:{gene}" for gene in range(genes.start, genes.stop)]
+            order[genes] = np.argsort(ops.random_keys(0, names, samples))
+
+        list(ops.thread_map(permute, ops.slices(NULL_GENES, _KEYS_AT_ONCE // samples)))
         self._backend = make_backend(order, _ROWS)
         self._without_repeats: dict[int, ops.Null] = {}
 

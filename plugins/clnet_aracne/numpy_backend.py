@@ -97,6 +97,10 @@ class NumpyBackend:
         to_regulator = edges < self.regulators
         return np.concatenate([sift(edges[to_regulator], targets, self._mi.T), edges[~to_regulator]])
 
+    def clear(self) -> None:
+        self._votes.fill(0)
+        vars(self).pop("_scores", None)
+
     def moments(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
         by_row, by_column = np.zeros((self.regulators, 2), np.uint64), np.zeros((self.genes, 2), np.uint64)
         for rows in self._row_blocks():

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from clnet import ops
 from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress, estimator_for
+from clnet_aracne.counting import counter_for
 
 if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
-_MAX_RUN = 16
-_RUN_SAMPLES = 8192  # a run shortens as samples grow, so that one task stays far below a launch's time
 _VALUES_PER_TASK = 1 << 15
 
 
@@ -27,7 +26,6 @@ class _Tile:
     rows: int
     first: int
     width: int
-    ranks: ops.DevicePlanes
 
     def __post_init__(self) -> None:
         self.of_regulators = self.first < self.rows
@@ -50,13 +48,11 @@ class OpenCLBackend:
     ) -> None:
         self.regulators, self.genes = regulators, len(order)
         self._engine, self._name = engine, estimator
-        self._on_cpu = engine.device.kind == "cpu"
         self.bins = min(MAX_BINS, engine.device.local_memory // 8)  # four bytes each, in half of it
-        samples = order.shape[1]
+        self._counter = counter_for(engine, order.shape[1])
         self._kernels = engine.build(
             "clnet_kernels",
-            *("apmi.cl", "edges.cl", "dpi.cl", "clr.cl"),
-            **ops.Estimator.macros(engine, samples),
+            *("edges.cl", "dpi.cl", "clr.cl"),
             BINS=self.bins,
             TOLERANCE_BITS=TOLERANCE_BITS,
             MOMENT_SHIFT=MOMENT_SHIFT,
@@ -64,41 +60,35 @@ class OpenCLBackend:
         # The largest launches: DPI on two tiles of MI, flags and lists; ranking on an order and its codes.
         width = min(
             engine.tile_length(4 * regulators, 4 * regulators, regulators, 8 * regulators),
-            engine.tile_length(4 * samples, 4 * samples + 4),
+            engine.tile_length(*self._counter.gene_bytes),
         )
         self._tiles = [
-            _Tile(engine, regulators, first, len(block), ops.DevicePlanes(engine, block))
+            _Tile(engine, regulators, first, min(width, stop - first))
             for start, stop in ((0, regulators), (regulators, self.genes))
             for first in range(start, stop, width)
-            for block in [order[first : min(first + width, stop)]]
         ]
+        for tile in self._tiles:
+            self._counter.add(order[tile.first : tile.first + tile.width], tile.of_regulators)
         self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
         self._degrees = engine.empty(regulators, np.uint32)
         self._counts = engine.empty(self.bins + 1, np.uint32)
-        self._estimator: ops.Estimator | None = None
 
     def rank(self, copies: NDArray[np.intp]) -> None:
-        estimator = estimator_for(int(copies.sum()), self._name)
-        if estimator is not self._estimator:
-            self._estimator, self._estimator_arguments = estimator, estimator.upload(self._engine)
-            self._run = min(max(_RUN_SAMPLES // estimator.samples, 1), _MAX_RUN)
-        self._planes = [
-            tile.ranks.resample(copies, estimator.code_of_rank, estimator.levels) for tile in self._tiles
-        ]
+        self._counter.rank(copies, estimator_for(int(copies.sum()), self._name))
 
     def estimate(self, progress: Progress | None = None) -> None:
-        apmi = self._kernels["apmi"]
-        span = max(apmi.work_group_size, 64 if self._on_cpu else 1)
-        blocks = list(zip(self._tiles, self._planes, strict=True))
-        for rows, row_planes in blocks:
-            for tile, planes in blocks if rows.of_regulators else []:
-                share = rows.width * tile.width / (self.regulators * self.genes)
-                apmi(
-                    -(-rows.width // self._run) * -(-tile.width // span),
-                    *(row_planes, rows.width, planes, tile.width, *self._estimator_arguments),
-                    *(tile.mi, rows.first, rows is tile, self._run, span),
-                    progress=progress and partial(_scaled, progress, share),
+        of_regulators = [tile for tile in self._tiles if tile.of_regulators]
+        for column, tile in enumerate(self._tiles):
+            for row, rows in enumerate(of_regulators[: column + 1]):
+                mirrored = tile.of_regulators and rows is not tile
+                share = (1 + mirrored) * rows.width * tile.width / (self.regulators * self.genes)
+                self._counter.fill(
+                    row, column, tile.mi, rows.first, progress and partial(_scaled, progress, share)
                 )
+                if mirrored:
+                    self._kernels["mirror_pairs"](
+                        tile.width, *(tile.mi, rows.first, tile.width), *(rows.mi, tile.first, rows.width)
+                    )
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
         counts = np.zeros(self.bins + 1, np.int64)
@@ -147,6 +137,11 @@ class OpenCLBackend:
                 factor,
                 span,
             )
+
+    def clear(self) -> None:
+        for tile in self._tiles:
+            for held in ("votes", "scores"):
+                vars(tile).pop(held, None)
 
     def moments(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
         by_row, by_column = np.zeros((self.regulators, 2), np.uint64), []

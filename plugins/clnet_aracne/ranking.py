@@ -26,15 +26,13 @@ def _standardiser(moments: NDArray[np.uint64], lengths: NDArray[np.int64]) -> ND
     return np.stack([mean, scale], axis=1).astype(np.float32)
 
 
-def ranking_table(backend: Backend, genes: Genes, resamples: int) -> Table:
-    """All tested pairs, best first."""
-    negated = np.empty((backend.regulators, backend.genes), np.int64)
-    for first, block in backend.tiles("scores"):
-        np.negative(block, out=negated[:, first : first + block.shape[1]])
+def ranking_table(scores: NDArray[np.int64], genes: Genes, resamples: int) -> Table:
+    """All tested pairs, best first. It uses up the ``scores``."""
+    negated = np.negative(scores, out=scores)
     np.fill_diagonal(negated, 1)  # a gene with itself sorts last, and is cut off
-    best = np.argsort(negated, axis=None, kind="stable")[: -backend.regulators]
+    best = np.argsort(negated, axis=None, kind="stable")[: -genes.regulators]
     return {
-        "regulator": genes.names[best // backend.genes],
-        "target": genes.names[best % backend.genes],
+        "regulator": genes.names[best // len(genes.names)],
+        "target": genes.names[best % len(genes.names)],
         "score": -negated.take(best) / (_UNITS_PER_Z * resamples),
     }

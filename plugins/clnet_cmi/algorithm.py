@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, GeneList, InputError, Matrix, Network, Option, Table, ops
-from clnet_cmi.backend import Backend
+from clnet_cmi.backend import open_backend
 from clnet_cmi.candidates import Candidates
 from clnet_cmi.genes import Genes, prepare
 from clnet_cmi.nulls import Nulls
-from clnet_cmi.numpy_backend import NumpyBackend
-from clnet_cmi.opencl_backend import OpenCLBackend
 from clnet_cmi.scan import Best, scan
 from clnet_cmi.tables import modes, modulator_table, triplet_table, triplets_of
 
@@ -51,8 +49,7 @@ def cmi(
     """
     with context.stage("sort"):
         genes = prepare(data, regulators, modulators, targets, network, context)
-    engine, samples = context.engine, genes.samples
-    backend: Backend = NumpyBackend(samples) if engine is None else OpenCLBackend(engine, samples)
+    backend = open_backend(context, genes.samples)
     with context.stage("independence"):
         candidates = Candidates(backend, genes, independence)
     tests = _count_tests(genes, candidates, data.source, context)
@@ -62,8 +59,8 @@ def cmi(
         nulls = Nulls(backend, genes, context)
     # By Benjamini and Hochberg's rule, none with a larger p-value can be among so few significant ones.
     best = Best(most, fdr * most / tests if fdr < 1 else 1, genes.edges.shape[1])
-    with context.stage("scan"), context.track("Testing triplets", 1) as advance:
-        scan(backend, genes, candidates, nulls, best, advance)
+    with context.stage("scan"):
+        scan(genes, candidates, nulls, best, context)
 
     with context.stage("rank"):
         held = best.hits()

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import ops
+from clnet import Context, ops
 
 Order = NDArray[np.uint32]
 """A row for each gene, with its samples from the lowest value to the highest."""
@@ -45,6 +45,13 @@ class Backend(Protocol):
 
     def cmi(self, order: Order, triplets: Tuples) -> NDArray[np.int32]:
         """I(first; second | third). Like MI, it is in ``Estimator.UNIT`` nats."""
+
+
+def open_backend(context: Context, samples: int) -> Backend:
+    from clnet_cmi.numpy_backend import NumpyBackend
+    from clnet_cmi.opencl_backend import OpenCLBackend
+
+    return OpenCLBackend(context.engine, samples) if context.engine else NumpyBackend(samples)
 
 
 def contrast(low: NDArray[np.int32], high: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table, ops
-from clnet_connect.backend import Walk, open_backend
+from clnet_connect.backend import Walk
 from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
 from clnet_connect.facts import SSCMAP, ProfileFacts
@@ -141,7 +141,9 @@ def connect(
     if ranked and space.kept is not None:
         raise InputError("In a smaller gene space the profiles must be ranked anew. Leave out --ranked.")
     ranked = data.format == SSCMAP and space.kept is None if ranked is None else ranked
-    reference = Reference(data, space.kept, ranked, open_backend(context, space.count), context)
+    reference = Reference(data, space.kept, ranked)
+    with context.stage("prepare"):
+        reference.check_signs(panel.columns, context)
     context.summarise(
         f"{sizes}, of {counted(len(panel.profiles), 'profile')} and {space.count:,} genes, by {score}.",
         queries=len(queries),

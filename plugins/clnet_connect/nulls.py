@@ -117,8 +117,6 @@ class Nulls:
 
     def _tabled(self, queries: Sequence[Query], strengths: Ints, needed: Any) -> Floats:
         """The saddlepoint, where the common tables reach; elsewhere NaN."""
-        from threadpoolctl import threadpool_limits
-
         logs, groups = np.full(strengths.shape, np.nan), [g for g in alike(queries) if needed[g[0]]]
         if not groups:
             return logs
@@ -133,12 +131,9 @@ class Nulls:
                 at_the_end, least, np.maximum(saddlepoint.log_p(cumulants, sizes, own, z), least)
             )
 
-        with threadpool_limits(1, "blas"):
-            list(
-                ops.thread_map(
-                    fill, [g[part] for g in groups for part in ops.slices(len(g), _QUERIES_AT_A_TIME)]
-                )
-            )
+        list(
+            ops.thread_map(fill, [g[part] for g in groups for part in ops.slices(len(g), _QUERIES_AT_A_TIME)])
+        )
         return logs
 
     def _finish(

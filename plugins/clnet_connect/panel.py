@@ -41,6 +41,10 @@ class Panel:
         """Where each set begins in ``members``."""
         return np.cumsum(self.sizes) - self.sizes
 
+    def within(self, sets: slice) -> NDArray[np.intp]:
+        """The profiles of these sets, rising."""
+        return np.flatnonzero((self.set_of >= sets.start) & (self.set_of < sets.stop))
+
 
 def choose_panel(
     data: Matrix,

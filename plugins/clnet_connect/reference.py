@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,21 +11,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix, ops
-from clnet_connect.backend import Backend, Ranks
+from clnet_connect.backend import Ranks, open_backend
 
 _LOOKED_AT, _FEW = 32, 0.1
 
 
+@dataclass(frozen=True)
 class Reference:
     """``kept`` are the rows of the gene space, or None for all. ``ranked`` values are signed ranks."""
 
-    def __init__(
-        self, data: Matrix, kept: NDArray[np.intp] | None, ranked: bool, backend: Backend, context: Context
-    ) -> None:
-        self.backend, self.genes = backend, len(data.genes if kept is None else kept)
-        self._data, self._kept, self._ranked, self._context = data, kept, ranked, context
+    data: Matrix
+    kept: NDArray[np.intp] | None
+    ranked: bool
+
+    @property
+    def genes(self) -> int:
+        return len(self.data.genes if self.kept is None else self.kept)
+
+    def check_signs(self, columns: NDArray[np.intp], context: Context) -> None:
+        values = self.data.profiles(columns[:_LOOKED_AT], self.kept)
+        if np.count_nonzero(values < 0) < _FEW * np.count_nonzero(values):
+            context.warn(
+                f"{self.data.source}: hardly any value of its first profiles is below 0, so they do not "
+                "look like changes, and the scores may be meaningless or inverted. Give log ratios, z-scores "
+                "or signed ranks, and not expression levels, plain ratios or positions in a list."
+            )
+
+
+class Profiles:
+    """The reference, as one device reads it."""
+
+    def __init__(self, reference: Reference, context: Context) -> None:
+        self.backend, self.genes = open_backend(context, reference.genes), reference.genes
+        self._data, self._kept, self._ranked = reference.data, reference.kept, reference.ranked
+        self._context = context
         self._slots: dict[int, NDArray[Any]] = {}
-        self._checked = False
 
     def blocks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Parts of these rising columns, each with its values, which last until the next part is taken."""
@@ -41,18 +62,7 @@ class Reference:
                     block = coming.result()
                 if number + 1 < len(parts):
                     coming = begin(number + 1)
-                self._check_signs(block[:_LOOKED_AT])
                 yield part, block
-
-    def _check_signs(self, values: NDArray[Any]) -> None:
-        """Once, on the first profiles."""
-        if not self._checked and np.count_nonzero(values < 0) < _FEW * np.count_nonzero(values):
-            self._context.warn(
-                f"{self._data.source}: hardly any value of its first profiles is below 0, so they do not "
-                "look like changes, and the scores may be meaningless or inverted. Give log ratios, z-scores "
-                "or signed ranks, and not expression levels, plain ratios or positions in a list."
-            )
-        self._checked = True
 
     def ranks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, Ranks]]:
         for part, block in self.blocks(columns):

@@ -1,33 +1,23 @@
-"""Zhang and Gant's score over the sets, with its significance, stability and progression."""
+"""Zhang and Gant's score over the sets, with its significance."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, ops
-from clnet_connect.backend import Floats, Ints, Sums
-from clnet_connect.nulls import METHODS, SADDLEPOINT, Nulls, Rule, standardised
+from clnet import Context, InputError, Piece, ops
+from clnet_connect.backend import Ints
+from clnet_connect.batches import Scorer, batches_of, one_blas_thread
+from clnet_connect.nulls import METHODS, SADDLEPOINT, Rule, standardised
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
 from clnet_connect.scores import Scores
 
-_QUERIES_AT_A_TIME = 1024
-_GENES_AT_A_TIME = 1 << 21
 _LEAST_P = np.finfo(np.float64).tiny
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some of the sets, summed and ready for any query."""
-
-    sets: slice
-    sums: Sums
-    nulls: Nulls
 
 
 class Zhang:
@@ -39,32 +29,25 @@ class Zhang:
                 f"{reference.genes:,} genes the limit is {most:,}. Add a column to --group-by, or use "
                 "--where."
             )
+        self._batches = batches_of(panel, reference.genes, rule)
+        with context.stage("set up"):
+            self._crew = context.crew(partial(Scorer, reference, panel, rule))
 
     def scores(self, queries: Sequence[Query], stability: bool) -> Scores:
         panel, context, shape = self._panel, self._context, (len(queries), len(self._panel.sets))
         strengths, logs, methods = np.empty(shape, np.int64), np.empty(shape), np.empty(shape, np.int8)
+        lumpy, kept = np.empty(shape, bool), np.empty((len(queries) * stability, shape[1]))
         of_profiles = np.empty((len(queries), len(panel.profiles) if panel.grouped else 0))
-        mean_squares, kept = np.empty(shape[1]), np.zeros(shape if stability else 0)
-        packed, lumpy = self._reference.backend.pack(queries), np.zeros(shape, bool)
-        untold = self._rule.null == "auto"
-        with context.track("Scoring", 2 + stability) as advance:
-            for batch in self._batches(advance, (packed, of_profiles) if panel.grouped else None):
-                share = (batch.sets.stop - batch.sets.start) / shape[1]
-                with context.stage("score"):
-                    strengths[:, batch.sets] = own = batch.sums.strengths(packed)
-                with context.stage("null"):
-                    if self._rule.null != "monte-carlo":
-                        lumpy[:, batch.sets] = batch.nulls.lumpy(queries)
-                    if untold and lumpy[:, batch.sets].any():
-                        untold = False
-                        context.note("Sets with mostly zeros or ties get the exact null, which takes longer.")
-                    answer = batch.nulls.log_p(queries, own, _scaled(advance, share))
-                    logs[:, batch.sets], methods[:, batch.sets] = answer
-                mean_squares[batch.sets] = batch.nulls.mean_square
-                for number, query in enumerate(queries if stability else []):
-                    with context.stage("stability"):
-                        kept[number, batch.sets] = self._stability(batch, query)
-                    advance(share / len(queries))
+        mean_squares = np.empty(shape[1])
+        for sets, answer in self._shared(
+            "Scoring", partial(Scorer.scores, queries=queries, stability=stability)
+        ):
+            for whole, part in zip(
+                (strengths, logs, methods, lumpy, kept, mean_squares), answer, strict=False
+            ):
+                whole[..., sets] = part
+            if panel.grouped:
+                of_profiles[:, panel.within(sets)] = answer[-1]
 
         if rough := list(compress(panel.sets, (lumpy & (methods == SADDLEPOINT)).any(axis=0))):
             context.warn(
@@ -90,59 +73,12 @@ class Zhang:
         return Scores(columns, {"score": of_profiles / strongest}, {"method": METHODS})
 
     def significant(self, queries: Callable[[], Iterator[Query]], task: str) -> Ints:
-        """How many sets each query is significant in. They are made anew for each batch, to save memory."""
-        counts = []
-        with self._context.track(task, 2) as advance:
-            for batch in self._batches(advance, None):
-                with self._context.stage("progression"):
-                    counts.append(
-                        np.concatenate([each.sum(axis=1) for each in self._passing(batch, queries())])
-                    )
-                advance((batch.sets.stop - batch.sets.start) / len(self._panel.sets))
-        return np.asarray(np.sum(counts, axis=0))
+        """How many sets each query is significant in."""
+        answers = self._shared(task, partial(Scorer.significant, queries=queries))
+        return np.asarray(sum(counts for _, (counts,) in answers))
 
-    def _stability(self, batch: Batch, query: Query) -> Floats:
-        """Nothing is left of a query of one gene, so it is never stable."""
-        places = np.arange(len(query))
-        shortened = (query.part(places != place) for place in places if len(query) > 1)
-        passing = [each.sum(axis=0) for each in self._passing(batch, shortened)]
-        return np.asarray(np.sum(passing, axis=0) / len(query))
-
-    def _passing(self, batch: Batch, queries: Iterator[Query]) -> Iterator[NDArray[np.bool_]]:
-        for run in _runs(queries):
-            yield batch.nulls.passing(run, batch.sums.strengths(self._reference.backend.pack(run)))
-
-    def _batches(
-        self, advance: Callable[[float], None], profiles: tuple[Any, Floats] | None
-    ) -> Iterator[Batch]:
-        """Each profile is read once. ``profiles`` are packed queries, and the array for their strengths."""
-        panel, backend = self._panel, self._reference.backend
-        for sets in ops.slices(len(panel.sets), backend.batch):
-            members = np.flatnonzero((panel.set_of >= sets.start) & (panel.set_of < sets.stop))
-            with self._context.stage("rank"):
-                sums = backend.new_sums(sets.stop - sets.start)
-                for part, ranks in self._reference.ranks(panel.columns[members]):
-                    sums.add(ranks, panel.set_of[members[part]] - sets.start)
-                    if profiles:
-                        with self._context.stage("score"):
-                            profiles[1][:, members[part]] = ranks.strengths(profiles[0])
-                    advance((part.stop - part.start) / len(panel.profiles))
-            with self._context.stage("null"):
-                nulls = Nulls(sums, panel.sets[sets], self._rule)
-            yield Batch(sets, sums, nulls)
-
-
-def _scaled(advance: Callable[[float], None], factor: float) -> Callable[[float], None]:
-    return lambda share: advance(share * factor)
-
-
-def _runs(queries: Iterator[Query]) -> Iterator[list[Query]]:
-    run, genes = [], 0
-    for query in queries:
-        run.append(query)
-        genes += len(query)
-        if len(run) == _QUERIES_AT_A_TIME or genes > _GENES_AT_A_TIME:
-            yield run
-            run, genes = [], 0
-    if run:
-        yield run
+    def _shared(self, task: str, work: Callable[[Scorer, Piece], Any]) -> Iterator[tuple[slice, Any]]:
+        """The limit on threads is the process's, so it is set around all the devices that share one."""
+        with self._context.track(task, len(self._batches)) as advance, one_blas_thread():
+            for items, answer in self._crew.share(task, work, len(self._batches), advance, most=1):
+                yield self._batches[items.start], answer

@@ -12,11 +12,12 @@ from clnet_nmf.backend import DIGITS, Array, Method, Model, Precision
 from clnet_nmf.classes import find_classes
 from clnet_nmf.consensus import BYTES_PER_PAIR, WORKING_BYTES_PER_PAIR
 from clnet_nmf.features import Labels
-from clnet_nmf.opening import Init, Opening, for_tolerance
+from clnet_nmf.opening import Init, Opening
 from clnet_nmf.outputs import Outputs, Ranked, gather, rows_table, survey_line
 from clnet_nmf.preparation import LeftOut, Prepared, measure, prepare
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
-from clnet_nmf.solver import Rule, Schedule, Solver
+from clnet_nmf.runner import Rule, Schedule
+from clnet_nmf.solver import SPLIT_HELP, Solver
 
 _SURVEY_RUNS = 30
 _MANY_SAMPLES = 2000
@@ -51,6 +52,7 @@ def nmf(
     h0: Annotated[Matrix | None, Option("Start from this H, factors by samples.")] = None,
     project: Annotated[Matrix | None, Option("Keep this W, from an earlier result, and fit only H.")] = None,
     precision: Annotated[Precision, Option("Of the arithmetic.")] = "float32",
+    split: Annotated[bool | None, Option(SPLIT_HELP)] = None,
     labels: Annotated[Labels, Option("Cluster by H times W's column sums, or by H alone.")] = "scaled",
     classes: Annotated[
         Annotations | None, Option("A table of the samples' known classes, to compare with.")
@@ -107,10 +109,8 @@ def nmf(
     if consensus:
         _check_consensus_size(len(v.columns), len(ranks), context)
 
-    solver = Solver(v.values, model, schedule, ranks, runs, context)
+    solver = Solver(v, model, schedule, ranks, runs, split, context)
     start = opening.start(v, model, w, h, context.seed)
-    if stop == "tolerance":
-        start = for_tolerance(start, v.mean, model, context)
     with context.track("Factorising", len(ranks) * runs) as advance:
         results = each_rank(
             ranks, lambda rank: gather(solver.fits(rank, start, advance), labels, consensus, context), context

@@ -5,7 +5,7 @@ factor: W is genes by k, and H is samples by k. A batch's factors have its runs 
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,15 @@ class Model:
         return mixed
 
 
+class Sums(NamedTuple):
+    """What an update needs of the other factor, smoothed: its Gram matrix for least squares or else its
+    column sums, and its products with V or with V / WH, as items by k.
+    """
+
+    moments: Array
+    gains: Array
+
+
 class Batch(Protocol):
     """Runs of one rank that advance together. Answers have an entry for each active run, in order."""
 
@@ -59,6 +68,16 @@ class Batch(Protocol):
         """W and H, of every run."""
 
 
+class PartBatch(Batch, Protocol):
+    """A batch on one slab of a split V. The slab was cut from the axis of the *long* factor."""
+
+    def replace(self, long: Array | None = None, short: Array | None = None) -> None:
+        """Take new factors, for every run."""
+
+    def sweep(self, moving: bool, summing: bool) -> Sums | None:
+        """Update the long factor, and then find the sums for the short one, with a row for every run."""
+
+
 class Backend(Protocol):
     """V, held where the work is done."""
 
@@ -66,6 +85,12 @@ class Backend(Protocol):
         """The most runs that one batch may have."""
 
     def batch(self, w: Array, h: Array) -> Batch: ...
+
+
+def axes_of(values: Values, along_genes: bool | None) -> tuple[bool, int, int]:
+    """Whether V is cut along its genes (by default, if there are more), that length, and the other."""
+    along_genes = values.shape[0] >= values.shape[1] if along_genes is None else along_genes
+    return along_genes, values.shape[not along_genes], values.shape[along_genes]
 
 
 def is_dense(values: Values) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Buffer, Engine, Feed, Kernel, ops
-from clnet_nmf.backend import Values
+from clnet_nmf.backend import Values, axes_of
 from clnet_nmf.layout import GROUP, STEP, panel_of, parts, round_up
 
 _STREAMED_BLOCK_BYTES = 64 << 20
@@ -37,9 +37,8 @@ class Blocks:
     stay there. They keep within ``room``, less ``per_item`` bytes for each item of the largest block.
     """
 
-    def __init__(self, values: Values) -> None:
-        self.along_genes = values.shape[0] >= values.shape[1]
-        self.long, self.short = max(values.shape), min(values.shape)
+    def __init__(self, values: Values, along_genes: bool) -> None:
+        self.along_genes, self.long, self.short = axes_of(values, along_genes)
         self.spans: list[slice] = []
         self.nbytes = self.streamed = 0
         self._resident: list[Block] = []
@@ -60,8 +59,10 @@ class Blocks:
 class DenseBlocks(Blocks):
     """With room, both views are kept. Otherwise a block is kept or sent raw, and laid out for each use."""
 
-    def __init__(self, engine: Engine, values: Values, pack: Kernel, room: int, per_item: int) -> None:
-        super().__init__(values)
+    def __init__(
+        self, engine: Engine, values: Values, along_genes: bool, pack: Kernel, room: int, per_item: int
+    ) -> None:
+        super().__init__(values, along_genes)
         self._engine, self._pack, self._panel = engine, pack, panel_of(engine)
         raw_item = self.short * values.itemsize
         both_views = (self._cells(self.long, True) + self._cells(self.long, False)) * values.itemsize
@@ -69,15 +70,15 @@ class DenseBlocks(Blocks):
         if passing >= max(self._panel, self.long // _MOST_UPLOADS):
             self._keep_views(self._cut(values, passing))
             return
-        working = _working_bytes(engine, values, per_item)
+        working = _working_bytes(engine, values, self.short, per_item)
         pieces = self._cut(values, min(room // working, _STREAMED_BLOCK_BYTES // raw_item))
         length = round_up(self.spans[0].stop, self._panel)
         self._scratch = engine.empty(length * round_up(self.short, self._panel), values.dtype)
         self._keep_raw(pieces, max(0, room - length * working) // (length * raw_item))
 
     @staticmethod
-    def least_room(engine: Engine, values: Values, per_item: int) -> int:
-        return panel_of(engine) * _working_bytes(engine, values, per_item)
+    def least_room(engine: Engine, values: Values, short: int, per_item: int) -> int:
+        return panel_of(engine) * _working_bytes(engine, values, short, per_item)
 
     def _cut(self, values: Values, most: int) -> list[Values]:
         """Sets ``spans`` to even blocks of whole panels, of at ``most`` so many items, and returns them."""
@@ -125,8 +126,8 @@ class DenseBlocks(Blocks):
 class SparseBlocks(Blocks):
     """A block is compressed twice, once for each view."""
 
-    def __init__(self, engine: Engine, values: Values, room: int, per_item: int) -> None:
-        super().__init__(values)
+    def __init__(self, engine: Engine, values: Values, along_genes: bool, room: int, per_item: int) -> None:
+        super().__init__(values, along_genes)
         rows = (values if self.along_genes else values.T).tocsr()
         costs = 2 * (4 + values.dtype.itemsize) * rows.indptr.astype(np.int64)
         costs += (8 + per_item) * np.arange(self.long + 1)
@@ -155,18 +156,16 @@ class SparseBlocks(Blocks):
             self.streamed = self.long - self.spans[kept].start
 
     @staticmethod
-    def least_room(engine: Engine, values: Values, per_item: int) -> int:
+    def least_room(engine: Engine, values: Values, short: int, per_item: int) -> int:
         """Every block lists the whole shorter axis. Blocks of a full row or more keep those lists few."""
-        short = min(values.shape)
         return int(_SLOTS * (8 * short + 16 + 2 * (4 + values.dtype.itemsize) * short + per_item))
 
     def _arrived(self, span: slice, buffers: list[Buffer]) -> Block:
         return Block(span.start, span.stop - span.start, [buffers[:4], buffers[4:]].__getitem__)
 
 
-def _working_bytes(engine: Engine, values: Values, per_item: int) -> int:
+def _working_bytes(engine: Engine, values: Values, short: int, per_item: int) -> int:
     """What streaming takes for each item of a dense block: the slots, one view, and the runs' sums."""
-    short = min(values.shape)
     return int((_SLOTS * short + round_up(short, panel_of(engine))) * values.itemsize + per_item)
 
 

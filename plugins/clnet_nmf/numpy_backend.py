@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from clnet import ops
-from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense, with_data
+from clnet_nmf.backend import (
+    FLOOR,
+    Array,
+    Model,
+    Sums,
+    Values,
+    axes_of,
+    errors_against_zeros,
+    is_dense,
+    with_data,
+)
+from clnet_nmf.updates import Partitions, column_sums, moments_of, normalised, update
 
 _SLAB_CELLS = 1 << 17
 _MOST_JOBS = 32
@@ -22,10 +33,10 @@ _Answer = TypeVar("_Answer")
 class NumpyBackend:
     """Threads share the slabs of a large V, and the runs of a small one."""
 
-    def __init__(self, values: Values, model: Model) -> None:
+    def __init__(self, values: Values, model: Model, along_genes: bool | None = None) -> None:
         self.model, self.shape, self.dtype, self.dense = model, values.shape, values.dtype, is_dense(values)
         self.libraries = ThreadpoolController()
-        self.along_genes = values.shape[0] >= values.shape[1]
+        self.along_genes = axes_of(values, along_genes)[0]
         rows = values if self.along_genes else values.T
         rows = rows if self.dense else rows.tocsr()
         count = rows.shape[0]
@@ -49,7 +60,7 @@ class NumpyBatch:
         self._backend, self._model, self._w, self._h = backend, backend.model, w.copy(), h.copy()
         self._long, self._short = (self._w, self._h) if backend.along_genes else (self._h, self._w)
         self._runs = np.arange(len(w))
-        self._clusters = np.zeros(h.shape[:2], np.intp)
+        self._partitions = Partitions(*h.shape[:2])
         self._slopes = np.zeros(len(w))
 
     def activate(self, runs: NDArray[np.intp]) -> None:
@@ -59,12 +70,7 @@ class NumpyBatch:
         self._each_run(partial(self._advance, iterations, floor))
 
     def partition_changed(self) -> NDArray[np.bool_]:
-        changed = []
-        for run in self._runs:
-            _, firsts, labels = np.unique(self._h[run].argmax(axis=1), return_index=True, return_inverse=True)
-            changed.append((firsts[labels] != self._clusters[run]).any())
-            self._clusters[run] = firsts[labels]
-        return np.array(changed)
+        return self._partitions.changed(self._runs, self._h[self._runs].argmax(axis=2))
 
     def slope(self) -> NDArray[np.float64]:
         return self._slopes[self._runs]
@@ -74,6 +80,25 @@ class NumpyBatch:
 
     def factors(self) -> tuple[Array, Array]:
         return self._w, self._h
+
+    def replace(self, long: Array | None = None, short: Array | None = None) -> None:
+        for own, new in ((self._long, long), (self._short, short)):
+            if new is not None:
+                own[...] = new
+
+    def sweep(self, moving: bool, summing: bool) -> Sums | None:
+        runs, _, rank = self._short.shape
+        shape = (runs, rank, rank) if self._model.method == "frobenius" else (runs, rank)
+        sums = Sums(np.zeros(shape, self._short.dtype), np.zeros_like(self._short))
+
+        def work(run: int) -> None:
+            if moving:
+                self._slopes[run] = self._inner(self._long[run], self._short[run])
+            if summing:
+                sums.moments[run], sums.gains[run] = self._outer_sums(self._long[run], self._short[run])
+
+        self._each_run(work)
+        return sums if summing else None
 
     def _each_run(self, work: Callable[[int], _Answer]) -> list[_Answer]:
         runs = self._runs.tolist()
@@ -92,7 +117,7 @@ class NumpyBatch:
         for _ in range(iterations):
             self._slopes[run] = sum(half(self._long[run], self._short[run]) for half in halves[:moving])
             if self._model.method == "nsnmf" and not self._model.fixed_w:
-                np.maximum(w / _column_sums(w), np.finfo(w.dtype).tiny, out=w)
+                w[...] = normalised(w, column_sums(w))
         for factor in [self._h[run], w][:moving] if floor else []:
             np.maximum(factor, FLOOR, out=factor)
 
@@ -104,12 +129,15 @@ class NumpyBatch:
             return 0
 
         self._over_slabs(work)
-        return self._update(long, fixed, sums)
+        return update(long, Sums(moments_of(fixed, self._model), sums), self._model)
 
     def _outer(self, long: Array, short: Array) -> float:
+        return update(short, self._outer_sums(long, short), self._model)
+
+    def _outer_sums(self, long: Array, short: Array) -> Sums:
         fixed = self._model.smoothed(long)
         sums = self._over_slabs(lambda span, slab: self._weights(slab, fixed[span], short).T @ fixed[span])
-        return self._update(short, fixed, sums)
+        return Sums(moments_of(fixed, self._model), sums)
 
     def _weights(self, slab: Values, long: Array, short: Array) -> Values:
         """What the fixed factor is summed against: V for least squares, or else V / WH."""
@@ -118,22 +146,6 @@ class NumpyBatch:
         cells, fit = _cells_and_fit(slab, long, short)
         np.divide(cells, fit, out=fit)
         return fit if is_dense(slab) else with_data(slab, fit)
-
-    def _update(self, own: Array, fixed: Array, sums: Array) -> float:
-        """Returns the slope, for least squares."""
-        tiny = np.finfo(own.dtype).tiny
-        if self._model.method != "frobenius":
-            own *= sums / np.maximum(_column_sums(fixed), tiny)
-            np.maximum(own, tiny, out=own)
-            return 0.0
-        gram, rows, slope = fixed.T @ fixed, own.T.copy(), 0.0
-        for a, row in enumerate(rows):
-            gradient = gram[a] @ rows - sums[:, a]
-            slope += float(np.abs(np.where(row > 0, gradient, np.minimum(gradient, 0))).sum())
-            if gram[a, a] >= tiny:
-                np.maximum(row - gradient / gram[a, a], 0, out=row)
-        own[...] = rows.T
-        return slope
 
     def _errors(self, run: int) -> NDArray[np.float64]:
         long, short = self._long[run], self._model.smoothed(self._short[run])
@@ -153,11 +165,6 @@ class NumpyBatch:
             if self._backend.dense
             else errors + errors_against_zeros(long, self._short[run], self._model)
         )
-
-
-def _column_sums(factor: Array) -> Array:
-    """Summed in float64. For a narrow array a product is much faster than ``sum``."""
-    return np.asarray(np.ones(len(factor)) @ factor, factor.dtype)
 
 
 def _cells_and_fit(slab: Values, long: Array, short: Array) -> tuple[Array, Array]:

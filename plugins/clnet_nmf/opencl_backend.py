@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Buffer, DeviceError, Engine, ops
-from clnet_nmf.backend import FLOOR, Array, Model, Values, errors_against_zeros, is_dense
+from clnet_nmf.backend import FLOOR, Array, Model, Sums, Values, axes_of, errors_against_zeros, is_dense
 from clnet_nmf.blocks import Block, Blocks, DenseBlocks, SparseBlocks
 from clnet_nmf.layout import GROUP, Layout, parts
 
@@ -18,7 +18,15 @@ _BLOCKS_SHARE = 0.9  # of what the runs leave; the rest is for partial sums
 class OpenCLBackend:
     """V is placed once, leaving room for runs of any of the ``ranks``."""
 
-    def __init__(self, engine: Engine, values: Values, model: Model, ranks: list[int], runs: int) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        values: Values,
+        model: Model,
+        ranks: list[int],
+        runs: int,
+        along_genes: bool | None = None,
+    ) -> None:
         if values.dtype == np.float64 and not engine.device.float64:
             raise DeviceError(
                 f"{engine.device.name} has no float64. Use --precision float32, or --device numpy."
@@ -26,12 +34,13 @@ class OpenCLBackend:
         # A GPU compiles a program more slowly than it runs a small survey.
         rank, coarse = max(ranks), len(ranks) > 2 and engine.device.kind != "cpu"
         self._engine, self._model, self._shape = engine, model, values.shape
+        along_genes, _, self._short = axes_of(values, along_genes)
         self._layout = layout = Layout(
             engine, values.dtype, is_dense(values), model.method == "frobenius", rank, coarse
         )
         one_run, per_item = self._run_bytes(layout, 0), layout.k * values.dtype.itemsize
         least = round(
-            (DenseBlocks if layout.dense else SparseBlocks).least_room(engine, values, per_item)
+            (DenseBlocks if layout.dense else SparseBlocks).least_room(engine, values, self._short, per_item)
             / _BLOCKS_SHARE
         )
         factor = max(values.shape) * layout.stride * values.dtype.itemsize
@@ -46,9 +55,9 @@ class OpenCLBackend:
         for_runs = max(one_run, min(runs * one_run, engine.budget // 4, engine.budget - least))
         room = int((engine.budget - for_runs) * _BLOCKS_SHARE)
         self.blocks: Blocks = (
-            DenseBlocks(engine, values, layout.kernels()["nmf_pack"], room, per_item)
+            DenseBlocks(engine, values, along_genes, layout.kernels()["nmf_pack"], room, per_item)
             if layout.dense
-            else SparseBlocks(engine, values, room, per_item)
+            else SparseBlocks(engine, values, along_genes, room, per_item)
         )
 
     def capacity(self, rank: int) -> int:
@@ -65,7 +74,7 @@ class OpenCLBackend:
 
     def _run_bytes(self, layout: Layout, block: int) -> int:
         """A run's factors, slopes, sums with one row of partial sums, errors and clusters."""
-        short = min(self._shape)
+        short = self._short
         reals = sum(self._shape) * (layout.stride + layout.frobenius) + 2 * layout.pitch(short) + 1
         reals += layout.row(block) + 2 * layout.row(short)
         return int(reals * layout.dtype.itemsize + 4 * (self._shape[1] + 2))
@@ -163,12 +172,32 @@ class OpenCLBatch:
             self._factors = self._w.values.read()[:, :, :rank], self._h.values.read()[:, :, :rank]
         return self._factors
 
+    def replace(self, long: Array | None = None, short: Array | None = None) -> None:
+        self._factors = None
+        for half, new in ((self._inner, long), (self._outer, short)):
+            if new is not None:
+                half.own.values.write(self._padded(new))
+
+    def sweep(self, moving: bool, summing: bool) -> Sums | None:
+        self._factors = None
+        self._pass(inner=moving, outer=summing)
+        if not summing:
+            return None
+        layout, rank, rows = self._layout, self._layout.rank, self._outer.sums.read()
+        moments = rows[:, : layout.moments].reshape(len(rows), -1, layout.stride)[..., :rank]
+        gains = rows[:, layout.moments :].reshape(len(rows), layout.k, -1)[:, :rank, : self._blocks.short]
+        moments = moments[:, :rank] if layout.frobenius else moments[:, 0]
+        return Sums(self._model.smoothed(moments), self._model.smoothed(gains.swapaxes(1, 2)))
+
     def _upload(self, start: Array) -> _Factor:
-        engine, dtype, (runs, items, rank) = self._layout.engine, self._layout.dtype, start.shape
-        if spare := self._layout.stride - rank:
-            start = np.pad(start, [(0, 0), (0, 0), (0, spare)])
+        engine, dtype, (runs, items, _) = self._layout.engine, self._layout.dtype, start.shape
         slopes = engine.zeros((runs, items if self._layout.frobenius else 0), dtype)
-        return _Factor(engine.upload(start), slopes, items)
+        return _Factor(engine.upload(self._padded(start)), slopes, items)
+
+    def _padded(self, factor: Array) -> Array:
+        padded = np.zeros((*factor.shape[:2], self._layout.stride), factor.dtype)
+        padded[..., : self._layout.rank] = factor
+        return padded
 
     def _iterate(self, then_changed: bool) -> None:
         """Summing ahead for the next iteration is no use if the factors are ``then_changed``."""

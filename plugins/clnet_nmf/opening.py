@@ -1,17 +1,17 @@
 """The options that say how runs start: whether they go together, and the start that they make."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from clnet import Context, InputError, Matrix
+from clnet import InputError, Matrix
 from clnet_nmf import starts
 from clnet_nmf.backend import Array, Model
 from clnet_nmf.preparation import Prepared
 
 Init = Literal["random", "nndsvd", "nndsvda"]
-_FAR_ABOVE = 10
 
 
 @dataclass(frozen=True)
@@ -58,35 +58,7 @@ class Opening:
             return lambda rank, run: starts.nndsvd(v.values, rank, filling)
         if self.project and w is not None:  # the problem is convex, so an even start will do
             h = np.full((shape[1], w.shape[1]), v.mean / w.sum(axis=1).mean())
-        drawn = (
-            starts.half_normal_start(seed, shape, v.mean) if frobenius else starts.uniform_start(seed, shape)
-        )
-
-        def start(rank: int, run: int) -> tuple[Array, Array]:
-            drawn_w, drawn_h = drawn(rank, run)
-            return drawn_w if w is None else w, drawn_h if h is None else h
-
-        return start
-
-
-def for_tolerance(start: starts.Start, mean: float, model: Model, context: Context) -> starts.Start:
-    """A tolerance is a share of the error at the start, so a start far above the data would end a run early.
-
-    Multiplicative updates forget the scale of H at once, so there it is set to give WH the data's ``mean``.
-    """
-
-    def scaled(rank: int, run: int) -> tuple[Array, Array]:
-        w, h = start(rank, run)
-        ratio = float(
-            w.mean(axis=0, dtype=np.float64) @ model.smoothed(h.mean(axis=0, dtype=np.float64)) / mean
-        )
-        if model.method != "frobenius":
-            return w, h / (ratio or 1)
-        if ratio > _FAR_ABOVE and run == 1:
-            context.warn(
-                f"The start's product is {ratio:.3g} times as large as the data, so the tolerance may end "
-                "the run too early. Use --stop labels, or another start."
-            )
-        return w, h
-
-    return scaled
+        drawn = partial(starts.uniform_start, seed, shape)
+        if frobenius:
+            drawn = partial(starts.half_normal_start, seed, shape, v.mean)
+        return partial(starts.partly_given, drawn, w, h)

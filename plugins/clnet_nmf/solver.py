@@ -1,31 +1,21 @@
-"""Running restarts to their ends, in batches, on either back end."""
+"""Restarts on the run's devices: each takes batches of its own, or V is split and all work on one."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
-from clnet import ClnetError, Context, ops
-from clnet_nmf.backend import Array, Backend, Batch, Model, Values
+from clnet import ClnetError, Context, InputError
+from clnet_nmf import split as splitting
+from clnet_nmf.backend import Array, Backend, Model, Values
 from clnet_nmf.numpy_backend import NumpyBackend
+from clnet_nmf.preparation import Prepared
+from clnet_nmf.runner import Problem, Rule, Runner, Schedule
 from clnet_nmf.starts import Start
 
-Rule = Literal["labels", "tolerance", "limit"]
-Progress = Callable[[float], None]
-_LONGEST_STRETCH = 10  # iterations between two signs of progress
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """When a run ends: by its ``rule``, or else after ``iterations``."""
-
-    iterations: int = 2000
-    test_every: int = 10
-    stable_tests: int = 40
-    rule: Rule = "labels"
-    tolerance: float = 1e-4
+SPLIT_HELP = "On several devices, give each a part of the matrix; by default, if it is too large for one."
+_TURNS = 8  # batches for each of several workers, so that they end together
+_LEAST_WORK = 1 << 28  # products in a batch's iteration; with fewer, a device waits for its launches
 
 
 @dataclass(frozen=True)
@@ -47,44 +37,51 @@ class Fit:
 
 
 class Solver:
-    """Holds V on the device for all the ``ranks``."""
+    """Holds V on the devices for all the ``ranks``. With ``split`` None, it decides whether to split V."""
 
     def __init__(
-        self, values: Values, model: Model, schedule: Schedule, ranks: list[int], runs: int, context: Context
+        self,
+        v: Prepared,
+        model: Model,
+        schedule: Schedule,
+        ranks: list[int],
+        runs: int,
+        split: bool | None,
+        context: Context,
+        with_h: bool = True,
     ) -> None:
-        self._model, self._schedule, self._runs, self._context = model, schedule, runs, context
-        self._shape, self._dtype = values.shape, values.dtype
-        self._backend: Backend
-        with context.stage("set up"):
-            if context.engine is None:
-                self._backend = NumpyBackend(values, model)
-                return
-            from clnet_nmf.opencl_backend import OpenCLBackend
-
-            self._backend = backend = OpenCLBackend(context.engine, values, model, ranks, runs)
-        if share := backend.blocks.streamed / backend.blocks.long:
-            context.note(
-                f"The matrix does not fit in {context.engine.budget / 1e6:,.4g} MB of device memory, so "
-                f"{share:.0%} of it is streamed in each iteration."
+        values, budgets = v.values, context.budgets
+        self._problem = Problem(values.shape, values.dtype, v.mean, model, schedule, with_h)
+        self._runs, self._cells, self._context = runs, values.size, context
+        divisible = 1 < len(budgets) <= max(values.shape)
+        if split and not divisible:
+            raise InputError(
+                f"--split needs from 2 to {max(values.shape):,} devices or MPI ranks, and this run has "
+                f"{len(budgets)}. Use --device 0,1 or mpiexec, or leave it out."
             )
+        split = divisible and splitting.is_worthwhile(values, runs, budgets) if split is None else split
+        opener = partial(open_backend, model, ranks, runs)
+        own: Callable[[Context], Backend] = partial(opener, values)
+        if split:
+            context.note(f"The matrix is split in {len(budgets)}, and each device holds one part.")
+            with context.stage("set up"):
+                whole = splitting.SplitBackend(opener, values, model, context)
+            own = lambda _: whole  # noqa: E731
+        self._workers = 1 if split or runs == 1 else len(budgets)
+        with context.stage("set up"):
+            self._crew = context.crew(partial(Runner, own, self._problem), solo=self._workers == 1)
 
-    def fits(self, rank: int, start: Start, progress: Progress) -> Iterator[Fit]:
+    def fits(self, rank: int, start: Start, progress: Callable[[float], None]) -> Iterator[Fit]:
         """Every run that stays finite, in order. ``progress`` gets 1 in all for each run."""
-        batches = -(-self._runs // self._backend.capacity(rank))
-        failed = 0
-        for numbers in np.array_split(np.arange(1, self._runs + 1), batches):
-            with self._context.stage("start"):
-                batch = self._start(rank, start, numbers.tolist())
-            with self._context.stage("fit"):
-                iterations, stopped = self._run(batch, len(numbers), progress)
-                (divergence, squares), (w, h) = np.maximum(batch.errors(), 0), batch.factors()
-            del batch  # the next one needs its room on the device
-            objective = squares / 2 if self._model.method == "frobenius" else divergence
-            for place, number in enumerate(numbers.tolist()):
-                if all(np.isfinite(each[place]).all() for each in (objective, squares, w, h)):
-                    stop = self._schedule.rule if stopped[place] else "limit"
-                    outcome = Outcome(number, int(iterations[place]), stop, objective[place], squares[place])
-                    yield Fit(outcome, w[place].copy(), h[place].copy())
+        problem, failed, size = self._problem, 0, self._batch_size(rank)
+        work = partial(Runner.fit, rank=rank, start=start)
+        for items, answer in self._crew.share(f"k{rank}", work, self._runs, progress, least=size, most=size):
+            for number, fit in enumerate(zip(*answer, strict=True), items.start + 1):
+                iterations, stopped, finite, (divergence, squares), w, h = fit
+                if finite:
+                    stop = problem.schedule.rule if stopped else "limit"
+                    objective = squares / 2 if problem.model.method == "frobenius" else divergence
+                    yield Fit(Outcome(number, int(iterations), stop, objective, squares), w.copy(), h.copy())
                 else:
                     failed += 1
         remedy = "Use --precision float64, or a start whose product is about as large as the data."
@@ -95,62 +92,32 @@ class Solver:
                 f"At k = {rank}, {failed} of {self._runs} runs overflowed and are left out. {remedy}"
             )
 
-    def _start(self, rank: int, start: Start, numbers: list[int]) -> Batch:
-        w, h = (np.empty((len(numbers), items, rank), self._dtype) for items in self._shape)
-
-        def draw(place: int) -> None:
-            w[place], h[place] = start(rank, numbers[place])
-
-        list(ops.thread_map(draw, range(len(numbers))))
-        return self._backend.batch(w, h)
-
-    def _run(self, batch: Batch, runs: int, progress: Progress) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        """Each run's iterations, and whether the rule ended it."""
-        schedule, test = self._schedule, _StopTest(batch, runs, self._model, self._schedule)
-        iterations, stopped = np.full(runs, schedule.iterations), np.zeros(runs, bool)
-        active, done = np.arange(runs), 0
-        while len(active) and done < schedule.iterations:
-            stretch = min(test.every - done % test.every, schedule.iterations - done, _LONGEST_STRETCH)
-            done += stretch
-            due = done % test.every == 0
-            batch.advance(stretch, floor=due and self._model.method == "kl")
-            progress(len(active) * stretch / schedule.iterations)
-            if due and len(ended := active[test.passed(active)]):
-                iterations[ended], stopped[ended] = done, True
-                progress(len(ended) * (1 - done / schedule.iterations))
-                if len(active := np.setdiff1d(active, ended)):
-                    batch.activate(active)
-        batch.activate(np.arange(runs))
-        return iterations, stopped
+    def _batch_size(self, rank: int) -> int:
+        """It is the same for all batches, since it shapes a run's rounding."""
+        runs, workers = self._runs, self._workers
+        size = min(math.ceil(runs / workers), *self._crew.each(partial(Runner.capacity, rank=rank)))
+        if workers > 1:
+            size = min(size, math.ceil(max(runs / workers / _TURNS, _LEAST_WORK / self._cells / rank)))
+        return math.ceil(runs / (workers * math.ceil(runs / workers / size)))
 
 
-class _StopTest:
-    """The rule's memory of each run. A measure that is no longer a number ends its run."""
+def open_backend(
+    model: Model,
+    ranks: list[int],
+    runs: int,
+    values: Values,
+    context: Context,
+    along_genes: bool | None = None,
+) -> Backend:
+    if context.engine is None:
+        return NumpyBackend(values, model, along_genes)
+    from clnet_nmf.opencl_backend import OpenCLBackend
 
-    def __init__(self, batch: Batch, runs: int, model: Model, schedule: Schedule) -> None:
-        self._batch, self._schedule = batch, schedule
-        self._by_slope = schedule.rule == "tolerance" and model.method == "frobenius"
-        self.every = 1 if self._by_slope else schedule.test_every
-        self._unchanged = np.zeros(runs, int)
-        self._first = self._error() if schedule.rule == "tolerance" and not self._by_slope else np.empty(0)
-        self._previous = self._first.copy()
-
-    def passed(self, active: NDArray[np.intp]) -> NDArray[np.bool_]:
-        schedule = self._schedule
-        if schedule.rule == "limit":
-            return np.zeros(len(active), bool)
-        if schedule.rule == "labels":
-            self._unchanged[active] = np.where(
-                self._batch.partition_changed(), 0, self._unchanged[active] + 1
-            )
-            return self._unchanged[active] > schedule.stable_tests
-        if self._by_slope:
-            slope = self._batch.slope()
-            self._first = self._first if len(self._first) else slope
-            return ~(slope > schedule.tolerance * self._first[active])
-        error = self._error()
-        gain, self._previous[active] = self._previous[active] - error, error
-        return ~(gain > schedule.tolerance * self._first[active])
-
-    def _error(self) -> NDArray[np.float64]:
-        return np.asarray(np.sqrt(2 * np.maximum(self._batch.errors()[0], 0)))
+    backend = OpenCLBackend(context.engine, values, model, ranks, runs, along_genes)
+    if share := backend.blocks.streamed / backend.blocks.long:
+        context.note(
+            f"{'The matrix' if along_genes is None else 'A part of the matrix'} does not fit in "
+            f"{context.engine.budget / 1e6:,.4g} MB of device memory, so {share:.0%} of it is streamed in "
+            "each iteration."
+        )
+    return backend

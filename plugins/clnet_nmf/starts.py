@@ -1,19 +1,21 @@
 """Where a run starts. Starts are made on the host, so neither the device nor the batch changes them."""
 
 from collections.abc import Callable
+from functools import cache
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import ops
-from clnet_nmf.backend import Array, Values, is_dense
+from clnet import Context, ops
+from clnet_nmf.backend import Array, Model, Values, is_dense
 
 Start: TypeAlias = Callable[[int, int], tuple[Array, Array]]
 """W and H, from a rank and a run's number."""
 
 _SMALL_SIDE = 512
+_FAR_ABOVE = 10
 
 
 def _bits(seed: int, rank: int, run: int, count: int, kind: str) -> NDArray[Any]:
@@ -28,26 +30,29 @@ def _uniform(seed: int, shape: tuple[int, int], rank: int, run: int) -> NDArray[
     return np.asarray(steps.astype(np.float32) * np.float32(2.0**-24)).reshape(-1, rank)
 
 
-def uniform_start(seed: int, shape: tuple[int, int]) -> Start:
+def uniform_start(seed: int, shape: tuple[int, int], rank: int, run: int) -> tuple[Array, Array]:
     """NMF-mGPU's."""
-
-    def start(rank: int, run: int) -> tuple[Array, Array]:
-        drawn = _uniform(seed, shape, rank, run)
-        return drawn[: shape[0]], drawn[shape[0] :]
-
-    return start
+    drawn = _uniform(seed, shape, rank, run)
+    return drawn[: shape[0]], drawn[shape[0] :]
 
 
-def half_normal_start(seed: int, shape: tuple[int, int], mean: float) -> Start:
+def half_normal_start(
+    seed: int, shape: tuple[int, int], mean: float, rank: int, run: int
+) -> tuple[Array, Array]:
     """scikit-learn's and cNMF's, for least squares. Each entry is one of 65,536 quantiles."""
-    quantiles = np.array(list(map(NormalDist().inv_cdf, np.linspace(0.5, 1, 2**17 + 1)[1::2].tolist())))
+    scaled = (_quantiles() * np.sqrt(mean / rank)).astype(np.float32)
+    drawn = scaled[_bits(seed, rank, run, sum(shape) * rank, "<u2")].reshape(-1, rank)
+    return drawn[: shape[0]], drawn[shape[0] :]
 
-    def start(rank: int, run: int) -> tuple[Array, Array]:
-        scaled = (quantiles * np.sqrt(mean / rank)).astype(np.float32)
-        drawn = scaled[_bits(seed, rank, run, sum(shape) * rank, "<u2")].reshape(-1, rank)
-        return drawn[: shape[0]], drawn[shape[0] :]
 
-    return start
+@cache
+def _quantiles() -> Array:
+    return np.array(list(map(NormalDist().inv_cdf, np.linspace(0.5, 1, 2**17 + 1)[1::2].tolist())))
+
+
+def partly_given(drawn: Start, w: Array | None, h: Array | None, rank: int, run: int) -> tuple[Array, Array]:
+    drawn_w, drawn_h = drawn(rank, run)
+    return drawn_w if w is None else w, drawn_h if h is None else h
 
 
 def nndsvd(values: Values, rank: int, filling: float) -> tuple[Array, Array]:
@@ -78,3 +83,26 @@ def _singular_triplets(values: Values, rank: int) -> tuple[Array, Array, Array]:
     order = np.argsort(-sigma, kind="stable")
     left /= np.where(sigma > 0, sigma, 1)[:, None]
     return (left[order], sigma[order], right[order]) if tall else (right[order], sigma[order], left[order])
+
+
+def for_tolerance(start: Start, mean: float, model: Model, context: Context) -> Start:
+    """A tolerance is a share of the error at the start, so a start far above the data would end a run early.
+
+    Multiplicative updates forget the scale of H at once, so there it is set to give WH the data's ``mean``.
+    """
+
+    def scaled(rank: int, run: int) -> tuple[Array, Array]:
+        w, h = start(rank, run)
+        ratio = float(
+            w.mean(axis=0, dtype=np.float64) @ model.smoothed(h.mean(axis=0, dtype=np.float64)) / mean
+        )
+        if model.method != "frobenius":
+            return w, h / (ratio or 1)
+        if ratio > _FAR_ABOVE and run == 1:
+            context.warn(
+                f"The start's product is {ratio:.3g} times as large as the data, so the tolerance may end "
+                "the run too early. Use --stop labels, or another start."
+            )
+        return w, h
+
+    return scaled

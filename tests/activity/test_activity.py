@@ -58,7 +58,7 @@ def assert_near(result, expected, within=2e-6):
 def test_the_kernels_and_their_twin_equal_the_oracle(backend_engine, samples):
     data, network = expression(30, samples).round(), regulon(30, (9, 1, 30))
     options = {"regulon": network, "min_targets": 1, "signature": "none"}
-    result = execute("activity", data, options, (lambda: backend_engine), 0, Reporter())
+    result = execute("activity", data, options, (lambda: [backend_engine]), 0, Reporter())
     assert_near(result, area(data, network, 1, scale=False))
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import oracles
 from clnet.engine.core import Engine
 from clnet.ops import Estimator, numpy_mi
-from clnet_aracne import numpy_backend
+from clnet_aracne import counting, numpy_backend
 from clnet_aracne.backend import SELF, TOLERANCE_BITS
 from clnet_aracne.ranking import add_scores
 from support import dependent_values, make_backend, whole
@@ -146,3 +146,33 @@ def test_progress_adds_up(backend_engine):
     shares = []
     make_backend(backend_engine, dependent_values(90, 30), 40).estimate(shares.append)
     assert sum(shares) == pytest.approx(1)
+
+
+@pytest.fixture
+def by_samples(monkeypatch):
+    """A shallow table and a small batch send even a few samples through every path."""
+    monkeypatch.setattr(counting, "MANY_SAMPLES", {"cpu": 0, "gpu": 0})
+    for name, size in {"_DEPTH": 3, "_BATCH": 2, "_LOCAL_BYTES": 0, "_CACHED_REGULATORS": 2}.items():
+        monkeypatch.setattr(counting, name, size)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("samples", [6, pytest.param(150, marks=pytest.mark.kernel), 2601])
+def test_counting_by_samples_matches_the_oracle(engine, by_samples, estimator, samples):
+    values = awkward_values(5, samples)
+    backend, twin = make_backend(engine, values, 3, estimator), make_backend(None, values, 3, estimator)
+    assert isinstance(backend._counter, counting.BySamples)
+    assert_allclose(as_nats(backend), expected_mi(5, samples, 3, estimator), atol=1e-7, rtol=0)
+    for each in (backend, twin):
+        each.rank(np.resize([0, 3, 1, 0, 2], samples))
+        each.estimate()
+    assert_array_equal(whole(backend, "mi"), whole(twin, "mi"))
+
+
+@pytest.mark.parametrize("samples", [16_001, 100_000])
+def test_many_samples_in_tiles_equal_the_twin(engine, samples):
+    values = awkward_values(9, samples)
+    small = Engine(replace(engine.device, memory=140 * samples), None, engine._work_group_size)
+    tiled = make_backend(small, values, 5)
+    assert len([first for first, _ in tiled.tiles("mi") if first < 5]) > 1
+    assert_array_equal(whole(tiled, "mi"), whole(make_backend(None, values, 5), "mi"))

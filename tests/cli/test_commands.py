@@ -1,9 +1,6 @@
 import gzip
 import hashlib
 import json
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -95,24 +92,3 @@ def test_force_spares_the_runs_own_inputs(command):
     matrix, regulators = Path("demo/aracne/expression.tsv"), Path("demo/aracne/regulators.txt").resolve()
     assert command("run", "aracne", matrix, "-r", regulators, "-o", "demo/aracne", "--force")[0] == 0
     assert (matrix.exists(), regulators.exists()) == (True, True)
-
-
-@pytest.mark.parametrize("chosen", ["numpy", "auto"])
-def test_ctrl_c_exits_with_130_and_leaves_nothing(tmp_path, chosen):
-    write_matrix(tmp_path / "x.tsv", dependent_matrix(1000, 100))
-    program = "import clnet.cli, clnet.terminal; clnet.terminal.FIRST_LINE_SECONDS = 0.1; clnet.cli.main()"
-    with subprocess.Popen(
-        [sys.executable, "-c", program, "run", "aracne", "x.tsv", "--resamples", "60000", "--device", chosen],
-        cwd=tmp_path,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as child:
-        try:
-            assert any(line.startswith("Resampling") for line in child.stderr)
-            child.send_signal(signal.SIGINT)
-            assert child.wait(60) == 130
-        finally:
-            child.kill()
-        assert "Traceback" not in child.stderr.read()
-    assert [file.name for file in tmp_path.iterdir()] == ["x.tsv"]

@@ -12,7 +12,7 @@ import pytest
 import clnet
 from clnet.engine import drivers
 from clnet.engine.devices import discover
-from clnet.engine.selection import open_engine, parse_device
+from clnet.engine.selection import open_engines, parse_device
 from support import missing, python
 
 POCL = "Portable Computing Language"
@@ -75,20 +75,20 @@ def test_a_platform_that_fails_hides_no_other(machine):
 def test_only_auto_falls_back(machine):
     machine(advice="Register the driver.")
     warnings = []
-    assert open_engine("auto", warnings.append) is None
+    assert open_engines("auto", warnings.append) == [None]
     assert "uses NumPy" in warnings[0]
     with pytest.raises(clnet.DeviceError, match=r"Device 0 was asked for.*Register the driver"):
-        open_engine(0, warnings.append)
+        open_engines((0,), warnings.append)
     machine(platform("AMD", ("card", GPU, 1)))
     with pytest.raises(clnet.InputError, match=r"no device 3. Choose 0 \(card\) or numpy"):
-        open_engine(3, warnings.append)
+        open_engines((3,), warnings.append)
 
 
 @pytest.mark.usefixtures("device")
 def test_auto_passes_over_a_device_that_cannot_compile(monkeypatch):
     monkeypatch.setattr("clnet.engine.core.load_source", lambda *files: "not OpenCL")
     warnings = []
-    assert open_engine("auto", warnings.append) is None
+    assert open_engines("auto", warnings.append) == [None]
     assert "cannot compile probe.cl" in warnings[0]
 
 
@@ -102,7 +102,7 @@ def test_nvidia_hardware_gets_advice(tmp_path, vendor):
 
 
 def test_device_names(monkeypatch):
-    assert [parse_device(name) for name in (None, "NumPy", "2", 0)] == ["auto", "numpy", 2, 0]
+    assert [parse_device(name) for name in (None, "NumPy", "2", 0)] == ["auto", "numpy", (2,), (0,)]
     monkeypatch.setenv("CLNET_DEVICE", "gpu")
     assert parse_device("auto") == "auto"
     with pytest.raises(clnet.InputError, match="CLNET_DEVICE is 'gpu'"):

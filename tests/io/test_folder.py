@@ -1,27 +1,30 @@
 import errno
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import clnet
-from clnet.io.folder import FORMAT_VERSION, check_folder, write_folder
+from clnet.io.claim import claim
+from clnet.io.folder import FORMAT_VERSION, check_folder, check_place, write_folder
 
 RECORD = {"format_version": FORMAT_VERSION, "clnet_version": "0.1.0", "seconds": {}, "inputs": {}}
 
 
 def write(folder, force=False, **files):
-    write_folder(folder, files, RECORD, force)
+    with claim(folder):
+        write_folder(folder, files, RECORD, force)
 
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_text() for path in folder.rglob("*")}
 
 
-def test_a_new_folder_appears_only_when_whole(tmp_path):
+def test_a_result_appears_only_when_whole(tmp_path):
     def pieces():
         yield "one"
-        assert not (tmp_path / "deep/out").exists()
+        assert all(file.name.startswith(".") for file in (tmp_path / "deep/out").iterdir())
         yield "two"
 
     write(tmp_path / "deep/out", a=pieces())
@@ -96,7 +99,7 @@ def test_force_does_not_trust_a_strange_record(tmp_path, record, message):
 def test_a_file_in_the_way_is_found_early(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(clnet.InputError, match="file is not a folder"):
-        check_folder(tmp_path / "file/out", force=False)
+        check_place(tmp_path / "file/out")
 
 
 def test_subfolders_come_and_go_with_their_files(tmp_path):
@@ -116,3 +119,52 @@ def test_a_link_leads_no_file_out_of_the_folder(tmp_path):
         write(tmp_path / "out", force=True, **{"k2/H": "new"})
     write(tmp_path / "out", force=True, a="new")
     assert contents(tmp_path / "elsewhere") == {"W": "old"}
+
+
+def test_the_next_run_finishes_a_replacement_that_was_killed(tmp_path, monkeypatch):
+    """A copy of the folder is what a kill at that moment would leave."""
+    folder, copies, rename = tmp_path / "out", [], Path.rename
+    write(folder, a="old", b="old", **{"k2/W": "old"})
+    (folder / "notes").write_text("mine")
+    before = contents(folder)
+
+    def copy():
+        copies.append(shutil.copytree(folder, tmp_path / str(len(copies))))
+
+    def pieces():
+        yield "ne"
+        copy()
+        yield "w"
+
+    monkeypatch.setattr(Path, "rename", lambda *arguments: (copy(), rename(*arguments), copy()))
+    write(folder, force=True, a=pieces(), c="new", **{"k3/W": "new"})
+    monkeypatch.undo()
+    assert len(copies) == 17
+    for number, killed in enumerate(copies):
+        with claim(killed):
+            pass
+        assert contents(killed) == (contents(folder) if number else before)
+
+
+def test_two_runs_cannot_share_a_folder_under_any_name(tmp_path):
+    (tmp_path / "alias").symlink_to(tmp_path / "out")
+    with claim(tmp_path / "out"):
+        for name in ("out", "alias", "out"):
+            with pytest.raises(clnet.InputError, match=r"in use by another run \(process \d+ on "):
+                write(tmp_path / name, a="second")
+    write(tmp_path / "out", a="later")
+    assert sorted(contents(tmp_path / "out")) == ["a", "run.json"]
+
+
+def test_a_killed_runs_lock_needs_deleting_only_without_file_locks(tmp_path, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    (tmp_path / ".clnet-lock").write_text("process 1 on node7\n")
+    write(tmp_path, a="one")
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    write(tmp_path, force=True, a="two")
+    (tmp_path / ".clnet-lock").write_text("process 1 on node7\n")
+    with pytest.raises(clnet.InputError, match="node7.*delete"):
+        write(tmp_path, force=True, a="three")
+    assert (tmp_path / "a").read_text() == "two"

@@ -128,7 +128,7 @@ def test_a_large_files_checksum_is_of_its_parts_and_lasts_until_it_changes(tmp_p
     expected = "parts:" + sha256(f"{sha256(b'abcd')}  -\n{sha256(b'ef')}  -\n".encode())
     assert checksums.of_file(file) == expected
     (note,) = (tmp_path / "checksums").iterdir()
-    note.write_text("0" * 64)
+    checksums.write_entry(note, b"0" * 64)
     assert checksums.of_file(file) == "0" * 64
     note.write_text("0" * 9)
     assert checksums.of_file(file) == expected

@@ -83,10 +83,10 @@ def test_least_squares_keeps_nndsvds_zeros_unless_told():
 
 
 def test_random_starts_have_their_distributions():
-    w, h = starts.uniform_start(0, (20_000, 10_000))(3, 1)
+    w, h = starts.uniform_start(0, (20_000, 10_000), 3, 1)
     assert 0 < w.min() < w.max() <= 1
     assert np.percentile(np.vstack([w, h]), [10, 50, 90]) == pytest.approx([0.1, 0.5, 0.9], abs=0.01)
-    drawn = np.vstack(starts.half_normal_start(0, (20_000, 10_000), mean=12)(3, 1))
+    drawn = np.vstack(starts.half_normal_start(0, (20_000, 10_000), 12, 3, 1))
     assert [drawn.mean(), np.square(drawn).mean()] == pytest.approx([2 * np.sqrt(2 / np.pi), 4], rel=0.02)
 
 

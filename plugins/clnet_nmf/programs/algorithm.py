@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -15,7 +16,8 @@ from clnet_nmf.programs.clustering import LEAST_RUNS, Clustering, Replicates
 from clnet_nmf.programs.refit import Programs
 from clnet_nmf.programs.selection import Selection, select
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
-from clnet_nmf.solver import Fit, Schedule, Solver
+from clnet_nmf.runner import Schedule
+from clnet_nmf.solver import SPLIT_HELP, Fit, Solver
 from clnet_nmf.starts import half_normal_start
 from clnet_nmf.wording import listing
 
@@ -40,6 +42,7 @@ def programs(
     iterations: Annotated[int, Option("The most iterations of a run.", short="-i", least=1)] = 1000,
     tolerance: Annotated[float, Option("End a run when its gradient falls to this share.", least=0)] = 1e-4,
     precision: Annotated[Precision, Option("Of the restarts' arithmetic.")] = "float32",
+    split: Annotated[bool | None, Option(SPLIT_HELP)] = None,
     clip_negative: Annotated[bool, Option("Set negative values to 0.")] = False,
     save_replicates: Annotated[
         bool, Option("Also write replicates.tsv, the spectra of all restarts.")
@@ -84,8 +87,8 @@ def programs(
         consensus.add(ranks[0], spectra, replicates.genes)
     else:
         schedule = Schedule(iterations, rule="tolerance", tolerance=tolerance)
-        solver = Solver(v.values, Model("frobenius"), schedule, ranks, runs, context)
-        start = half_normal_start(context.seed, v.values.shape, v.mean)
+        solver = Solver(v, Model("frobenius"), schedule, ranks, runs, split, context, with_h=False)
+        start = partial(half_normal_start, context.seed, v.values.shape, v.mean)
         with context.track("Factorising", len(ranks) * runs) as advance:
             try:
                 each_rank(

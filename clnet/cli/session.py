@@ -1,0 +1,33 @@
+"""What a command shares with ``main``, which starts the ranks and has the last word."""
+
+import os
+from typing import TYPE_CHECKING, ClassVar
+
+from clnet.crew.mpi import Cluster
+from clnet.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from clnet.io.checkpoint import Checkpoint
+
+
+class Session:
+    current: ClassVar["Session"]
+
+    def __init__(self) -> None:
+        self.cluster: Cluster | None = None
+        self.checkpoint: Checkpoint | None = None
+
+    @classmethod
+    def begin(cls) -> "Session":
+        cls.current = cls()
+        return cls.current
+
+    def advice(self, error: Exception | None = None) -> list[str]:
+        if isinstance(error, InputError) or not (self.checkpoint and self.checkpoint.holds_work()):
+            return []
+        return [f"The work so far is kept in {self.checkpoint.place.parent}: add --resume to go on."]
+
+    def say_stopped(self) -> None:
+        """This may be on another thread, while the main one holds the terminal's lock."""
+        line = printable(" ".join(["Stopped.", *self.advice()]))
+        os.write(2, f"{line}\n".encode(errors="replace"))

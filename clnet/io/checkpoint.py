@@ -1,0 +1,239 @@
+"""A run's finished pieces, kept on disk so that it can go on after it is killed.
+
+Each file is written on a thread of its own, under another name, and then renamed. Nothing waits for the
+disk: a file that a power cut has torn fails its checksum, and its piece is done again.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import __version__
+from clnet.errors import ClnetError, InputError, examples
+from clnet.io.folder import CHECKPOINT
+from clnet.settings import positive_setting
+
+FORMAT_VERSION = 1
+HEADER = "checkpoint.json"
+_SECONDS = 20.0
+_PIECE = re.compile(r"[0-9a-f]{16}-([0-9]+)-([0-9]+)\.(done|begun)\.npz")
+_AGAIN = "To start again, leave out --resume and add --force."
+
+Identity = Mapping[str, Any]
+"""What a result depends on, each under the name that its user knows it by."""
+
+
+class Finished(Exception):
+    """The run that was to be resumed has its result already."""
+
+
+class Checkpoint:
+    """In the ``folder`` of a result, which the caller has claimed. ``finished`` is the fingerprint of the
+    result there, if that must not be replaced.
+    """
+
+    def __init__(self, folder: Path, resume: bool, force: bool = False, finished: str | None = None) -> None:
+        self.place, self.seconds = (
+            folder / CHECKPOINT,
+            positive_setting("CLNET_CHECKPOINT_SECONDS") or _SECONDS,
+        )
+        self.resumed = False
+        self._resume, self._finished = resume, finished
+        self._writer, self._last = ThreadPoolExecutor(1), list[Future[None]]()
+        self._journals, self._opened, self._failure, self._warned = Counter[str](), False, "", False
+        if self.holds_work() and not (resume or force):
+            raise InputError(
+                f"{folder} holds an unfinished run. Go on with it by adding --resume, start again with "
+                "--force, or choose another folder with -o."
+            )
+
+    def holds_work(self) -> bool:
+        return (self.place / HEADER).is_file() and any(self.place.glob("*.npz"))
+
+    def open(
+        self, identity: Callable[[], Identity], note: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        """The identity may have to wait for checksums, so only a run that resumes asks for it at once."""
+        self._identity, self.warn = identity, warn
+        if self._finished is not None:
+            if self._finished != fingerprint(identity()):
+                raise InputError(
+                    f"{self.place.parent} holds a finished result of other inputs or options. Replace it "
+                    "with --force, or choose another folder with -o."
+                )
+            with suppress(InputError):  # what another run has left stays
+                self._check(identity())
+                self.remove()
+            raise Finished
+        if self._resume and self.holds_work():
+            self._check(identity())
+            self.resumed = True
+            note(f"Resuming from {self.place}.")
+        else:
+            if self._resume:
+                note(f"{self.place.parent} has no checkpoint, so the run starts from the beginning.")
+            self.remove()
+        self._opened = True
+
+    def journal(self, name: str, count: int) -> "Journal":
+        self._journals[name] += 1
+        key = json.dumps([name, self._journals[name], int(count)])
+        return Journal(self, hashlib.sha256(key.encode()).hexdigest()[:16], count)
+
+    def write(self, name: str, fill: Callable[[BinaryIO], object], outdated: str) -> None:
+        """One file at most waits behind the one that is being written."""
+        while len(self._last) > 1:
+            self._last.pop(0).result()
+        if not self._failure:
+            self._last.append(self._writer.submit(self._write, name, fill, outdated))
+        elif not self._warned:
+            self._warned = True
+            self.warn(
+                f"{self.place}: the checkpoint cannot be written ({self._failure}). The run goes on, but "
+                "what it does from here cannot be resumed. Free some space before it writes its result."
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Bad input would fail in the same way again, so it leaves nothing to resume."""
+        self._writer.shutdown()
+        if self._opened and (error is None or (isinstance(error, InputError) and not self.resumed)):
+            self.remove()
+
+    def remove(self) -> None:
+        try:
+            (self.place / HEADER).unlink(missing_ok=True)  # without it, the rest counts for nothing
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.place)
+        except OSError as error:
+            raise ClnetError(f"{self.place} cannot be removed ({error}). Move it out of the way.") from error
+
+    def _check(self, identity: Identity) -> None:
+        file = self.place / HEADER
+        try:
+            header = json.loads(file.read_bytes())
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{file} is from a newer clnet. Upgrade clnet to resume it. {_AGAIN}")
+            stored, now = dict(header["run"]), json.loads(json.dumps(identity))
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{file} is damaged, so the run cannot be resumed. {_AGAIN}") from error
+        changes = [_change(name, stored.get(name), now.get(name)) for name in stored | now]
+        if any(changes):
+            raise InputError(
+                f"{file} belongs to a different run: {examples(filter(None, changes))}. Resume with the "
+                f"inputs and options that it had. {_AGAIN}"
+            )
+
+    def _write(self, name: str, fill: Callable[[BinaryIO], object], outdated: str) -> None:
+        try:
+            if not (self.place / HEADER).exists():
+                header = {"format_version": FORMAT_VERSION, "clnet_version": __version__}
+                text = json.dumps(header | {"run": self._identity()}, indent=2) + "\n"
+                self.place.mkdir(exist_ok=True)
+                _replace(self.place / HEADER, lambda stream: stream.write(text.encode()))
+            _replace(self.place / name, fill)
+            if outdated != name:
+                (self.place / outdated).unlink(missing_ok=True)
+        except OSError as error:
+            self._failure = error.strerror or str(error)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A piece's answer if it is ``done``, or else the state that it had reached."""
+
+    items: slice
+    done: bool
+    file: Path
+
+    def read(self) -> tuple[list[NDArray[Any]], list[str]]:
+        """Its arrays, and the warnings that came with them."""
+        with np.load(self.file) as held:
+            return [held[f"arr_{number}"] for number in range(len(held) - 1)], held["warnings"].tolist()
+
+
+class Journal:
+    """The pieces of one shared job."""
+
+    def __init__(self, checkpoint: Checkpoint, key: str, count: int) -> None:
+        self.seconds = checkpoint.seconds
+        self._checkpoint, self._key, self._count = checkpoint, key, count
+
+    def entries(self) -> list[Entry]:
+        """Those that are sound. No two overlap."""
+        files = self._checkpoint.place.glob(f"{self._key}-*") if self._checkpoint.resumed else ()
+        found = [
+            Entry(slice(int(parts[1]), int(parts[2])), parts[3] == "done", file)
+            for file in sorted(files)
+            if (parts := _PIECE.fullmatch(file.name))
+        ]
+        entries, free = [], np.ones(self._count, bool)
+        for entry in sorted(found, key=lambda each: not each.done):
+            if not (entry.items.start < entry.items.stop <= self._count and free[entry.items].all()):
+                continue
+            if _is_sound(entry.file):
+                free[entry.items] = False
+                entries.append(entry)
+            else:
+                self._checkpoint.warn(f"{entry.file} is damaged, so that piece is done again.")
+                with suppress(OSError):
+                    entry.file.unlink()
+        return entries
+
+    def write(
+        self, items: slice, arrays: Sequence[NDArray[Any]], warnings: Sequence[str], done: bool
+    ) -> None:
+        stem = f"{self._key}-{items.start}-{items.stop}"
+        named: dict[str, Any] = {f"arr_{number}": array for number, array in enumerate(arrays)}
+        named["warnings"] = np.array(warnings, str)  # the last, which shows that none is missing
+        self._checkpoint.write(
+            f"{stem}.{'done' if done else 'begun'}.npz",
+            lambda stream: np.savez(stream, **named),
+            outdated=f"{stem}.begun.npz",
+        )
+
+
+def fingerprint(identity: Identity) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def _change(name: str, before: Any, now: Any) -> str:
+    if before == now:
+        return ""
+    if any("sha256" in str(each) for each in (before, now)):
+        return f"{name} has changed"
+    return f"{name} was {'left out' if before is None else before}"
+
+
+def _is_sound(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return archive.namelist()[-1] == "warnings.npy" and archive.testzip() is None
+    except Exception:  # a damaged archive can raise nearly anything
+        return False
+
+
+def _replace(file: Path, fill: Callable[[BinaryIO], object]) -> None:
+    draft = file.with_name("draft")
+    try:
+        with draft.open("wb") as stream:
+            fill(stream)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,139 @@
+"""Checkpoints, with runs that are cut off inside this process."""
+
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clnet
+from clnet.engine.core import Engine
+from jobs import JOBS, CutError, assert_same, expression, names, run
+
+STORED = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture(autouse=True)
+def at_every_step(monkeypatch):
+    monkeypatch.setenv("CLNET_CHECKPOINT_SECONDS", "1e-9")
+    monkeypatch.setattr("clnet.crew.station._ADVANCE_SECONDS", 0)
+    monkeypatch.setattr("clnet_activity.signature._BLOCK_CELLS", 600)
+
+
+def cut(job, folder, share, engines=(None,), **options):
+    with pytest.raises(CutError):
+        run(job, engines, folder, share, **options)
+    return sorted(folder.glob("*/*.npz"))
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_run_that_is_cut_twice_gives_the_same_numbers(job, device, tmp_path):
+    engines = [Engine(device)]
+    for share in (0.45, 0.8):
+        kept = cut(job, tmp_path, share, engines)
+    assert kept
+    resumed, calm = run(job, engines, tmp_path), run(job, engines)
+    assert_same(resumed, calm)
+    assert (resumed.record["resumed"], calm.record["resumed"]) == (True, False)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("workers", [1, 2], ids=["whole", "split"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stable_tests": 4},
+        {"tolerance": 1e-4},
+        {"method": "frobenius", "tolerance": 1e-3},
+        {"method": "nsnmf", "stop": "limit"},
+    ],
+    ids=str,
+)
+def test_an_nmf_goes_on_from_the_middle_of_a_run(
+    where, every_device, workers, options, tmp_path, monkeypatch
+):
+    job = "nmf", expression(50, 12), {"k": 3, "runs": 3, "iterations": 150, "split": workers > 1, **options}
+    engines = [None if where == "numpy" else Engine(every_device[where]) for _ in range(workers)]
+    calm = run(job, engines)
+    assert [file.suffixes for file in cut(job, tmp_path, 0.22, engines)] == [[".begun", ".npz"]]
+    monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
+    assert_same(run(job, engines, tmp_path), calm)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
+    shutil.copytree(STORED / job.replace(":", "-"), tmp_path / "clnet-checkpoint")
+    fresh = run(job, folder=tmp_path / "fresh")
+    monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
+    resumed = run(job, folder=tmp_path)
+    done = [each.record["devices"][0]["items"] for each in (resumed, fresh)]
+    assert done[0] < done[1] or job == "programs"  # its one batch had begun
+    assert_same(resumed, fresh, within=2e-3 if job in ("nmf", "programs") else 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"resamples": 31}, "--resamples was 30"),
+        ({"dpi": False}, "--dpi was left out"),
+        ({"regulators": names(21)}, "--regulators has changed"),
+        ({"data": expression(60, 121)}, "the input has changed"),
+        ({"missing": "drop"}, "--missing was left out"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_another_run_is_refused_and_costs_nothing(tmp_path, change, message):
+    kept = cut("aracne", tmp_path, 0.5)
+    with pytest.raises(clnet.InputError, match=f"different run: {message}"):
+        run("aracne", folder=tmp_path, **change)
+    assert sorted(tmp_path.glob("*/*.npz")) == kept
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('{"format_version": 2}', "from a newer clnet"), ("{", "damaged"), ("[]", "damaged")],
+)
+def test_a_strange_header_is_refused(tmp_path, text, message):
+    cut("aracne", tmp_path, 0.5)
+    (tmp_path / "clnet-checkpoint/checkpoint.json").write_text(text)
+    with pytest.raises(clnet.InputError, match=message):
+        run("aracne", folder=tmp_path)
+
+
+def test_damaged_pieces_are_done_again(tmp_path):
+    first, second, third, *_ = cut("aracne", tmp_path, 0.9)
+    first.write_bytes(b"")
+    second.write_bytes(second.read_bytes()[:-30])
+    (flipped := bytearray(third.read_bytes()))[len(third.read_bytes()) // 2] ^= 1
+    third.write_bytes(flipped)
+    with pytest.warns(clnet.ClnetWarning, match="done again") as warnings:
+        assert_same(run("aracne", folder=tmp_path), run("aracne"))
+    assert len(warnings) == 3
+
+
+def test_a_full_disk_costs_only_the_checkpoint(tmp_path, monkeypatch):
+    def full(stream, *arrays, **more):
+        stream.write(b"PK")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full)
+    with pytest.warns(clnet.ClnetWarning, match="cannot be written .No space") as warnings:
+        assert_same(run("aracne", folder=tmp_path), run("aracne"))
+    assert len(warnings) == 1
+
+
+def test_bad_input_leaves_no_checkpoint(tmp_path):
+    with pytest.raises(clnet.InputError, match="too few"):
+        run("aracne", folder=tmp_path, resamples=2)
+    assert not any(tmp_path.iterdir())
+
+
+def test_python_resumes_from_a_folder(tmp_path):
+    cut("aracne", tmp_path, 0.5)
+    assert json.loads(next(tmp_path.glob("*/*.json")).read_text())["format_version"] == 1
+    data, options = JOBS["aracne"]
+    result = clnet.run("aracne", data, **options, resume=tmp_path)
+    assert result.record["devices"][0]["items"] < 20
+    assert_same(result, run("aracne"))

@@ -1,0 +1,108 @@
+"""The crew, on threads."""
+
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+
+import clnet
+from clnet.context import Reporter
+from clnet.crew.pool import Pool
+from clnet.engine.core import Engine
+from jobs import JOBS, assert_same, run
+
+
+class Worker:
+    def __init__(self, context, name=""):
+        self.context, self.name = context, name
+
+    def squares(self, piece):
+        self.context.warn("the same everywhere")
+        piece.advance(0.5)
+        return (np.arange(piece.items.start, piece.items.stop) ** 2,)
+
+
+@pytest.fixture
+def context():
+    context = clnet.Context(5, Reporter())
+    context._pool = Pool(context, [None] * 3)
+    yield context
+    context._pool.close()
+
+
+def test_answers_come_in_order_and_a_warning_once(context):
+    told = []
+    with pytest.warns(clnet.ClnetWarning) as warnings:
+        answers = list(context.crew(Worker).share("squares", Worker.squares, 50, told.append, most=4))
+    assert [(items.start + at, value) for items, (own,) in answers for at, value in enumerate(own)] == [
+        (number, number**2) for number in range(50)
+    ]
+    assert (sum(told), len(warnings), sum(context._pool.items)) == (50, 1, 50)
+
+
+def test_a_busy_worker_holds_up_no_other(context):
+    others_done, takers = threading.Event(), {}
+
+    def work(worker, piece):
+        takers[piece.items.start] = worker.name
+        if piece.items.start == 0:
+            assert others_done.wait(60)
+        elif len(takers) == 20:
+            others_done.set()
+        return ()
+
+    crew = context.crew([partial(Worker, name=name) for name in "abc"])
+    assert len(list(crew.share("wait", work, 20, most=1))) == 20
+    assert list(takers.values()).count("a") == 1
+    assert crew.each(lambda worker: (worker.name, worker.context.seed)) == [("a", 5), ("b", 5), ("c", 5)]
+    assert crew.first.name == "a"
+
+
+def test_a_failure_stops_the_others_and_leaves_the_crew_usable(context):
+    def work(worker, piece):
+        if piece.items.start == 1:
+            raise clnet.DeviceError("The card fell out.")
+        for _ in range(6000):
+            piece.advance(0)
+            time.sleep(0.01)
+        worker.name = "never stopped"
+
+    crew = context.crew(Worker)
+    with pytest.raises(clnet.DeviceError, match=r"^On NumPy: The card fell out\.$"):
+        list(crew.share("fails", work, 9))
+    assert crew.each(lambda worker: worker.name) == [""] * 3
+
+
+@pytest.mark.parametrize("answer", [None, np.zeros(3), ([1],), (np.array(["a"], object),)])
+def test_an_answer_must_suit_a_checkpoint(context, answer):
+    with pytest.raises(TypeError, match="tuple of plain NumPy arrays"):
+        list(context.crew(Worker).share("odd", lambda worker, piece: answer, 1))
+
+
+def test_a_crew_takes_one_job_at_a_time(context):
+    crew = context.crew(Worker)
+    next(answers := crew.share("first", lambda worker, piece: (), 9))
+    with pytest.raises(RuntimeError, match="still at work"):
+        crew.each(repr)
+    answers.close()
+    assert len(crew.each(repr)) == 3
+
+
+def test_workers_divide_the_machines_memory(context, monkeypatch):
+    monkeypatch.setattr("clnet.context.machine_memory", lambda: 9 * 10**9)
+    context.require_memory(4e9, "This", "Do less.")
+    with pytest.raises(clnet.InputError, match=r"needs 4\.0 GB .* 3\.0 GB for each of its 3 workers"):
+        context.crew(lambda own: own.require_memory(4e9, "This", "Do less."))
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_unlike_devices_give_what_one_gives(job, device):
+    shared = run(job, [Engine(device), None, Engine(device)])
+    assert sum(each["items"] > 0 for each in shared.record["devices"]) > 1
+    assert_same(run(job), shared, within=2e-3 if job in ("nmf", "programs") else 0)
+
+
+def test_a_run_says_when_it_leaves_devices_idle():
+    assert "ran on NumPy alone" in run("aracne", [None, None], resampling="none").record["warnings"][-1]

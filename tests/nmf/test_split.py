@@ -1,0 +1,84 @@
+"""One factorisation on several devices, against the oracle and against one device."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import clnet
+from clnet.engine.core import Engine
+from clnet_nmf.split import is_worthwhile, spans_of
+from jobs import assert_same, expression, numbers, run
+
+
+def counts(shape, form=np.asarray):
+    return clnet.Matrix(form(expression(*shape).values * (numbers("kept", *shape, 3) > 0)))
+
+
+def several(engine, count=3):
+    return [engine and Engine(engine.device, None, engine._work_group_size) for _ in range(count)]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("shape", [(41, 30), (30, 41)], ids=["tall", "wide"])
+@pytest.mark.parametrize(
+    "options",
+    [{"stable_tests": 2}, {"method": "nsnmf", "tolerance": 1e-3}, {"method": "frobenius", "tolerance": 0.02}],
+    ids=["kl", "nsnmf", "frobenius"],
+)
+def test_a_split_agrees_to_rounding(where, form, shape, options, every_device):
+    """Each slab is wider than it is long, and the runs of a batch end at different times."""
+    job = "nmf", counts(shape, form), {"k": 3, "runs": 3, "iterations": 95, **options}
+    engine = None if where == "numpy" else Engine(every_device[where])
+    whole, split = run(job, [engine]), run(job, several(engine), split=True)
+    assert split["runs"]["iterations"].tolist() == whole["runs"]["iterations"].tolist()
+    for name in ("W", "H"):
+        assert 0 < np.linalg.norm(split[name] - whole[name]) < 2e-5 * np.linalg.norm(whole[name])
+    assert split["runs"]["objective"].tolist() == pytest.approx(whole["runs"]["objective"].tolist(), rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(41, 30), (30, 41)], ids=["tall", "wide"])
+def test_in_float64_a_split_follows_the_formula(backend_engine, shape):
+    data, w, h = counts(shape), 1 + numbers("w", shape[0], 3, 9), 1 + numbers("h", 3, shape[1], 9)
+    options = {"w0": w, "h0": h, "iterations": 7, "precision": "float64"}
+    result = run(("nmf", data, options), several(backend_engine))
+    for _ in range(7):
+        h = h * (w.T @ (data.values / (w @ h))) / w.sum(axis=0)[:, None]
+        w = w * (data.values / (w @ h) @ h.T) / h.sum(axis=1)
+    assert result["W"].to_numpy() @ result["H"].to_numpy() == pytest.approx(w @ h, rel=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(41, 30), (30, 41)], ids=["tall", "wide"])
+def test_a_projection_and_programs_can_be_split(shape):
+    projection = "nmf", counts(shape), {"project": 1 + numbers("w", shape[0], 3, 9), "iterations": 30}
+    assert_same(run(projection, [None] * 2), run(projection), within=1e-4)
+    assert_same(run("programs", [None] * 2, split=True), run("programs"), within=2e-3)
+
+
+def test_no_device_holds_all_of_a_matrix_that_is_too_large_for_one(device):
+    data = expression(6000, 200)
+    job, size = ("nmf", data, {"k": 2, "runs": 2, "iterations": 20}), data.values.size * 4
+    split = run(job, [Engine(device, 0.7 * size / 1e6) for _ in range(3)])
+    assert all(size / 3 < each["peak_memory"] < 0.7 * size for each in split.record["devices"])
+    assert split["H"].to_numpy() == pytest.approx(run(job)["H"].to_numpy(), rel=1e-4)
+
+
+def test_when_a_matrix_is_split():
+    values = np.ones((100, 10), np.float32)
+    assert is_worthwhile(values, 30, [4000, 10**9])
+    assert not is_worthwhile(values, 30, [10**9, 10**9])
+    assert is_worthwhile(values, 1, [None, None])
+    assert not is_worthwhile(values, 1, [10**9, 10**10])
+    with pytest.raises(clnet.InputError, match="--split needs from 2"):
+        run("nmf", split=True)
+
+
+@given(st.integers(6, 60), st.lists(st.integers(1, 10**10), min_size=2, max_size=6), st.booleans())
+def test_spans_cover_the_longer_axis(long, budgets, dense):
+    values = np.tri(long, 5)
+    spans = spans_of(values if dense else sparse.csc_array(values), budgets)
+    assert [row for span in spans for row in range(long)[span]] == list(range(long))
+    assert len(spans) == len(budgets)
+    assert all(span.stop > span.start for span in spans)
+    assert spans_of(np.ones((5, 40)), [1, 3]) == [slice(0, 10), slice(10, 40)]
