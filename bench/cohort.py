@@ -12,13 +12,15 @@ import numpy as np
 FACTORS = 40
 
 
-def simulate(genes, samples):
+def simulate(genes, samples, draws=None):
+    """With other `draws`, it gives other samples of the same genes."""
     random = np.random.default_rng(0)
+    draws = draws or random
     weights = random.standard_normal((genes, FACTORS)) / np.arange(1, FACTORS + 1) ** 0.6
-    values = weights @ random.standard_normal((FACTORS, samples))
-    modules = random.standard_normal((max(2, genes // 100), samples))
+    values = weights @ draws.standard_normal((FACTORS, samples))
+    modules = draws.standard_normal((max(2, genes // 100), samples))
     values += modules[random.integers(len(modules), size=genes)] * random.gamma(1.0, 0.7, (genes, 1))
-    values += random.standard_normal(values.shape) * random.uniform(0.8, 2.0, (genes, 1))
+    values += draws.standard_normal(values.shape) * random.uniform(0.8, 2.0, (genes, 1))
     values = values / values.std(axis=1, keepdims=True) + random.uniform(2, 10, (genes, 1))
     return np.logaddexp(0, values).astype(np.float32)
 

@@ -12,7 +12,7 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -129,10 +129,12 @@ def _runner(algorithm: str, data: Any, options: dict[str, Any]) -> Callable[...,
             opened._memory.spoil = True
             return opened
 
+        def engines() -> "list[Engine | None]":
+            return [engine(number) for number in range(workers)]
+
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
             try:
-                engines = partial(list, map(engine, range(workers)))
                 result = execute(algorithm, data, options, engines, seed, Reporter(), megabytes)
             except Exception as error:
                 error.add_note(f"This was the run of {algorithm} {where}.")

@@ -50,6 +50,8 @@ class Cluster:
                 f"clnet was started as {size} MPI ranks, and mpi4py is not installed. Install clnet's mpi "
                 f"extra (pip install mpi4py), or start it without mpiexec or srun. {_SEPARATE}"
             )
+        # Else MPI's survey of the hardware loads the OpenCL drivers, before they are checked and set up.
+        os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")
         try:
             from mpi4py import MPI
             from mpi4py.util import pkl5
@@ -69,6 +71,8 @@ class Cluster:
 
     def meet(self, arguments: Sequence[str]) -> None:
         """Every rank must call this, and each raises the same error."""
+        from clnet.engine.drivers import limit_cpu_threads
+
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         own = socket.gethostname(), cores, [__version__, *arguments]
         self.hosts, bindings, commands = zip(*self._world.allgather(own), strict=True)
@@ -79,9 +83,9 @@ class Cluster:
             )
         here = [rank for rank, host in enumerate(self.hosts) if host == own[0]]
         self.neighbours = len(here)
-        threads = (len(cores) or os.cpu_count() or 1) // sum(bindings[rank] == cores for rank in here)
-        for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"):  # else each takes all the cores
-            os.environ.setdefault(name, str(max(1, threads)))
+        limit_cpu_threads(
+            (len(cores) or os.cpu_count() or 1) // sum(bindings[rank] == cores for rank in here)
+        )
 
     def order(self, rank: int, order: "Order") -> None:
         self._world.send(pack(order), rank, _ORDER)

@@ -24,7 +24,7 @@ class Pool:
     """Stations are numbered: this process's ``engines``, and then the other ranks of the ``cluster``.
 
     A lone station works on the caller's thread, where Ctrl-C and a traceback reach it directly. With
-    ``pickling``, threads stand in for ranks: they get copies of their orders, and give copies of their answers.
+    ``pickling``, threads stand in for ranks: they get copies of orders, and give copies of answers.
     """
 
     def __init__(

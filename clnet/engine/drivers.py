@@ -21,12 +21,14 @@ from typing import TYPE_CHECKING
 from clnet.child import run_module
 from clnet.engine import pocl_cache
 from clnet.engine.cache import entry_for, read_entry, write_entry
+from clnet.ops.threads import cores
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 TRIAL_SECONDS = 60
 _NO_PLATFORM = -1001
+_THREAD_SETTINGS = "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"
 
 
 @cache
@@ -35,6 +37,8 @@ def load_platforms() -> "tuple[list[cl.Platform], list[str]]":
     if os.environ.get("CLNET_NO_OPENCL", "0") not in ("", "0"):
         return [], ["OpenCL is turned off by CLNET_NO_OPENCL."]
     folder = pocl_cache.work_folder()
+    if cores() != os.cpu_count():
+        limit_cpu_threads(cores())
     problems: list[str] = []
     record = entry_for("checked", "load", *_installed_drivers())
     failure = None if read_entry(record) else _trial("load")
@@ -57,6 +61,12 @@ def load_platforms() -> "tuple[list[cl.Platform], list[str]]":
             "free and is not mounted noexec. Set TMPDIR or CLNET_CACHE to one."
         )
     return platforms, problems
+
+
+def limit_cpu_threads(count: int) -> None:
+    """PoCL starts a thread for each of the machine's cores, even if this process may use only a few."""
+    if not any(name in os.environ for name in _THREAD_SETTINGS):
+        os.environ.update(dict.fromkeys(_THREAD_SETTINGS, str(max(1, count))))
 
 
 def list_platforms() -> "list[cl.Platform]":

@@ -73,7 +73,10 @@ def correlations(
 
     products = np.empty(len(left_rows))
     _by_blocks(multiply, len(products), left.shape[1] // 2 + 1)
-    squares = dots(left, left).astype(np.float64)[left_rows] * dots(right, right)[right_rows]
+    of_left = dots(left, left)
+    squares = (
+        of_left.astype(np.float64)[left_rows] * (of_left if right is left else dots(right, right))[right_rows]
+    )
     return np.asarray(products / np.sqrt(np.maximum(squares, 1)))
 
 

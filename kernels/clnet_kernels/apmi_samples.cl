@@ -147,7 +147,7 @@ kernel void apmi_samples(TASKS, global const uchar *restrict regulator_tops,
     // The pyramid's room now serves the deep cells: a stack, a batch from its top, and the batch's tables.
     local uint *stack = room, *batch = stack + 2 * STACK, *tables = batch + 2 * BATCH;
     uint unwalked = listed, waiting = 0;
-    while (waiting || unwalked) {
+    do {  // PoCL miscompiles barriers in a loop that may be skipped
         const uint taken = min(waiting ? waiting : unwalked, (uint)BATCH);
         EACH(i, 0, 2 * taken) {
             batch[i] = waiting ? stack[2 * (waiting - taken) + i]
@@ -188,7 +188,7 @@ kernel void apmi_samples(TASKS, global const uchar *restrict regulator_tops,
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         waiting = height;
-    }
+    } while (waiting || unwalked);
 
     // OpenCL 1.2 has no atomics of 64 bits, so the work-items add their sums 16 bits at a time.
     for (uint i = 0; i < 4 && sum; i++)

@@ -13,16 +13,16 @@ from clnet_aracne.cost import Job
 MIN_SAMPLES = 8
 _ADVISED_SAMPLES = 100
 _GENES_TO_TELL_SAMPLES_APART = 20
-_BLOCK_CELLS = 1 << 24
+_BLOCK_CELLS, _THREADS = 1 << 17, 16
 
 
 @dataclass(frozen=True)
 class Genes:
-    """The regulators by name, then the other genes by name. ``blocks`` yields runs of them, with values."""
+    """The regulators by name, then the other genes by name. ``values`` gives a run of them, dense."""
 
     names: NDArray[np.object_]
     job: Job
-    blocks: Callable[[], Iterator[tuple[slice, NDArray[np.float64]]]]
+    values: Callable[[slice], NDArray[np.float64]]
     order: NDArray[np.uint32]
 
     @property
@@ -31,8 +31,11 @@ class Genes:
 
     def spearman(self, regulator: NDArray[np.intp], target: NDArray[np.intp]) -> NDArray[np.float64]:
         ranks = np.empty(self.order.shape, np.int32)
-        for run, values in self.blocks():
-            ranks[run] = ops.centred_ranks(values, self.order[run])
+
+        def rank(run: slice) -> None:
+            ranks[run] = ops.centred_ranks(self.values(run), self.order[run])
+
+        list(_by_blocks(rank, self.job))
         return ops.correlations(ranks, regulator, ranks, target)
 
 
@@ -65,22 +68,27 @@ def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: C
     job = Job(len(rows), len(listed.intersection(rows)), len(data.samples), ranking)
     job.check(data, context)
 
-    def blocks() -> Iterator[tuple[slice, NDArray[np.float64]]]:
-        for run in ops.slices(job.genes, _BLOCK_CELLS // job.samples):
-            yield run, _dense(held[rows[run]])
+    names, order = [data.genes[row] for row in rows], np.empty((job.genes, job.samples), np.uint32)
 
-    names = [data.genes[row] for row in rows]
-    order, prints = np.empty((job.genes, job.samples), np.uint32), np.zeros(job.samples, np.uint64)
-    for run, values in blocks():
-        order[run] = ops.sorted_order(values, names[run], context.seed)
-        prints += _fingerprints(values, run.start)
+    def values(run: slice) -> NDArray[np.float64]:
+        return _dense(held[rows[run]])
+
+    def sort(run: slice) -> NDArray[np.uint64]:
+        order[run] = ops.sorted_order(block := values(run), names[run], context.seed)
+        return _fingerprints(block, run.start)
+
+    prints = np.asarray(sum(_by_blocks(sort, job)))
     if len(rows) >= _GENES_TO_TELL_SAMPLES_APART and (repeats := _repeated_samples(prints)):
         first, second = (data.samples[column] for column in repeats[0])
         context.warn(
             f"{data.source}: some samples are exact copies of others ({len(repeats):,}), such as {second} of "
             f"{first}. Copies make unrelated genes look dependent; keep one of each."
         )
-    return Genes(np.array(names, object), job, blocks, order)
+    return Genes(np.array(names, object), job, values, order)
+
+
+def _by_blocks(work: Callable[[slice], Any], job: Job) -> Iterator[Any]:
+    return ops.thread_map(work, ops.slices(job.genes, _BLOCK_CELLS // job.samples), _THREADS)
 
 
 def _dense(values: Any) -> NDArray[np.float64]:

@@ -111,7 +111,7 @@ def nmf(
 
     solver = Solver(v, model, schedule, ranks, runs, split, context)
     start = opening.start(v, model, w, h, context.seed)
-    with context.track("Factorising", len(ranks) * runs) as advance:
+    with context.track("Factorising", len(ranks) * runs) as advance, context.stage("fit"):
         results = each_rank(
             ranks, lambda rank: gather(solver.fits(rank, start, advance), labels, consensus, context), context
         )

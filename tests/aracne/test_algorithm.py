@@ -169,7 +169,7 @@ def test_a_threshold_out_of_reach_is_called_that():
 def test_without_regulators_the_cost_is_stated(caplog):
     with caplog.at_level("INFO", "clnet"):
         network = aracne(regulators=None)["network"]
-    assert "all 40 genes are regulators. That costs 780 pairs in each of 100 resamples" in caplog.text
+    assert "All 40 genes are regulators. That costs 780 pairs in each resample" in caplog.text
     assert set(edges(network)) == {(b, a) for a, b in edges(network)} != set()
 
 

@@ -165,6 +165,6 @@ def test_a_killed_runs_lock_needs_deleting_only_without_file_locks(tmp_path, mon
     monkeypatch.setattr("fcntl.flock", unsupported)
     write(tmp_path, force=True, a="two")
     (tmp_path / ".clnet-lock").write_text("process 1 on node7\n")
-    with pytest.raises(clnet.InputError, match="node7.*delete"):
+    with pytest.raises(clnet.InputError, match=r"node7.*delete"):
         write(tmp_path, force=True, a="three")
     assert (tmp_path / "a").read_text() == "two"

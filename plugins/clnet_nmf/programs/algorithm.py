@@ -89,7 +89,7 @@ def programs(
         schedule = Schedule(iterations, rule="tolerance", tolerance=tolerance)
         solver = Solver(v, Model("frobenius"), schedule, ranks, runs, split, context, with_h=False)
         start = partial(half_normal_start, context.seed, v.values.shape, v.mean)
-        with context.track("Factorising", len(ranks) * runs) as advance:
+        with context.track("Factorising", len(ranks) * runs) as advance, context.stage("fit"):
             try:
                 each_rank(
                     ranks, lambda rank: consensus.add_fits(rank, solver.fits(rank, start, advance)), context
