@@ -116,6 +116,11 @@ def nvidia_advice(root: Path = Path("/")) -> str | None:
     signs = (root / "proc/driver/nvidia", root / "dev/nvidiactl")
     if not any(sign.exists() for sign in signs) and not _has_nvidia_card(root):
         return None
+    if "OMPI_COMM_WORLD_SIZE" in os.environ and "nvidia" not in os.environ.get("OCL_ICD_FILENAMES", "nvidia"):
+        return (
+            "This machine has an NVIDIA card, but its driver is not in OCL_ICD_FILENAMES, which Open MPI can "
+            "cut short. Before mpiexec, export HWLOC_COMPONENTS=-opencl."
+        )
     return (
         "This machine has an NVIDIA card, but NVIDIA's OpenCL driver offers no device. "
         "If nvidia-smi works, register the driver: "

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import stats
+from scipy import sparse, stats
 
 import clnet
 import oracles
@@ -171,6 +171,30 @@ def test_without_regulators_the_cost_is_stated(caplog):
         network = aracne(regulators=None)["network"]
     assert "All 40 genes are regulators. That costs 780 pairs in each resample" in caplog.text
     assert set(edges(network)) == {(b, a) for a, b in edges(network)} != set()
+
+
+@pytest.mark.parametrize(
+    ("genes", "samples", "options", "remedy"),
+    [
+        (3000, 10, {}, "List fewer regulators with -r"),
+        (1000, 10, {"ranking": True}, "Leave out --ranking"),
+        (10, 3000, {}, "Keep fewer genes or samples"),
+    ],
+)
+def test_a_job_that_cannot_fit_is_refused_before_it_starts(monkeypatch, genes, samples, options, remedy):
+    monkeypatch.setattr("clnet.context.machine_memory", lambda: 50_000_000)
+    monkeypatch.setattr(clnet.ops, "sorted_order", None)
+    with pytest.raises(clnet.InputError, match=f"needs .* GB of memory, .* {remedy}"):
+        clnet.run("aracne", np.random.default_rng(0).random((genes, samples)), device="numpy", **options)
+
+
+def test_a_sparse_matrix_is_never_dense_as_a_whole(monkeypatch):
+    values = np.rint(np.maximum(DATA.values, 0))
+    dense = aracne(clnet.Matrix(values, DATA.genes))["network"]
+    monkeypatch.setattr("clnet.matrix.dense", None)
+    monkeypatch.setattr("clnet_aracne.genes._BLOCK_CELLS", 3 * values.shape[1])
+    assert len(dense)
+    assert aracne(clnet.Matrix(sparse.csc_array(values), DATA.genes))["network"].equals(dense)
 
 
 def test_the_smallest_job_runs_with_a_warning():

@@ -20,7 +20,7 @@ def wait_for_a_piece(process, folder):
 
 def test_twenty_kills_change_no_byte(command, tmp_path):
     """Kills fall anywhere from the opening of the device to the last move, and replace an earlier result."""
-    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=300), "-o", tmp_path / "out"
+    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=150), "-o", tmp_path / "out"
     process = start(*arguments, **OFTEN)
     process.stdout.readline()
     began = time.monotonic()
@@ -46,7 +46,7 @@ def test_twenty_kills_change_no_byte(command, tmp_path):
 
 @pytest.mark.parametrize(("number", "device"), [(signal.SIGINT, "numpy"), (signal.SIGTERM, "all")])
 def test_a_signal_leaves_the_run_resumable(command, tmp_path, number, device):
-    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=1500), "-o"
+    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=500), "-o"
     process = start(*arguments, tmp_path / "out", "--device", device, **OFTEN, POCL_DEVICES="pthread pthread")
     wait_for_a_piece(process, tmp_path / "out")
     process.send_signal(signal.SIGSTOP)

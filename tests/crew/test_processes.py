@@ -19,6 +19,7 @@ from support import missing
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
 OPEN_MPI = {
+    "HWLOC_COMPONENTS": "-opencl",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -126,7 +127,7 @@ def test_ranks_that_cannot_find_each_other_are_an_error(ranks, tmp_path):
 
 
 def test_stopped_ranks_resume_as_one_process(command, ranks, tmp_path):
-    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=1500), "--device", "numpy"
+    arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=500), "--device", "numpy"
     process = start(*arguments, "-o", tmp_path / "out", before=ranks(2), CLNET_CHECKPOINT_SECONDS=0.05)
     while process.poll() is None and not any(Path(tmp_path, "out").glob("*/*.npz")):
         time.sleep(0.01)

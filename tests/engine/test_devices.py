@@ -101,6 +101,21 @@ def test_nvidia_hardware_gets_advice(tmp_path, vendor):
     assert ("libnvidia-opencl.so.1" in (drivers.nvidia_advice(tmp_path) or "")) == (vendor == "0x10de")
 
 
+def test_a_driver_that_open_mpi_has_hidden_gets_its_own_advice(tmp_path, monkeypatch):
+    (tmp_path / "proc/driver/nvidia").mkdir(parents=True)
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "libpocl.so.2")
+    assert "HWLOC_COMPONENTS" not in drivers.nvidia_advice(tmp_path)
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    assert "HWLOC_COMPONENTS" in drivers.nvidia_advice(tmp_path)
+
+
+def test_several_devices_can_be_named():
+    assert [parse_device(name) for name in ("1, 0", [2, 3], "ALL")] == [(1, 0), (2, 3), "all"]
+    for wrong in ("0,0", "0,numpy", "0,", [], "-1"):
+        with pytest.raises(clnet.InputError, match="--device is"):
+            parse_device(wrong)
+
+
 def test_device_names(monkeypatch):
     assert [parse_device(name) for name in (None, "NumPy", "2", 0)] == ["auto", "numpy", (2,), (0,)]
     monkeypatch.setenv("CLNET_DEVICE", "gpu")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import clnet
@@ -65,7 +66,31 @@ def test_the_example_of_mi_is_right(site, backend_engine):
     )
 
 
+def test_the_example_of_sharing_is_right(install, site):
+    code = re.search(r"^# clnet_expressed/shuffles.py\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+    hook = "import clnet\n@clnet.hookimpl\ndef clnet_algorithms():\n"
+    install(f"{code}\n{hook}    return [clnet.Algorithm('shuffles', 'Test.', 'theirs:shuffles')]\n")
+    rising = np.arange(30.0)
+    data = np.stack([rising, rising**2, -rising])
+    assert clnet.run("shuffles", data, count=99)["tests"]["pvalue"].tolist() == [0.01, 0.01, 1]
+    clnet.testing.check_sharing("shuffles", data)
+
+    del sys.modules["theirs"]
+    for sound, faulty, error in [
+        ("shuffle:{number}", "shuffle:{number - piece.items.start}", "with 3 workers differ"),
+        ("Shuffler.count, count", "lambda *both: Shuffler.count(*both), count", "fit to pickle"),
+    ]:
+        install(
+            f"{code.replace(sound, faulty)}\n{hook}    return [clnet.Algorithm('s', 'Test.', "
+            "'theirs:shuffles')]\n"
+        )
+        with pytest.raises((AssertionError, TypeError), match=error):
+            clnet.testing.check_sharing("s", dependent_matrix(20, 30))
+        del sys.modules["theirs"]
+
+
 def test_the_reference_leaves_out_no_public_name():
-    members = [name for name in [*vars(clnet.Context), *vars(clnet.Engine)] if not name.startswith("_")]
+    kinds = clnet.Context, clnet.Engine, clnet.Crew, clnet.Piece
+    members = [name for kind in kinds for name in vars(kind) if not name.startswith("_")]
     names = [*clnet.ops.__all__, *clnet.testing.__all__, *members]
     assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", PAGE)] == []
