@@ -10,6 +10,7 @@ from clnet_aracne.null import NULL_GENES
 _LEADER_VALUE, _LEADER_PAIR, _LEADER_RANKED_PAIR = 8, 8, 48
 _DEVICE_VALUE, _DEVICE_PAIR, _DEVICE_RANKED_PAIR = 13, 7, 8
 _DEVICE_WORKING = 1 << 29
+_TABLES_FOR_A_GENE = 8000  # its edges, as measured on the benchmark cohort
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,11 @@ class Job:
     def check(self, data: Matrix, context: Context) -> None:
         """The host of the first device holds the matrix, the ranks and the result."""
         held = 8 * len(data.genes) * self.samples if data.sparse is None else 24 * data.sparse.nnz
-        size = held + self.genes * self.samples * _LEADER_VALUE + self._worker_bytes(context)
+        size = (
+            held
+            + self.genes * (self.samples * _LEADER_VALUE + _TABLES_FOR_A_GENE)
+            + self._worker_bytes(context)
+        )
         size += self._pairs * (_LEADER_PAIR + self.ranking * _LEADER_RANKED_PAIR)
         context.require_memory(size, self._purpose, self._remedy)
         if self.regulators == self.genes:

@@ -176,8 +176,8 @@ def test_without_regulators_the_cost_is_stated(caplog):
 @pytest.mark.parametrize(
     ("genes", "samples", "options", "remedy"),
     [
-        (3000, 10, {}, "List fewer regulators with -r"),
-        (1000, 10, {"ranking": True}, "Leave out --ranking"),
+        (3000, 100, {}, "List fewer regulators with -r"),
+        (1000, 100, {"ranking": True}, "Leave out --ranking"),
         (10, 3000, {}, "Keep fewer genes or samples"),
     ],
 )

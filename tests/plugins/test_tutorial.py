@@ -66,27 +66,33 @@ def test_the_example_of_mi_is_right(site, backend_engine):
     )
 
 
-def test_the_example_of_sharing_is_right(install, site):
-    code = re.search(r"^# clnet_expressed/shuffles.py\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
-    hook = "import clnet\n@clnet.hookimpl\ndef clnet_algorithms():\n"
-    install(f"{code}\n{hook}    return [clnet.Algorithm('shuffles', 'Test.', 'theirs:shuffles')]\n")
-    rising = np.arange(30.0)
-    data = np.stack([rising, rising**2, -rising])
-    assert clnet.run("shuffles", data, count=99)["tests"]["pvalue"].tolist() == [0.01, 0.01, 1]
-    clnet.testing.check_sharing("shuffles", data)
+SHUFFLES = re.search(r"^# clnet_expressed/shuffles.py\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+HOOK = """
+import clnet
+@clnet.hookimpl
+def clnet_algorithms():
+    return [clnet.Algorithm(name="shuffles", summary="Test.", function="theirs:shuffles")]
+"""
 
-    del sys.modules["theirs"]
-    for sound, faulty, error in [
-        ("shuffle:{number}", "shuffle:{number - piece.items.start}", "with 3 workers differ"),
-        ("Shuffler.count, count", "lambda *both: Shuffler.count(*both), count", "fit to pickle"),
-    ]:
-        install(
-            f"{code.replace(sound, faulty)}\n{hook}    return [clnet.Algorithm('s', 'Test.', "
-            "'theirs:shuffles')]\n"
-        )
-        with pytest.raises((AssertionError, TypeError), match=error):
-            clnet.testing.check_sharing("s", dependent_matrix(20, 30))
-        del sys.modules["theirs"]
+
+def test_the_example_of_sharing_is_right(install):
+    install(SHUFFLES + HOOK)
+    data = np.arange(30.0) * [[1], [2], [-1]]
+    assert clnet.run("shuffles", data, count=99)["tests"]["pvalue"].tolist() == [0.01, 0.01, 1]
+    clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
+
+
+@pytest.mark.parametrize(
+    ("sound", "faulty", "message"),
+    [
+        ("{number}", "{number - piece.items.start}", "with 3 workers differ"),
+        ("Shuffler.count,", "lambda *both: Shuffler.count(*both),", "fit to pickle"),
+    ],
+)
+def test_faults_of_sharing_are_found(install, sound, faulty, message):
+    install(SHUFFLES.replace(sound, faulty) + HOOK)
+    with pytest.raises((AssertionError, TypeError), match=message):
+        clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
 
 
 def test_the_reference_leaves_out_no_public_name():
