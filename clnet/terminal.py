@@ -38,17 +38,22 @@ class ProgressReporter(Reporter):
             yield lambda amount: bar.advance(task, amount)
 
     def _plain_lines(self, description: str, total: float) -> Callable[[float], None]:
-        """The gaps between lines grow, so that a long run does not fill its log."""
+        """The gaps between lines grow, so that a long run does not fill its log.
+
+        The speed is taken after the first moments, in which a resumed run passes over what it had done.
+        """
         start, done, due = monotonic(), 0.0, FIRST_LINE_SECONDS
+        since, before = 0.0, 0.0
 
         def advance(amount: float) -> None:
-            nonlocal done, due
+            nonlocal done, due, since, before
             done += amount
-            if (spent := monotonic() - start) >= due and 0 < done < total:
+            if (spent := monotonic() - start) < FIRST_LINE_SECONDS / 3:
+                since, before = spent, done
+            elif spent >= due and before < done < total:
                 due = spent + min(spent, _LAST_GAP_SECONDS)
-                self.note(
-                    f"{description}: {done / total:.0%}, about {duration(spent * (total / done - 1))} left"
-                )
+                left = (total - done) * (spent - since) / (done - before)
+                self.note(f"{description}: {done / total:.0%}, about {duration(left)} left")
 
         return advance
 

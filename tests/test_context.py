@@ -49,3 +49,11 @@ def test_a_terminal_gets_a_bar(quiet, monkeypatch):
 def test_names_from_files_are_shown_as_they_are(capfd):
     terminal.CommandReporter().warn("[bold]x\x1b[2J :smile:")
     assert capfd.readouterr().err == "Warning: [bold]x\\x1b[2J :smile:\n"
+
+
+def test_the_time_left_does_not_count_what_a_resumed_run_had_done(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "monotonic", iter([0, 0, 4]).__next__)
+    with terminal.ProgressReporter().track("Work", 100) as advance:
+        advance(50)
+        advance(10)
+    assert capsys.readouterr().err == "Work: 60%, about 16 s left\n"

@@ -55,8 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = next((each for each in arguments if not each.startswith("-")), "")
     rank, size = launched() if command in ("run", "demo") else (0, 1)
-    session, status = Session.begin(), 1
-    with stopping(None if rank else session.say_stopped):
+    session, status = Session.begin(rank), 1
+    with stopping(session.say_stopped, following=rank > 0):
         try:
             status = _attempt(arguments, session, rank, size)
         finally:

@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 class Session:
     current: ClassVar["Session"]
 
-    def __init__(self) -> None:
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
         self.cluster: Cluster | None = None
         self.checkpoint: Checkpoint | None = None
 
     @classmethod
-    def begin(cls) -> "Session":
-        cls.current = cls()
+    def begin(cls, rank: int) -> "Session":
+        cls.current = cls(rank)
         return cls.current
 
     def advice(self, error: Exception | None = None) -> list[str]:
@@ -30,4 +31,6 @@ class Session:
     def say_stopped(self) -> None:
         """This may be on another thread, while the main one holds the terminal's lock."""
         line = printable(" ".join(["Stopped.", *self.advice()]))
+        if self.rank:
+            line = f"Stopped by a signal to rank {self.rank}. Add --resume to go on."
         os.write(2, f"{line}\n".encode(errors="replace"))

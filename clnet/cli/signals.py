@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from time import sleep
 from typing import NoReturn
 
 GRACE_SECONDS = 1.0
@@ -20,23 +19,23 @@ class Stopped(BaseException):
 
 
 @contextmanager
-def stopping(last_words: Callable[[], None] | None) -> Iterator[None]:
+def stopping(last_words: Callable[[], None], following: bool) -> Iterator[None]:
     """A signal raises ``Stopped``. If the process is still there after the grace, a watchdog ends it.
 
-    Without ``last_words`` nothing is raised and the grace is longer: that is for ranks that follow another.
+    A ``following`` rank raises nothing and has a longer grace, in which rank 0 usually lets it go.
     """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    heard, spoken = list[int](), threading.Lock()
+    heard, spoken, over = list[int](), threading.Lock(), threading.Event()
 
     def handle(number: int, frame: object) -> None:
         heard.append(number)
-        if last_words and len(heard) == 1:
+        if not following and len(heard) == 1:
             raise Stopped
 
     def leave(status: int) -> NoReturn:
-        if last_words and spoken.acquire(blocking=False):
+        if spoken.acquire(blocking=False):
             with suppress(OSError, ValueError):
                 if sys.stderr.isatty():
                     os.write(2, b"\x1b[?25h")  # a progress bar hides the cursor
@@ -46,8 +45,7 @@ def stopping(last_words: Callable[[], None] | None) -> Iterator[None]:
     def watch() -> None:
         with bell:
             while number := bell.recv(1):
-                if number[0] in _SIGNALS:
-                    sleep(GRACE_SECONDS * (1 if last_words else 1.4))
+                if number[0] in _SIGNALS and not over.wait(GRACE_SECONDS * (1.4 if following else 1)):
                     leave(128 + number[0])
 
     bell, ringer = socket.socketpair()
@@ -59,12 +57,15 @@ def stopping(last_words: Callable[[], None] | None) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        if not heard:
+        if following or not heard:
             raise
     finally:
-        if heard:  # a library may have turned Stopped into an error of its own, or swallowed it
+        if (
+            heard and not following
+        ):  # a library may have turned Stopped into an error of its own, or swallowed it
             atexit._run_exitfuncs()
             leave(128 + heard[0])
+        over.set()
         for number, handler in earlier.items():
             signal.signal(number, handler)
         signal.set_wakeup_fd(wakeup)

@@ -63,8 +63,8 @@ class Crew(Generic[_Worker]):
 
         ``work(worker, piece)`` returns a tuple of arrays, which neither side may change afterwards. They are
         kept in the checkpoint under ``name``, and a resumed run reads them from there. Pieces are multiples
-        of ``least`` where that is possible, up to ``most``, and are cut differently in every run.
-        ``advance`` is told of finished items.
+        of ``least`` where that is possible, up to ``most``, and are cut differently in every run; one
+        that was begun comes back whole. ``advance`` is told of finished items.
         """
         if least < 1 or (most is not None and most < 1):
             raise ValueError("a piece holds at least one item")
@@ -113,7 +113,7 @@ class _Job:
         self._advance, self._seconds = advance, journal.seconds if journal else math.inf
         entries = journal.entries() if journal else []
         self._stored = {each.items.start: each for each in entries if each.done}
-        self._begun = [each for each in entries if not each.done and _length(each.items) <= most]
+        self._begun = [each for each in entries if not each.done]
         taken = [each.items for each in (*self._stored.values(), *self._begun)]
         self._dealer = Dealer(count, taken, pool.size, least, most, self._seconds)
         self._out: dict[int, _Errand] = {}

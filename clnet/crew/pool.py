@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 from threading import Event, Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,7 @@ class Pool:
         self._solos: list[Pool] = []
         self._said = set[str]()
         self._context, self._cluster, self._pickling = context, cluster, pickling
-        self._inbox = SimpleQueue[tuple[int, Kind, Any]]()
+        self._inbox = Queue[tuple[int, Kind, Any]]()  # a SimpleQueue can miss a very short timeout for good
         self._busy, self._cancel = set[int](), Event()
         self.stations = [self._station(number, engine) for number, engine in enumerate(engines)]
         self._orders = [SimpleQueue[Order | None]() for _ in engines if self.size > 1]

@@ -15,7 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ FORMAT_VERSION = 1
 HEADER = "checkpoint.json"
 _SECONDS = 20.0
 _PIECE = re.compile(r"[0-9a-f]{16}-([0-9]+)-([0-9]+)\.(done|begun)\.npz")
-_AGAIN = "To start again, leave out --resume and add --force."
+_AGAIN = "To start again, delete the folder that holds that file."
 
 Identity = Mapping[str, Any]
 """What a result depends on, each under the name that its user knows it by."""
@@ -68,15 +68,7 @@ class Checkpoint:
         """The identity may have to wait for checksums, so only a run that resumes asks for it at once."""
         self._identity, self.warn = identity, warn
         if self._finished is not None:
-            if self._finished != fingerprint(identity()):
-                raise InputError(
-                    f"{self.place.parent} holds a finished result of other inputs or options. Replace it "
-                    "with --force, or choose another folder with -o."
-                )
-            with suppress(InputError):  # what another run has left stays
-                self._check(identity())
-                self.remove()
-            raise Finished
+            self._leave_finished(identity())
         if self._resume and self.holds_work():
             self._check(identity())
             self.resumed = True
@@ -86,6 +78,22 @@ class Checkpoint:
                 note(f"{self.place.parent} has no checkpoint, so the run starts from the beginning.")
             self.remove()
         self._opened = True
+
+    def _leave_finished(self, identity: Identity) -> NoReturn:
+        own = False
+        with suppress(InputError):
+            self._check(identity)
+            own = True
+        if self._finished == fingerprint(identity):
+            if own or not self.holds_work():  # what another run has left stays
+                self.remove()
+            raise Finished
+        remedy = "Replace it with --force, or choose another folder with -o."
+        if own:
+            remedy = (
+                "To go on with this run's checkpoint and then replace it, give both --resume and --force."
+            )
+        raise InputError(f"{self.place.parent} holds a finished result of other inputs or options. {remedy}")
 
     def journal(self, name: str, count: int) -> "Journal":
         self._journals[name] += 1
@@ -218,7 +226,7 @@ def _change(name: str, before: Any, now: Any) -> str:
         return ""
     if any("sha256" in str(each) for each in (before, now)):
         return f"{name} has changed"
-    return f"{name} was {'left out' if before is None else before}"
+    return f"it had no {name}" if before is None else f"it had {name} {before}"
 
 
 def _is_sound(file: Path) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from clnet import ClnetError, Context, InputError
+from clnet import ClnetError, Context, DeviceError, InputError
 
 _Answer = TypeVar("_Answer")
 _MOST = 100_000
@@ -35,11 +35,13 @@ def check_rank(rank: int, shape: tuple[int, int], source: str, samples: str = "s
 
 
 def each_rank(ranks: list[int], work: Callable[[int], _Answer], context: Context) -> dict[int, _Answer]:
-    """A rank that fails costs no other. It is an error only if all do."""
+    """A rank that fails costs no other, unless it is the device that fails: then the run can be resumed."""
     answers, failures = {}, {}
     for rank in ranks:
         try:
             answers[rank] = work(rank)
+        except DeviceError:
+            raise
         except ClnetError as error:
             failures[rank] = error
     if not answers:

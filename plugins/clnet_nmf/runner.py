@@ -1,6 +1,6 @@
 """One worker's part of the restarts: a batch of them, from their starts to their ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from clnet_nmf.backend import Array, Backend, Batch, Model
 from clnet_nmf.starts import Start, for_tolerance
 
 Rule = Literal["labels", "tolerance", "limit"]
+Advance = Callable[[float], None]
+Keep = Callable[[Callable[[], Sequence[NDArray[Any]]]], None]
 _LONGEST_STRETCH = 10  # iterations between two signs of progress
 
 
@@ -49,12 +51,20 @@ class Runner:
 
     def fit(self, piece: Piece, rank: int, start: Start) -> tuple[NDArray[Any], ...]:
         """By run: its iterations, whether the rule ended it, whether it is finite, its errors, W and H."""
+        most = self.capacity(rank)
+        if piece.kept and len(piece.kept[0]) > most:  # it was begun on a larger device
+            states = ([array[part] for array in piece.kept] for part in ops.slices(len(piece.kept[0]), most))
+            answers = [self._fit(state, piece.advance, lambda state: None) for state in states]
+            return tuple(map(np.concatenate, zip(*answers, strict=True)))
         with self._context.stage("start"):
-            w, h, *memory = piece.kept or self._starts(rank, start, piece.items)
-            batch, runs = self._backend.batch(w, h), len(w)
+            return self._fit(piece.kept or self._starts(rank, start, piece.items), piece.advance, piece.keep)
+
+    def _fit(self, state: Sequence[NDArray[Any]], advance: Advance, keep: Keep) -> tuple[NDArray[Any], ...]:
+        w, h, *memory = state
+        batch, runs = self._backend.batch(w, h), len(w)
         with self._context.stage("fit"):
             course = _Course(batch, runs, self._problem, memory)
-            course.run(piece)
+            course.run(advance, keep)
             errors, (w, h) = np.maximum(batch.errors(), 0), batch.factors()
         used = errors[self._problem.model.method == "frobenius" :]
         finite = np.all([np.isfinite(each).reshape(runs, -1).all(axis=1) for each in (used.T, w, h)], axis=0)
@@ -98,25 +108,25 @@ class _Course:
             batch.partition_changed()
         self.iterations, self.stopped, self._unchanged, self._first, self._previous = memory
 
-    def run(self, piece: Piece) -> None:
+    def run(self, advance: Advance, keep: Keep) -> None:
         batch, most = self._batch, self._schedule.iterations
         every = 1 if self._by_slope else self._schedule.test_every
         active, done = np.flatnonzero(~self.stopped), int(self.iterations.max())
-        piece.advance(float(np.where(self.stopped, 1, done / most).sum()))
+        advance(float(np.where(self.stopped, 1, done / most).sum()))
         batch.activate(active)
         while len(active) and done < most:
             stretch = min(every - done % every, most - done, _LONGEST_STRETCH)
             self.iterations[active] = done = done + stretch
             due = done % every == 0
             batch.advance(stretch, floor=due and self._floors)
-            piece.advance(len(active) * stretch / most)
+            advance(len(active) * stretch / most)
             if due and len(ended := active[self._passed(active)]):
                 self.stopped[ended] = True
-                piece.advance(len(ended) * (1 - done / most))
+                advance(len(ended) * (1 - done / most))
                 if len(active := np.setdiff1d(active, ended)):
                     batch.activate(active)
             if due and len(active):
-                piece.keep(self._state)
+                keep(self._state)
         batch.activate(np.arange(len(self.stopped)))
 
     def _state(self) -> tuple[NDArray[Any], ...]:

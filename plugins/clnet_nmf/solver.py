@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from clnet import ClnetError, Context, InputError
+from clnet import ClnetError, Context
 from clnet_nmf import split as splitting
 from clnet_nmf.backend import Array, Backend, Model, Values
 from clnet_nmf.numpy_backend import NumpyBackend
@@ -13,7 +13,7 @@ from clnet_nmf.preparation import Prepared
 from clnet_nmf.runner import Problem, Rule, Runner, Schedule
 from clnet_nmf.starts import Start
 
-SPLIT_HELP = "On several devices, give each a part of the matrix; by default, if it is too large for one."
+SPLIT_HELP = "On several devices, give each a part of the matrix; by default for a large one, or one run."
 _TURNS = 8  # batches for each of several workers, so that they end together
 _LEAST_WORK = 1 << 28  # products in a batch's iteration; with fewer, a device waits for its launches
 
@@ -53,13 +53,8 @@ class Solver:
         values, budgets = v.values, context.budgets
         self._problem = Problem(values.shape, values.dtype, v.mean, model, schedule, with_h)
         self._runs, self._cells, self._context = runs, values.size, context
-        divisible = 1 < len(budgets) <= max(values.shape)
-        if split and not divisible:
-            raise InputError(
-                f"--split needs from 2 to {max(values.shape):,} devices or MPI ranks, and this run has "
-                f"{len(budgets)}. Use --device 0,1 or mpiexec, or leave it out."
-            )
-        split = divisible and splitting.is_worthwhile(values, runs, budgets) if split is None else split
+        wanted = splitting.is_worthwhile(values, runs, budgets) if split is None else split
+        split = wanted and 1 < len(budgets) <= max(values.shape)
         opener = partial(open_backend, model, ranks, runs)
         own: Callable[[Context], Backend] = partial(opener, values)
         if split:

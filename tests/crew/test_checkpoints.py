@@ -62,6 +62,50 @@ def test_an_nmf_goes_on_from_the_middle_of_a_run(
     assert_same(run(job, engines, tmp_path), calm)
 
 
+@pytest.mark.parametrize(("workers", "capacity"), [(2, 9), (1, 2)])
+def test_a_begun_batch_goes_on_where_batches_are_smaller(tmp_path, monkeypatch, workers, capacity):
+    job = "nmf", expression(50, 12), {"k": 3, "runs": 5, "iterations": 150, "stable_tests": 4}
+    calm = run(job)
+    cut(job, tmp_path, 0.5)
+    monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
+    monkeypatch.setattr("clnet_nmf.numpy_backend.NumpyBackend.capacity", lambda self, rank: capacity)
+    assert_same(run(job, [None] * workers, tmp_path), calm)
+
+
+def test_a_device_that_fails_in_a_survey_leaves_it_resumable(tmp_path, monkeypatch):
+    def capacity(self, rank):
+        if rank == 3:
+            raise clnet.DeviceError("The card fell out.")
+        return 9
+
+    with monkeypatch.context() as patch:
+        patch.setattr("clnet_nmf.numpy_backend.NumpyBackend.capacity", capacity)
+        with pytest.raises(clnet.DeviceError):
+            run("nmf", folder=tmp_path)
+    resumed = run("nmf", folder=tmp_path)
+    assert resumed.record["devices"][0]["items"] == 3
+    assert_same(resumed, run("nmf"))
+
+
+def test_a_signatures_name_and_a_matrixs_annotations_count(tmp_path):
+    def changes(drugs):
+        data = JOBS["connect:wtcs"][0]
+        return clnet.Matrix(data.values, data.genes, sample_annotations={"drug": np.resize(drugs, 100)})
+
+    for name in ("x_up.txt", "x_down.txt"):
+        (tmp_path / name).write_text("\n".join(names(9)))
+    job = (
+        "connect",
+        changes(["a", "b"]),
+        {"score": "wtcs", "where": "drug=a", "signature": tmp_path / "x_up.txt"},
+    )
+    cut(job, tmp_path, 0.5)
+    with pytest.raises(clnet.InputError, match="--signature has changed"):
+        run(job, folder=tmp_path, signature=tmp_path / "x_down.txt")
+    with pytest.raises(clnet.InputError, match="an annotation has changed"):
+        run(job, folder=tmp_path, data=changes(["b", "a"]))
+
+
 @pytest.mark.parametrize("job", JOBS)
 def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
     shutil.copytree(STORED / job.replace(":", "-"), tmp_path / "clnet-checkpoint")
@@ -76,11 +120,11 @@ def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"resamples": 31}, "--resamples was 30"),
-        ({"dpi": False}, "--dpi was left out"),
+        ({"resamples": 31}, "it had --resamples 30"),
+        ({"dpi": False}, "it had no --dpi"),
         ({"regulators": names(21)}, "--regulators has changed"),
         ({"data": expression(60, 121)}, "the input has changed"),
-        ({"missing": "drop"}, "--missing was left out"),
+        ({"missing": "drop"}, "it had no --missing"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -3,6 +3,7 @@
 import threading
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -106,3 +107,21 @@ def test_unlike_devices_give_what_one_gives(job, device):
 
 def test_a_run_says_when_it_leaves_devices_idle():
     assert "ran on NumPy alone" in run("aracne", [None, None], resampling="none").record["warnings"][-1]
+
+
+def test_polling_never_sleeps_through_a_ranks_report(monkeypatch):
+    """Some queues take a timeout that has already run out for none at all."""
+    polls = iter(range(30_000))
+
+    def report():
+        pool._inbox.put((0, "advance", 0))
+        pool._inbox.get()
+        return None if next(polls, None) is not None else (1, "done", "answer")
+
+    cluster = SimpleNamespace(size=2, neighbours=1, hosts="ab", report=report, cancel=None)
+    pool, answers = Pool(clnet.Context(0, Reporter()), [None], cluster), []
+    monkeypatch.setattr("clnet.crew.pool.pause_after", lambda seconds: 2e-7)
+    (waiter := threading.Thread(target=lambda: answers.append(pool.wait()), daemon=True)).start()
+    waiter.join(60)
+    pool.close()
+    assert answers == [(1, "answer")]

@@ -61,7 +61,7 @@ def test_a_signal_leaves_the_run_resumable(command, tmp_path, number, device):
     status, _, messages = command(*arguments, "out")
     assert (status, messages.count("holds an unfinished run")) == (2, 1)
     status, _, messages = command(*arguments, "out", "--resume", "--seed", 1)
-    assert (status, messages.count("--seed was 0")) == (2, 1)
+    assert (status, messages.count("it had --seed 0")) == (2, 1)
     assert command(*arguments, "out", "--resume")[0] == command(*arguments, "calm")[0] == 0
     assert tables_in(tmp_path / "out") == tables_in(tmp_path / "calm")
 
@@ -107,6 +107,10 @@ def test_a_full_disk_spares_the_earlier_result_and_the_work(command, tmp_path):
     assert "could not be written (File too large)" in messages
     assert "add --resume" in messages
     assert tables_in(tmp_path / "out") == earlier
+    assert (
+        "both --resume and --force"
+        in command(*(each for each in arguments if each != "--force"), "--resume")[2]
+    )
     assert "Resuming" in command(*arguments, "--resume")[2]
     assert tables_in(tmp_path / "out") != earlier
 

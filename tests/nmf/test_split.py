@@ -70,8 +70,7 @@ def test_when_a_matrix_is_split():
     assert not is_worthwhile(values, 30, [10**9, 10**9])
     assert is_worthwhile(values, 1, [None, None])
     assert not is_worthwhile(values, 1, [10**9, 10**10])
-    with pytest.raises(clnet.InputError, match="--split needs from 2"):
-        run("nmf", split=True)
+    assert_same(run("nmf", split=True), run("nmf"))
 
 
 @given(st.integers(6, 60), st.lists(st.integers(1, 10**10), min_size=2, max_size=6), st.booleans())
