@@ -60,6 +60,8 @@ class Pool:
             else:
                 self._hear(number, kind, value)
 
+        if engine:
+            engine._twin = number
         station = Station(report, self._cancel.is_set)
         station.context.seed, station.context.engine = self._context.seed, engine
         station.context._neighbours = self._cluster.neighbours if self._cluster else self.size

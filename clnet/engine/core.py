@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from clnet.engine.devices import Device
+from clnet.engine.devices import POCL, Device
 from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.feed import Feed
 from clnet.engine.launcher import COMPILING, Kernel
@@ -38,6 +38,7 @@ class Engine:
             self._memory = Memory(cl.CommandQueue(self._context), budget, device.max_buffer)
         size = work_group_size or positive_setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
+        self._twin = 0  # its number among the engines that work at once in this process
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
 
     @property
@@ -61,9 +62,12 @@ class Engine:
             "-w",
             *(f"-D{name}={int(value)}" for name, value in sorted(macros.items())),
         ]
-        key = (package, *files, *options)
+        key = (package, *files, *options, str(self._twin))
         if key not in self._programs:
             source, names = load_source(package, *files), ", ".join(files)
+            if self._twin and self.device.platform == POCL:
+                # PoCL can abort if two queues run one kernel at once, so each thread gets its own program.
+                source += f"\nconstant int clnet_twin_{self._twin} = 0;\n"
             with COMPILING, driver_errors(f"load the kernels of {names}"):
                 try:
                     with keep_interrupt_handler(), warnings.catch_warnings():

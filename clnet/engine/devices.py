@@ -10,7 +10,7 @@ from clnet.engine import drivers
 if TYPE_CHECKING:
     import pyopencl as cl
 
-_POCL = "Portable Computing Language"
+POCL = "Portable Computing Language"
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _in_order(problems: list[str]) -> Iterator[Device]:
     for number in sorted((n for n in cpus if cpus[n]), key=lambda n: _preference(cpus[n][0]), reverse=True):
         first = cpus[number][0]
         identity = f"{first.name} {first._handle.platform.version}"
-        if first.platform == _POCL and (failure := drivers.compile_failure(number, identity)):
+        if first.platform == POCL and (failure := drivers.compile_failure(number, identity)):
             problems.append(
                 f"PoCL {first.driver} cannot run a kernel on {first.name} ({failure}). It needs a linker and "
                 "the C library's development files, and must know the processor: install your system's "
@@ -122,4 +122,4 @@ def _shares_host_memory(device: Device) -> bool:
 
 def _preference(device: Device) -> tuple[bool, list[int]]:
     """PoCL is the CPU driver that clnet is tested on, and a newer one knows more processors."""
-    return device.platform == _POCL, [int(part) for part in re.findall(r"\d+", device.driver)[:2]]
+    return device.platform == POCL, [int(part) for part in re.findall(r"\d+", device.driver)[:2]]

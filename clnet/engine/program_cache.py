@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from clnet.engine import pocl_cache
 from clnet.engine.cache import entry_for, read_entry, write_entry
-from clnet.engine.devices import Device
+from clnet.engine.devices import POCL, Device
 
 
 def build_program(
@@ -18,7 +18,7 @@ def build_program(
     driver = (device.name, device.driver, device._handle.platform.version, cl.__file__)
     entry = entry_for("programs", device.platform, *driver, source, *options)
     program = cl.Program(context, source)
-    if device.platform == "Portable Computing Language":
+    if device.platform == POCL:
         return program, pocl_cache.cached_build(entry, lambda: program.build(options))
     if "NVIDIA" in device.platform:  # its binaries are not machine code, which it caches itself
         return program.build(options), lambda: None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,17 @@ def batches_of(panel: Panel, genes: int, rule: Rule) -> list[slice]:
     return ops.slices(len(panel.sets), size - size % _TILE or 1 << max(0, size.bit_length() - 1))
 
 
+@cache
+def _libraries() -> Any:
+    """Found once, since looking through them can deadlock with another thread's import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def one_blas_thread() -> Any:
     """The number of threads would change the rounding too."""
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1, "blas")
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The crew, on threads."""
 
+import re
 import threading
 import time
 from functools import partial
@@ -125,3 +126,13 @@ def test_polling_never_sleeps_through_a_ranks_report(monkeypatch):
     waiter.join(60)
     pool.close()
     assert answers == [(1, "answer")]
+
+
+def test_threads_never_share_a_kernel_on_pocl(every_device):
+    """Its cache of loaded kernels then miscounts, and a build with assertions aborts."""
+    engines = [Engine(every_device[-1]) for _ in range(2)]
+    Pool(clnet.Context(0, Reporter()), engines).close()
+    programs = [engine.build("clnet_kernels", "probe.cl")["probe"]._handle.program for engine in engines]
+    hashes = [set(re.findall(rb"[A-P]{2}/[A-P]{30,}", program.binaries[0])) for program in programs]
+    assert all(hashes)
+    assert hashes[0] != hashes[1]
