@@ -1,22 +1,24 @@
-"""Time whole commands on one MPI rank and on four, each with a quarter of the cores to itself."""
+"""Time whole commands on one MPI rank and on several, each with an equal share of the cores to itself."""
 
 import argparse
 import json
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import mean
 
 from harness import hardware, meets, stages, timed
 
-RANKS = 4
-PINNED = f"""
+PINNED = """
 import os, sys
 from clnet.crew.mpi import launched
 cores = sorted(os.sched_getaffinity(0))
-os.sched_setaffinity(0, cores[launched()[0] * (len(cores) // {RANKS}) :][: len(cores) // {RANKS}])
+share = len(cores) // int(sys.argv[1])
+os.sched_setaffinity(0, cores[int(os.environ.get("PLACE", launched()[0])) * share :][:share])
 from clnet.cli import main
-main(sys.argv[1:])
+main(sys.argv[2:])
 """
 
 
@@ -25,10 +27,14 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--device", default="1", help="the CPU's index")
     parser.add_argument("--mpiexec", default="mpiexec")
+    parser.add_argument("--ranks", type=int, default=4)
+    parser.add_argument(
+        "--control", action="store_true", help="also time separate runs on all shares at once"
+    )
     parser.add_argument("--cases", nargs="+", default=["aracne", "nmf", "split"])
     args = parser.parse_args()
-    if len(os.sched_getaffinity(0)) < RANKS:
-        sys.exit(f"This needs at least {RANKS} cores.")
+    if len(os.sched_getaffinity(0)) < args.ranks:
+        sys.exit(f"This needs at least {args.ranks} cores.")
 
     matrix = args.cohort / "expr.tsv"
     cases = {  # the command, what shortens it to warm the caches, and the stages that are shared
@@ -45,22 +51,48 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
 
         def run(ranks, *arguments):
-            launcher = args.mpiexec, "-n", ranks, "--bind-to", "none", sys.executable, "-c", PINNED
+            launcher = (
+                args.mpiexec,
+                "-n",
+                ranks,
+                "--bind-to",
+                "none",
+                sys.executable,
+                "-c",
+                PINNED,
+                args.ranks,
+            )
             seconds = timed(
                 [*launcher, "run", *arguments, "--device", args.device, "-o", scratch, "--force"]
             )[0]
             return seconds, json.loads(Path(scratch, "run.json").read_text())
 
+        def control(arguments):
+            """No sharing of work can beat this, where cores compete for caches, memory or power."""
+
+            def separate(place):
+                options = "--device", args.device, "-o", f"{scratch}/{place}", "--force"
+                command = sys.executable, "-c", PINNED, args.ranks, "run", *arguments, *options
+                return timed(command, PLACE=str(place))[0]
+
+            with ThreadPoolExecutor(args.ranks) as pool:
+                return mean(pool.map(separate, range(args.ranks)))
+
         for name in args.cases:
             arguments, short, shared = cases[name]
             run(1, *arguments, *short)
-            (one, alone), (four, together) = (run(ranks, *arguments) for ranks in (1, RANKS))
-            print(f"{name}: {one:.1f} s on one rank, and {four:.1f} s on {RANKS}")
-            print(f"  One. {stages(alone)}\n  {RANKS}. {stages(together)}")
-            print(f"  Items by rank: {[each['items'] for each in together['devices']]}")
+            (one, alone), (several, together) = (run(ranks, *arguments) for ranks in (1, args.ranks))
+            print(f"{name}: {one:.1f} s on one rank, and {several:.1f} s on {args.ranks}")
+            print(f"  One. {stages(alone)}\n  {args.ranks}. {stages(together)}")
+            for each in together["devices"]:
+                print(f"  Rank {each['rank']} did {each['items']} items. {stages(each)}")
+            if args.control:
+                print(
+                    f"  Separate runs at once reach {one / control(arguments):.0%} of the speed of one alone."
+                )
             parts = [sum(each["seconds"].get(stage, 0) for stage in shared) for each in (alone, together)]
-            for label, ratio in (("Whole command", one / four), ("Shared stages", parts[0] / parts[1])):
-                label, share = f"  {label}, share of {RANKS} times one rank", 100 * ratio / RANKS
+            for label, ratio in (("Whole command", one / several), ("Shared stages", parts[0] / parts[1])):
+                label, share = f"  {label}, share of {args.ranks} times one rank", 100 * ratio / args.ranks
                 if name == "split":
                     print(f"{label}: {share:.0f}% (no target)")
                 else:

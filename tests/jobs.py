@@ -4,6 +4,7 @@ The data is whole numbers from clnet's own streams, so that it is the same on ev
 """
 
 import os
+import signal
 import subprocess
 import sys
 import warnings
@@ -120,7 +121,12 @@ def start(*arguments, before=(), **variables):
     command = [*before, sys.executable, "-m", "clnet", *arguments]
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     return subprocess.Popen(
-        list(map(str, command)), env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        list(map(str, command)),
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
 
 

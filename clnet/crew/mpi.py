@@ -6,6 +6,8 @@ Nothing here waits inside MPI for long, since MPI spins, and would take a core f
 import os
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from threading import Lock
 from time import monotonic, sleep
@@ -37,8 +39,11 @@ def launched() -> tuple[int, int]:
 
 
 def pause_after(seconds: float) -> float:
-    """How long to rest before looking for a message again, after waiting for so long."""
-    return min(seconds / 32, 0.005)
+    """How long to rest before looking for a message again, so long after the last one that was sent.
+
+    Each look takes the core from the device's driver, so the rests grow with the wait.
+    """
+    return min(seconds / 16, 0.025)
 
 
 class Cluster:
@@ -113,7 +118,7 @@ class Cluster:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the reason has been given
                 self._world.Abort(status or 1)
             if not self.report():
-                sleep(pause_after(1))
+                sleep(pause_after(0.1))
         for rank in range(1, self.size) if self.rank == 0 else ():
             self._world.send(None, rank, _ORDER)
         self._mpi.Finalize()
@@ -127,6 +132,8 @@ class Cluster:
         """The whole life of a rank other than 0."""
         from clnet.crew.station import Station
 
+        with suppress(Exception):  # while rank 0 reads; a failure comes again when a device is opened
+            import_module("clnet.engine.core")
         station = Station(self._send_report, lambda: bool(self._locked(self._world.Iprobe, 0, _CANCEL)))
         while (packed := self._next_order()) is not None:
             station.obey(lambda own: _Packed(pack(unpack(packed)(own))))

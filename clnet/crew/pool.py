@@ -39,6 +39,7 @@ class Pool:
         self.hired = self.sharing = False
         self.listener: Listener | None = None
         self._solos: list[Pool] = []
+        self._sent = monotonic()
         self._said = set[str]()
         self._context, self._cluster, self._pickling = context, cluster, pickling
         self._inbox = Queue[tuple[int, Kind, Any]]()  # a SimpleQueue can miss a very short timeout for good
@@ -84,6 +85,7 @@ class Pool:
         else:
             self._orders[number].put(partial(_by_copy, order) if self._pickling else order)
         self._busy.add(number)
+        self._sent = monotonic()
 
     def wait(self) -> tuple[int, Any]:
         """The next station to finish, and its answer. A failure is raised."""
@@ -141,12 +143,11 @@ class Pool:
             self._hear(number, kind, value)
 
     def _next_report(self) -> tuple[int, Kind, Any]:
-        start = monotonic()
         while self._cluster:
             if report := self._cluster.report():
                 return report
             with suppress(Empty):
-                return self._inbox.get(timeout=pause_after(monotonic() - start))
+                return self._inbox.get(timeout=pause_after(monotonic() - self._sent))
         return self._inbox.get()
 
     def _hear(self, number: int, kind: Kind, value: Any) -> None:

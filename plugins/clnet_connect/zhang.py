@@ -39,12 +39,11 @@ class Zhang:
         lumpy, kept = np.empty(shape, bool), np.empty((len(queries) * stability, shape[1]))
         of_profiles = np.empty((len(queries), len(panel.profiles) if panel.grouped else 0))
         mean_squares = np.empty(shape[1])
+        by_set: list[NDArray[Any]] = [strengths, logs, methods, lumpy, kept, mean_squares]
         for sets, answer in self._shared(
             "Scoring", partial(Scorer.scores, queries=queries, stability=stability)
         ):
-            for whole, part in zip(
-                (strengths, logs, methods, lumpy, kept, mean_squares), answer, strict=False
-            ):
+            for whole, part in zip(by_set, answer, strict=False):
                 whole[..., sets] = part
             if panel.grouped:
                 of_profiles[:, panel.within(sets)] = answer[-1]

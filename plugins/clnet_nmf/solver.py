@@ -91,9 +91,15 @@ class Solver:
         """It is the same for all batches, since it shapes a run's rounding."""
         runs, workers = self._runs, self._workers
         size = min(math.ceil(runs / workers), *self._crew.each(partial(Runner.capacity, rank=rank)))
-        if workers > 1:
-            size = min(size, math.ceil(max(runs / workers / _TURNS, _LEAST_WORK / self._cells / rank)))
-        return math.ceil(runs / (workers * math.ceil(runs / workers / size)))
+        if workers == 1:
+            return math.ceil(runs / math.ceil(runs / size))
+        size = min(size, math.ceil(max(runs / workers / _TURNS, _LEAST_WORK / self._cells / rank)))
+        return even_size(runs, workers, size)
+
+
+def even_size(runs: int, workers: int, most: int) -> int:
+    """The largest size, down to half of ``most``, that leaves the busiest worker the fewest runs."""
+    return min(range(most, (most - 1) // 2, -1), key=lambda size: size * math.ceil(runs / size / workers))
 
 
 def open_backend(

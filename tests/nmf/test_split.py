@@ -8,6 +8,7 @@ from scipy import sparse
 
 import clnet
 from clnet.engine.core import Engine
+from clnet_nmf.solver import even_size
 from clnet_nmf.split import is_worthwhile, spans_of
 from jobs import assert_same, expression, numbers, run
 
@@ -81,3 +82,10 @@ def test_spans_cover_the_longer_axis(long, budgets, dense):
     assert len(spans) == len(budgets)
     assert all(span.stop > span.start for span in spans)
     assert spans_of(np.ones((5, 40)), [1, 3]) == [slice(0, 10), slice(10, 40)]
+
+
+@pytest.mark.parametrize(
+    ("runs", "workers", "most", "size"), [(32, 4, 3, 2), (30, 4, 8, 8), (100, 4, 4, 3), (3, 8, 1, 1)]
+)
+def test_batches_divide_evenly_among_workers(runs, workers, most, size):
+    assert even_size(runs, workers, most) == size
