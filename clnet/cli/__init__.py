@@ -11,12 +11,12 @@ from clnet import __version__
 from clnet.cli.convert import convert
 from clnet.cli.demo import demo
 from clnet.cli.inspect import inspect
+from clnet.cli.invocation import Invocation
 from clnet.cli.list_algorithms import list_algorithms
 from clnet.cli.list_devices import list_devices
 from clnet.cli.new_plugin import new_plugin
 from clnet.cli.options import APP_SETTINGS, Debug
 from clnet.cli.run import run_app
-from clnet.cli.session import Session
 from clnet.cli.signals import stopping
 from clnet.crew.mpi import Cluster, launched
 from clnet.errors import ClnetError, InputError
@@ -55,23 +55,23 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = next((each for each in arguments if not each.startswith("-")), "")
     rank, size = launched() if command in ("run", "demo") else (0, 1)
-    session, status = Session.begin(rank), 1
-    with stopping(session.say_stopped, following=rank > 0):
+    invocation, status = Invocation.begin(rank), 1
+    with stopping(invocation.say_stopped, following=rank > 0):
         try:
-            status = _attempt(arguments, session, rank, size)
+            status = _attempt(arguments, invocation, rank, size)
         finally:
-            if session.cluster:
-                session.cluster.leave(status)
+            if invocation.cluster:
+                invocation.cluster.leave(status)
     sys.exit(status)
 
 
-def _attempt(arguments: list[str], session: Session, rank: int, size: int) -> int:
+def _attempt(arguments: list[str], invocation: Invocation, rank: int, size: int) -> int:
     """Only rank 0 speaks, and its status is the command's."""
     try:
         if size > 1:
             cluster = Cluster(size)
             cluster.meet(arguments)
-            session.cluster = cluster
+            invocation.cluster = cluster
             if rank:
                 cluster.serve()
                 return 0
@@ -84,10 +84,10 @@ def _attempt(arguments: list[str], session: Session, rank: int, size: int) -> in
         from clnet.terminal import CommandReporter
 
         if rank:
-            return session.cluster.abort(error) if session.cluster else 0
+            return invocation.cluster.abort(error) if invocation.cluster else 0
         if "--debug" in arguments:
             traceback.print_exc()
-        CommandReporter().error(" ".join([_explain(error), *session.advice(error)]))
+        CommandReporter().error(" ".join([_explain(error), *invocation.advice(error)]))
         return 2 if isinstance(error, InputError) else 1
     return 0
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from clnet.cli.invocation import Invocation
 from clnet.cli.options import Debug, Device, Force, Quiet, Seed
-from clnet.cli.session import Session
 from clnet.errors import InputError
 from clnet.registry import OWN_PACKAGE, installed
 
@@ -51,7 +51,7 @@ def demo(
                 check_folder(output / name, force)
             job: Demo = entry.load(reference)(seed)
             result = execute(
-                asked, job.data, job.options, device, seed, reporter, cluster=Session.current.cluster
+                asked, job.data, job.options, device, seed, reporter, cluster=Invocation.current.cluster
             )
             if output:
                 inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}

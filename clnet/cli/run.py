@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from clnet.cli.invocation import Invocation
 from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Resume, Seed
 from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
-from clnet.cli.session import Session
 from clnet.errors import ClnetError, InputError
 from clnet.io.names import unpacked_name
 from clnet.io.network import Network, table_in
@@ -94,17 +94,17 @@ def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
         from clnet.runner import execute
         from clnet.terminal import CommandReporter, duration
 
-        reporter, session = CommandReporter(quiet), Session.current
+        reporter, invocation = CommandReporter(quiet), Invocation.current
         warn_of_plugins(reporter)
         folder = output or Path(f"{_stem(data)}.{ending}")
         with claim(folder):
             check_folder(folder, force or resume)
             used = [file for each in built_on for file in _files(each, options)]
             check_not_replaced(folder, used, force or resume)
-            session.checkpoint = Checkpoint(folder, resume, force, None if force else finished_as(folder))
-            settings = device, seed, reporter, device_memory, session.checkpoint, session.cluster
+            invocation.checkpoint = Checkpoint(folder, resume, force, None if force else finished_as(folder))
+            settings = device, seed, reporter, device_memory, invocation.checkpoint, invocation.cluster
             try:
-                with session.checkpoint, _keeping_partial(folder, reporter):
+                with invocation.checkpoint, _keeping_partial(folder, reporter):
                     result = execute(algorithm, data, options, *settings)
                     names = result._save(folder, force, reporter, {})
             except Finished:

@@ -60,9 +60,8 @@ def stopping(last_words: Callable[[], None], following: bool) -> Iterator[None]:
         if following or not heard:
             raise
     finally:
-        if (
-            heard and not following
-        ):  # a library may have turned Stopped into an error of its own, or swallowed it
+        # A library may have turned Stopped into an error of its own, or swallowed it.
+        if heard and not following:
             atexit._run_exitfuncs()
             leave(128 + heard[0])
         over.set()

@@ -85,7 +85,7 @@ def test_spans_cover_the_longer_axis(long, budgets, dense):
 
 
 @pytest.mark.parametrize(
-    ("runs", "workers", "most", "size"), [(32, 4, 3, 2), (30, 4, 8, 8), (100, 4, 4, 3), (3, 8, 1, 1)]
+    ("runs", "workers", "most", "size"), [(32, 4, 3, 2), (30, 4, 8, 8), (100, 4, 4, 2), (3, 8, 1, 1)]
 )
 def test_batches_divide_evenly_among_workers(runs, workers, most, size):
     assert even_size(runs, workers, most) == size

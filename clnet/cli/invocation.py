@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from clnet.io.checkpoint import Checkpoint
 
 
-class Session:
-    current: ClassVar["Session"]
+class Invocation:
+    current: ClassVar["Invocation"]
 
     def __init__(self, rank: int) -> None:
         self.rank = rank
@@ -19,7 +19,7 @@ class Session:
         self.checkpoint: Checkpoint | None = None
 
     @classmethod
-    def begin(cls, rank: int) -> "Session":
+    def begin(cls, rank: int) -> "Invocation":
         cls.current = cls(rank)
         return cls.current
 
