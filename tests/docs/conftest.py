@@ -1,0 +1,21 @@
+"""What keeps the examples quick. They must work, but other tests judge their answers."""
+
+import pytest
+
+from clnet_aracne.algorithm import aracne
+from clnet_nmf.algorithm import nmf
+from clnet_nmf.programs.algorithm import programs
+
+# Only defaults are lowered: what an example gives is used as written.
+LESS_WORK = {aracne: {"resamples": 20}, nmf: {"iterations": 5}, programs: {"iterations": 20, "runs": 10}}
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, no_trial):
+    monkeypatch.setenv("CLNET_DEVICE", "numpy")
+    monkeypatch.setenv("CLNET_NO_REPORT", "1")
+    monkeypatch.setattr("clnet_aracne.null._ROWS", 10)
+    monkeypatch.setattr("clnet_cmi.nulls._LEAST_DRAWS", 1000)
+    monkeypatch.setattr("clnet.ops.threads.cores", lambda: 1)  # on so little data, threads only cost time
+    for function, defaults in LESS_WORK.items():
+        monkeypatch.setattr(function, "__kwdefaults__", function.__kwdefaults__ | defaults)

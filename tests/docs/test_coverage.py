@@ -1,0 +1,82 @@
+"""An algorithm's page names each of its options, and each table and column that it writes."""
+
+import re
+
+import pytest
+
+import clnet
+from clnet.io.options import reading_parameters
+from clnet.params import parameters_of
+from clnet.registry import OWN_PACKAGE, installed
+from docs.pages import ROOT, prose, text_of
+
+OWN = {name: entry for name, entry in installed().algorithms.items() if entry.package == OWN_PACKAGE}
+# Each is added to the demo's options for one run, so that the optional tables and columns are written too.
+VARIANTS = {
+    "aracne": [{"ranking": True, "export": "aracne-ap,aracne3,pyviper,decoupler"}],
+    "programs": [{"k": "3,4", "runs": 4, "density_threshold": 2, "save_replicates": True}],
+    "connect": [
+        {"stability": True, "progression": 0.2, "matrix": True},
+        {"score": "wtcs", "background": {"G0001": 1, "G0002": -1}},
+        {"score": "ks"},
+    ],
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
+
+
+def page_of(name):
+    return text_of(ROOT / f"docs/{name}.md")
+
+
+def unnamed(names, page):
+    """A name counts as a word of inline code, outside the examples."""
+    words = {word for code in re.findall(r"`([^`]+)`", prose(page)) for word in code.split()}
+    return sorted(set(names) - words)
+
+
+def spellings(parameters):
+    """The flags that change something, and the choices."""
+    for each in parameters:
+        if each.kind is bool and each.default is not False:
+            yield f"--no-{each.flag[2:]}"
+        if not (each.kind is bool and each.default is True):
+            yield each.option.short if len(each.name) == 1 else each.flag
+        yield from filter(None, [each.option.short, *each.choices])
+
+
+def options_of(name):
+    entry = OWN[name]
+    return set(spellings(parameters_of(entry.load(entry.algorithm.function), name)))
+
+
+def written_by(name):
+    """A matrix's columns are the data's labels, so of those tables only the first column's title counts."""
+    entry = OWN[name]
+    demo = entry.load(entry.algorithm.demo)(0)
+    for variant in VARIANTS.get(name, [{}]):
+        for path, table in clnet.run(name, demo.data, **demo.options | variant).tables.items():
+            if not path.startswith("figure_data/"):
+                yield f"{path.rpartition('/')[2]}.tsv"
+                yield from [table.index.name] if table.index.name else table.columns
+
+
+@pytest.mark.parametrize("name", sorted(OWN))
+def test_every_option_is_named(name):
+    assert unnamed(options_of(name), page_of(name)) == []
+
+
+def test_every_reading_option_is_named():
+    assert unnamed(spellings(reading_parameters()), page_of("inputs").replace("\\|", " ")) == []
+
+
+@pytest.mark.parametrize("name", sorted(OWN))
+def test_every_table_and_column_is_named(name):
+    assert unnamed(written_by(name), page_of(name)) == []
+
+
+def test_planted_gaps_are_caught():
+    page, gaps = page_of("cmi"), ["--top", "-m", "delta_mi", "modulators.tsv"]
+    for gap in gaps:
+        page = page.replace(f"`{gap}", f"`{gap}_")
+    assert unnamed([*options_of("cmi"), *written_by("cmi")], page) == gaps
