@@ -31,18 +31,21 @@ __all__ = [
     "Network",
     "Option",
     "Piece",
+    "Report",
     "Result",
     "Sheet",
     "Table",
     "hookimpl",
     "ops",
+    "plots",
     "read_matrix",
+    "read_result",
     "run",
     "testing",
 ]
 
 if TYPE_CHECKING:
-    from clnet import ops, testing
+    from clnet import ops, plots, testing
     from clnet.context import Context
     from clnet.crew.core import Crew
     from clnet.crew.station import Piece
@@ -60,8 +63,10 @@ if TYPE_CHECKING:
     from clnet.io.tables import Coded, Grid, Table
     from clnet.matrix import Matrix
     from clnet.params import Option
+    from clnet.report.core import Report
     from clnet.result import Result
     from clnet.runner import run
+    from clnet.stored import read_result
 else:
     _HOMES = {
         "context": ["Context"],
@@ -81,12 +86,14 @@ else:
         "io.tables": ["Coded", "Grid", "Table"],
         "matrix": ["Matrix"],
         "params": ["Option"],
+        "report.core": ["Report"],
         "result": ["Result"],
         "runner": ["run"],
+        "stored": ["read_result"],
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("ops", "testing"):
+        if name in ("ops", "plots", "testing"):
             return import_module(f"clnet.{name}")
         for module, names in _HOMES.items():
             if name in names:

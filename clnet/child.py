@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 _errand = ContextVar[Callable[[], object] | None]("errand", default=None)
 
@@ -20,14 +21,20 @@ def while_waiting(errand: Callable[[], object] | None) -> Iterator[None]:
         _errand.reset(earlier)
 
 
+def start_module(module: str, *arguments: str, environment: Mapping[str, str], **streams: Any) -> Any:
+    """The child finds the packages that this process does."""
+    search_path = os.pathsep.join(entry for entry in sys.path if entry)
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    return subprocess.Popen(command, env={**environment, "PYTHONPATH": search_path}, **streams)
+
+
 def run_module(
     module: str, *arguments: str, environment: Mapping[str, str] = os.environ, timeout: float | None = None
 ) -> "subprocess.CompletedProcess[str]":
-    search_path = os.pathsep.join(entry for entry in sys.path if entry)
-    command = [sys.executable, "-P", "-m", module, *arguments]
-    with subprocess.Popen(
-        command,
-        env={**environment, "PYTHONPATH": search_path},
+    with start_module(
+        module,
+        *arguments,
+        environment=environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -42,4 +49,4 @@ def run_module(
         except BaseException:
             child.kill()
             raise
-    return subprocess.CompletedProcess(command, child.returncode, output, messages)
+    return subprocess.CompletedProcess(child.args, child.returncode, output, messages)

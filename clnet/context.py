@@ -54,6 +54,7 @@ class Context:
         self._checkpoint: Checkpoint | None = None
         self._neighbours = 1  # in a worker's context, the workers that share this machine's memory
         self._salvaged: tuple[Mapping[str, Table | Grid], str] = {}, ""
+        self._figure_data: dict[str, Table | Grid] = {}
         self._warnings: list[str] = []
         self._summary: list[str] = []
         self._findings: dict[str, Any] = {}
@@ -82,6 +83,10 @@ class Context:
         if not callable(text) or name in self._files:
             raise ValueError(f"add_file needs a new name, and a function that gives the text of {name}")
         self._files[name] = text
+
+    def add_figure_data(self, name: str, table: "Table | Grid") -> None:
+        """Keep numbers that the report draws and no table holds, as ``figure_data/NAME.tsv``."""
+        self._figure_data[name] = table
 
     def salvage(self, tables: "Mapping[str, Table | Grid]", advice: str) -> None:
         """Should the run now fail, these tables are kept. ``advice`` says how to use them."""

@@ -29,13 +29,15 @@ class Algorithm:
     """An algorithm's entry in the list. Its code is named as ``module:function`` and imported only to run.
 
     ``function`` is ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table | Grid]``.
-    ``demo`` takes a seed and returns a ``Demo``.
+    ``demo`` takes a seed and returns a ``Demo``. ``report`` is ``f(result: Result, report: Report)``, and
+    fills the page; without one the page lists the tables.
     """
 
     name: str
     summary: str
     function: str
     demo: str | None = None
+    report: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

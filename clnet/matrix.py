@@ -79,6 +79,11 @@ class Matrix:
     def __repr__(self) -> str:
         return f"<Matrix of {len(self.genes):,} genes by {len(self.samples):,} samples, from {self.source}>"
 
+    def _repr_html_(self) -> str:
+        from clnet.report.notebook import matrix_html
+
+        return matrix_html(self)
+
     def __getstate__(self) -> dict[str, Any]:
         """An open file cannot be pickled, so values that are on disk go along."""
         state = {name: value for name, value in vars(self).items() if name != "values"}

@@ -16,11 +16,13 @@ from clnet.engine.selection import parse_device
 from clnet.errors import ClnetError, InputError
 from clnet.io.checkpoint import Checkpoint, Identity, fingerprint
 from clnet.io.claim import claim
+from clnet.io.folder import FIGURE_DATA
 from clnet.io.genelist import GeneList
 from clnet.io.network import Network
 from clnet.io.options import split_options
 from clnet.io.reading import load
 from clnet.io.source import describe_file
+from clnet.io.tables import check_tables
 from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.provenance import READ, identity_of, record_of, spread
@@ -105,6 +107,8 @@ def execute(
         with context.stage("checksum"):
             record = record_of(entry, started, options, inputs()) | {"fingerprint": fingerprint(identity())}
         ending = {"devices": accounts(pool, cluster), "resumed": bool(checkpoint and checkpoint.resumed)}
+        drawn = {f"{FIGURE_DATA}/{name}": table for name, table in context._figure_data.items()}
+        tables = check_tables(tables, entry.algorithm.name) | drawn
         return Result(tables, record | context._account() | ending, context._files, context.digits)
 
     try:

@@ -156,10 +156,10 @@ def _compare(first: _Run, second: _Run, within: float) -> None:
 
 
 def _difference(first: Result, second: Result, within: float) -> str | None:
-    names = [[*result, *result._files] for result in (first, second)]
+    names = [[*result._tables, *result._files] for result in (first, second)]
     if names[0] != names[1]:
         return f"the first has {names[0]}, and the second {names[1]}"
-    for name in first:
+    for name in first._tables:
         if difference := _table_difference(first[name], second[name], within):
             return f"in the table {name}, {difference}"
     others = _files(second, within)

@@ -29,6 +29,7 @@ settings.load_profile("seeded")
 
 for variable in ("CLNET_DEVICE", "CLNET_DEVICE_MEMORY", "CLNET_WORK_GROUP_SIZE"):
     os.environ.pop(variable, None)
+os.environ["CLNET_NO_REPORT"] = "1"  # a page takes longer than most tests, so those that want one ask
 
 # Every device runs as both kinds, so a CPU also tests the layouts and work-groups meant for a GPU.
 SHAPES = [("cpu", 1), ("gpu", 7), ("gpu", 64)]

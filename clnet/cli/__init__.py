@@ -16,6 +16,7 @@ from clnet.cli.list_algorithms import list_algorithms
 from clnet.cli.list_devices import list_devices
 from clnet.cli.new_plugin import new_plugin
 from clnet.cli.options import APP_SETTINGS, Debug
+from clnet.cli.report import report
 from clnet.cli.run import run_app
 from clnet.cli.signals import stopping
 from clnet.crew.mpi import Cluster, launched
@@ -24,6 +25,7 @@ from clnet.errors import ClnetError, InputError
 app = typer.Typer(no_args_is_help=True, **APP_SETTINGS)
 app.add_typer(run_app, name="run")
 app.command()(demo)
+app.command(no_args_is_help=True)(report)
 app.command(no_args_is_help=True)(inspect)
 app.command(no_args_is_help=True)(convert)
 app.command()(list_devices)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clnet.cli.invocation import Invocation
-from clnet.cli.options import Debug, Device, Force, Quiet, Seed
+from clnet.cli.options import Debug, Device, Force, Quiet, Seed, WithReport
 from clnet.errors import InputError
 from clnet.registry import OWN_PACKAGE, installed
 
@@ -22,18 +22,23 @@ def demo(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Keep the data and results, in DIR/ALGORITHM."),
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Keep data, results and reports in DIR/ALGORITHM."
+        ),
     ] = None,
     device: Device = None,
     seed: Seed = 0,
     quiet: Quiet = False,
     force: Force = False,
+    report: WithReport = None,
     debug: Debug = False,
 ) -> None:
     """Simulate data with a known answer, run on it, and say how much was recovered."""
     from clnet.io.claim import claim
-    from clnet.io.folder import check_folder
+    from clnet.io.folder import PAGE, check_folder
     from clnet.io.formats import delimited
+    from clnet.report.painter import painter
+    from clnet.report.saving import is_wanted, try_report
     from clnet.runner import execute
     from clnet.terminal import CommandReporter, duration
 
@@ -44,21 +49,24 @@ def demo(
     demos = [(name, entry, entry.algorithm.demo) for name, entry in entries.items() if entry.algorithm.demo]
     if not demos:
         raise InputError(f"There is no demo of {algorithm or 'any algorithm'}. See 'clnet list-algorithms'.")
-    for asked, entry, reference in demos:
-        start, name = perf_counter(), entry.algorithm.name
-        with claim(output / name) if output else nullcontext():
-            if output:
-                check_folder(output / name, force)
-            job: Demo = entry.load(reference)(seed)
-            result = execute(
-                asked, job.data, job.options, device, seed, reporter, cluster=Invocation.current.cluster
-            )
-            if output:
-                inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}
-                result._save(output / name, force, reporter, inputs)
-        print(f"{name}: {job.judge(result)}", flush=True)
-        ending = (
-            f"The data and the result are in {output / name}." if output else "Add -o DIR to keep the files."
-        )
-        reporter.note(f"Done in {duration(perf_counter() - start)}. {ending}")
+    with painter(debug=debug) if output and is_wanted(report) else nullcontext() as render:
+        for asked, entry, reference in demos:
+            start, name, ending = perf_counter(), entry.algorithm.name, ""
+            with claim(output / name) if output else nullcontext():
+                if output:
+                    check_folder(output / name, force)
+                job: Demo = entry.load(reference)(seed)
+                result = execute(
+                    asked, job.data, job.options, device, seed, reporter, cluster=Invocation.current.cluster
+                )
+                if output:
+                    inputs = {"expression.tsv": "".join(delimited.text(job.data, "\t")), **job.files}
+                    result._save(output / name, force, reporter, inputs)
+                    ending = f" The data and the result are in {output / name}."
+                    if render and try_report(output / name, reporter, render):
+                        ending += f" Open its {PAGE} in a browser."
+            print(f"{name}: {job.judge(result)}", flush=True)
+            reporter.note(f"Done in {duration(perf_counter() - start)}.{ending}")
+    if not output:
+        reporter.note("Add -o DIR to keep the files, and to see the reports.")
     reporter.note(f"For your own data, see: clnet run {algorithm or 'ALGORITHM'} --help")

@@ -1,6 +1,7 @@
 """What a command shares with ``main``, which starts the ranks and has the last word."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from clnet.crew.mpi import Cluster
@@ -17,6 +18,7 @@ class Invocation:
         self.rank = rank
         self.cluster: Cluster | None = None
         self.checkpoint: Checkpoint | None = None
+        self.finished: Path | None = None
 
     @classmethod
     def begin(cls, rank: int) -> "Invocation":
@@ -24,6 +26,8 @@ class Invocation:
         return cls.current
 
     def advice(self, error: Exception | None = None) -> list[str]:
+        if self.finished:
+            return [f"The tables in {self.finished} are whole. For the page: clnet report {self.finished}"]
         if isinstance(error, InputError) or not (self.checkpoint and self.checkpoint.holds_work()):
             return []
         return [f"The work so far is kept in {self.checkpoint.place.parent}: add --resume to go on."]

@@ -49,5 +49,8 @@ Seed = Annotated[int, typer.Option("--seed", help="One seed gives one result on 
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result in the output folder.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run that was stopped there, if any.")]
+WithReport = Annotated[
+    bool | None, typer.Option("--report/--no-report", help="Write report.html and figures; by default, yes.")
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

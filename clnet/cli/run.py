@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +11,18 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from clnet.cli.invocation import Invocation
-from clnet.cli.options import APP_SETTINGS, Debug, Device, DeviceMemory, Force, Input, Quiet, Resume, Seed
+from clnet.cli.options import (
+    APP_SETTINGS,
+    Debug,
+    Device,
+    DeviceMemory,
+    Force,
+    Input,
+    Quiet,
+    Resume,
+    Seed,
+    WithReport,
+)
 from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
 from clnet.errors import ClnetError, InputError
 from clnet.io.names import unpacked_name
@@ -56,13 +67,13 @@ def _command(name: str, entry: Installed) -> Any:
     parameters = parameters_of(function, name)
     own = [as_typer(parameter, f"Options of {name}") for parameter in parameters]
     built_on = [each for each in parameters if is_matrix(each.kind) or each.kind is Network]
-    command = with_reading_options(_bound_to(name, built_on), own)
+    command = with_reading_options(_bound_to(name, entry, built_on), own)
     app = typer.Typer(**APP_SETTINGS)
     app.command(name, help=inspect.getdoc(function) or entry.algorithm.summary, no_args_is_help=True)(command)
     return typer.main.get_command(app)
 
 
-def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
+def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Callable[..., None]:
     """``built_on`` are the options that may name an earlier result or one of its files."""
     ending = algorithm.rpartition(":")[2]
 
@@ -84,36 +95,46 @@ def _bound_to(algorithm: str, built_on: list[Parameter]) -> Callable[..., None]:
         quiet: Quiet = False,
         force: Force = False,
         resume: Resume = False,
+        report: WithReport = None,
         debug: Debug = False,
         **options: Any,
     ) -> None:
         start = perf_counter()
         from clnet.io.checkpoint import Checkpoint, Finished
         from clnet.io.claim import claim
-        from clnet.io.folder import check_folder, check_not_replaced, finished_as
+        from clnet.io.folder import PAGE, check_folder, check_not_replaced, finished_as
+        from clnet.report.painter import painter
+        from clnet.report.saving import is_wanted, try_report
         from clnet.runner import execute
         from clnet.terminal import CommandReporter, duration
 
         reporter, invocation = CommandReporter(quiet), Invocation.current
         warn_of_plugins(reporter)
         folder = output or Path(f"{_stem(data)}.{ending}")
-        with claim(folder):
+        with claim(folder), ExitStack() as later:
             check_folder(folder, force or resume)
             used = [file for each in built_on for file in _files(each, options)]
             check_not_replaced(folder, used, force or resume)
             invocation.checkpoint = Checkpoint(folder, resume, force, None if force else finished_as(folder))
             settings = device, seed, reporter, device_memory, invocation.checkpoint, invocation.cluster
+            render = is_wanted(report) and later.enter_context(painter(entry.algorithm.report, debug))
             try:
                 with invocation.checkpoint, _keeping_partial(folder, reporter):
                     result = execute(algorithm, data, options, *settings)
                     names = result._save(folder, force, reporter, {})
             except Finished:
-                reporter.note(f"{folder} holds the finished result of this run. Nothing is left to do.")
+                reporter.note(f"{folder} holds the finished result of this run. Nothing is left to compute.")
+                if render and not (folder / PAGE).exists():
+                    try_report(folder, reporter, render)
                 return
-        for line in result.record["summary"]:
-            reporter.note(line)
+            for line in result.record["summary"]:
+                reporter.note(line)
+            invocation.finished = folder
+            names += (drawn := try_report(folder, reporter, render) if render else [])
         tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in names)
         reporter.note(f"Done in {duration(perf_counter() - start)}. In {folder}: {', '.join(tops)}")
+        if drawn:
+            reporter.note(f"Open {folder / PAGE} in a browser.")
 
     return command
 

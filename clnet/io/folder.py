@@ -23,16 +23,21 @@ from clnet.errors import ClnetError, InputError, examples
 FORMAT_VERSION = 1
 RECORD = "run.json"
 CHECKPOINT = "clnet-checkpoint"
+PAGE, FIGURES, FIGURE_DATA = "report.html", "figures", "figure_data"
 _STAGING, _PLAN = ".clnet-partial", ".moves"
+_REPORT = "report_files"
+_KEYS = {"algorithm": str, "files": list, "summary": list, "warnings": list, "devices": list, "seed": int}
+_KEYS |= dict.fromkeys(("tables", "package", "options", "inputs", "findings", "seconds"), dict)
 _WRITE_AHEAD_BYTES = 1 << 25
 _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
 
 def check_names(names: list[str], algorithm: str) -> None:
     """Whatever an algorithm calls its files, they stay in the folder, and stay apart on any file system."""
-    taken = {RECORD} | {name.casefold() for name in _subfolders(names)}
+    taken = {RECORD, PAGE} | {name.casefold() for name in _subfolders(names)}
     for name in names:
-        if not _NAME.fullmatch(name) or name.casefold() in taken or name.split("/")[0] == CHECKPOINT:
+        top = name.split("/")[0].casefold()
+        if not _NAME.fullmatch(name) or name.casefold() in taken or top in (CHECKPOINT, FIGURES):
             raise ClnetError(
                 f"The algorithm {algorithm} returned {name!r}, which cannot be a file's name in its result. "
                 "Report this to its authors."
@@ -150,6 +155,58 @@ def write_folder(
             _discard(staging)
 
 
+def write_report(folder: Path, files: Mapping[str, bytes], seconds: float) -> None:
+    """Put a page and its figures in the place of the earlier ones. The folder must be claimed.
+
+    ``run.json`` stays in place throughout, and lists each of these files for as long as it may exist.
+    """
+    record, staging = read_record(folder), folder / f"{_STAGING}-{secrets.token_hex(4)}"
+    earlier = [name for name in record.get(_REPORT, []) if _is_within(folder, name)]
+    if foreign := _foreign(folder, list(files), earlier):
+        raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace. Move it.")
+    record["seconds"]["report"] = round(seconds, 4)
+    lists = {".during": list(dict.fromkeys([*earlier, *files])), ".after": list(files)}
+    try:
+        staging.mkdir()
+        for name, content in files.items():
+            _write(staging / name, [content])
+        for name, listed in lists.items():
+            _write(staging / name, [json.dumps(record | {_REPORT: listed}, indent=2), "\n"])
+        (staging / ".during").replace(folder / RECORD)
+        _finish_moves(staging, folder, [], list(files))
+        for name in set(earlier) - set(files):
+            (folder / name).unlink(missing_ok=True)
+        (staging / ".after").replace(folder / RECORD)
+    except OSError as error:
+        raise ClnetError(
+            f"{folder}: the report could not be written ({error.strerror}). Free some space."
+        ) from error
+    finally:
+        _discard(staging)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """The record of a whole result."""
+    file = folder / RECORD
+    if not os.path.lexists(file):
+        fault = "there is no such folder" if not os.path.lexists(folder) else f"there is no {RECORD} in it"
+        remedy = "Give the folder that 'clnet run' wrote."
+        if os.path.lexists(folder / CHECKPOINT):
+            remedy = "Its run has not ended: if it was stopped, repeat it with --resume."
+        raise InputError(f"{folder}: {'this is a file' if folder.is_file() else fault}. {remedy}")
+    try:
+        record = _parsed(file, "Restore it, or run the algorithm again.", "Upgrade clnet.")
+    except OSError as error:
+        raise InputError(f"{file}: cannot read it ({error.strerror}). Check its permissions.") from error
+    whole = all(isinstance(record.get(key), kind) for key, kind in _KEYS.items())
+    if not whole or not all(
+        f"{name}.tsv" in record["files"] and isinstance(layout, dict) and "rows" in layout
+        for name, layout in record["tables"].items()
+    ):
+        raise InputError(f"{file} is damaged or is not clnet's. Restore it, or run the algorithm again.")
+    return record
+
+
 def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
     file.parent.mkdir(exist_ok=True)
     sent = 0
@@ -171,13 +228,7 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
     earlier = [
         name for name in _earlier_files(folder, force) if os.path.realpath(folder / name) not in inputs
     ]
-    foreign = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
-    foreign += [
-        name
-        for name in _subfolders(names)
-        if os.path.lexists(folder / name) and not _is_own_folder(folder / name)
-    ]
-    if foreign:
+    if foreign := _foreign(folder, names, earlier):
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace.")
     replaced = staging / ".replaced"
     moves = [(folder / name, replaced / name) for name in earlier]
@@ -199,6 +250,13 @@ def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool
     finally:
         _remove_if_empty([folder / name for name in _subfolders([*earlier, *names])])
     (staging / _PLAN).unlink()
+
+
+def _foreign(folder: Path, names: list[str], earlier: list[str]) -> list[str]:
+    """What stands in the way of these files, and is not among the earlier ones."""
+    files = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
+    present = [name for name in _subfolders(names) if os.path.lexists(folder / name)]
+    return files + [name for name in present if not _is_own_folder(folder / name)]
 
 
 def _subfolders(names: list[str]) -> list[str]:
@@ -225,20 +283,32 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
     file = folder / RECORD
     if not os.path.lexists(file):
         return []
-    try:
-        record = json.loads(file.read_bytes())
-        version, names = record["format_version"], record.get("files", [])
-        newer = version > FORMAT_VERSION
-        plain = "clnet_version" in record and isinstance(names, list) and all(map(_NAME.fullmatch, names))
-    except (ValueError, KeyError, TypeError):
-        newer = plain = False
-    if newer:
-        raise InputError(f"{file} is from a newer clnet. Upgrade clnet, or choose another folder with -o.")
-    if not plain:
-        raise InputError(f"{file} is damaged or is not clnet's. Move it, or choose another folder with -o.")
+    elsewhere = "or choose another folder with -o."
+    record = _parsed(file, f"Move it, {elsewhere}", f"Upgrade clnet, {elsewhere}")
+    names = [*record.get("files", []), *record.get(_REPORT, [])]
     if not force:
         raise InputError(
             f"{folder} holds a finished result. Replace it with --force, or choose another with -o."
         )
     present = [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]
     return [name for name in present if _is_within(folder, name)]
+
+
+def _parsed(file: Path, if_damaged: str, if_newer: str) -> dict[str, Any]:
+    """A record whose files all lie within its folder."""
+    try:
+        record: dict[str, Any] = json.loads(file.read_bytes())
+        newer, lists = (
+            record["format_version"] > FORMAT_VERSION,
+            [record.get(k, []) for k in ("files", _REPORT)],
+        )
+        plain = "clnet_version" in record and all(
+            isinstance(names, list) and all(map(_NAME.fullmatch, names)) for names in lists
+        )
+    except (ValueError, KeyError, TypeError):
+        newer = plain = False
+    if newer:
+        raise InputError(f"{file} is from a newer clnet. {if_newer}")
+    if not plain:
+        raise InputError(f"{file} is damaged or is not clnet's. {if_damaged}")
+    return record

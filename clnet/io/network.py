@@ -70,7 +70,7 @@ def table_in(data: Any) -> Any:
         return list(data.itertuples(index=False))
     if getattr(getattr(data, "index", None), "nlevels", 1) > 1:
         return data.reset_index()
-    if hasattr(data, "record") and hasattr(data, "tables"):
+    if hasattr(data, "record") and hasattr(type(data), "tables"):
         if names := [name for name in _TABLES if name in data]:
             return data[names[0]]
         raise InputError(f"This result of {data.record['algorithm']} holds no network. Give one that does.")

@@ -37,6 +37,7 @@ written as NA.
 """
 
 _NULLABLE: dict[str, Any] = {"f": "Float64", "i": "Int64", "u": "UInt64", "b": "boolean"}
+_KINDS = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
 _NEEDS_QUOTES = {"\t": re.compile(r'[\t\r\n"]'), ",": re.compile(r'[\t\r\n",;| ]')}
 
 
@@ -87,6 +88,36 @@ def rows_of(table: Table | Grid) -> int:
     return len(table.rows) if isinstance(table, Grid) else max(map(len, table.values()))
 
 
+def head_of(table: Table | Grid, rows: int | None) -> Table | Grid:
+    if rows is None:
+        return table
+    if isinstance(table, Grid):
+        return Grid(table.values[:rows], table.rows[:rows], table.columns, table.corner)
+    return {
+        title: Coded(column.values, column.codes[:rows]) if isinstance(column, Coded) else column[:rows]
+        for title, column in table.items()
+    }
+
+
+def expanded(table: Table) -> dict[str, NDArray[Any]]:
+    return {
+        title: np.asanyarray(column.values)[column.codes] if isinstance(column, Coded) else column
+        for title, column in table.items()
+    }
+
+
+def layout_of(table: Table | Grid) -> dict[str, Any]:
+    """What ``run.json`` says of a table, so that it can be read back. A grid's columns are not listed."""
+    if isinstance(table, Grid):
+        return {"rows": rows_of(table)}
+    cells = {title: each.values if isinstance(each, Coded) else each for title, each in table.items()}
+    return {"rows": rows_of(table), "columns": {title: _kind(each) for title, each in cells.items()}}
+
+
+def _kind(column: Any) -> str:
+    return _KINDS.get(column.dtype.kind, "text") + "?" * isinstance(column, np.ma.MaskedArray)
+
+
 def as_frame(table: Table | Grid) -> "pd.DataFrame":
     import pandas as pd
 
@@ -94,16 +125,12 @@ def as_frame(table: Table | Grid) -> "pd.DataFrame":
         return pd.DataFrame(
             table.values, pd.Index(table.rows, name=table.corner), list(table.columns), copy=True
         )
-    columns = {
-        title: np.asanyarray(column.values)[column.codes] if isinstance(column, Coded) else column
-        for title, column in table.items()
-    }
     return pd.DataFrame(
         {
             title: pd.array(column.tolist(), _NULLABLE.get(column.dtype.kind, "string"))
             if isinstance(column, np.ma.MaskedArray)
             else column
-            for title, column in columns.items()
+            for title, column in expanded(table).items()
         }
     )
 

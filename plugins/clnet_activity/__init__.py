@@ -13,5 +13,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             summary="Score each regulator's activity in each sample, from its targets.",
             function="clnet_activity.algorithm:activity",
             demo="clnet_activity.demo:planted_activity",
+            report="clnet_activity.report:report",
         )
     ]

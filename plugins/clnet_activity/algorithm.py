@@ -14,6 +14,7 @@ from clnet_activity.regulons import Regulons, Rules, regulons_of
 from clnet_activity.signature import Method, Signature
 
 Floats = NDArray[np.float64]
+_DRAWN_REGULATORS, _DRAWN_SAMPLES = 40, 800
 
 
 def activity(
@@ -60,8 +61,9 @@ def activity(
     purpose = f"The activity of {shape[0]:,} regulators in {shape[1]:,} samples"
     context.require_memory(8 * shape[0] * shape[1], purpose, "Raise --min-targets, or give fewer samples.")
     values = _scores(networks, names, signatures, shape, context)
-    _summarise(values, names, context)
-    return {"activity": Grid(values, names, data.samples, "regulator")}
+    scores = Grid(values, names, data.samples, "regulator")
+    _summarise(scores, context)
+    return {"activity": scores}
 
 
 def _scores(
@@ -112,16 +114,31 @@ def _combined(scores: list[Floats], places: list[list[int]], regulators: int) ->
     return np.asarray(weighted / np.where(weights > 0, weights, 1))
 
 
-def _summarise(values: Floats, names: list[str], context: Context) -> None:
-    regulators, samples = values.shape
+def _summarise(scores: Grid, context: Context) -> None:
+    values, names, (regulators, samples) = scores.values, scores.rows, scores.values.shape
     spread = np.concatenate([values[run].std(axis=1) for run in ops.slices(regulators, 16)])
     figure, title = (values[:, 0], "Furthest from 0") if samples == 1 else (spread, "Most variable (SD)")
-    leaders = ", ".join(
-        f"{names[at]} ({figure[at]:.1f})" for at in np.argsort(-np.abs(figure), kind="stable")[:3]
-    )
+    order = np.argsort(-np.abs(figure), kind="stable")
+    _keep_for_figures(scores, spread, order, context)
+    leaders = ", ".join(f"{names[at]} ({figure[at]:.1f})" for at in order[:3])
     context.summarise(
         f"Scored {regulators:,} regulator{'s' * (regulators > 1)} in {samples:,} "
         f"sample{'s' * (samples > 1)}. {title}: {leaders}.",
         regulators=regulators,
         samples=samples,
     )
+
+
+def _keep_for_figures(scores: Grid, spread: Floats, order: NDArray[np.intp], context: Context) -> None:
+    values, names, samples = scores.values, np.array(scores.rows, object), np.array(scores.columns, object)
+    rows, count = order[:_DRAWN_REGULATORS], min(len(samples), _DRAWN_SAMPLES)
+    columns = np.arange(count) * len(samples) // count
+    labels = names[rows].tolist(), samples[columns].tolist()
+    context.add_figure_data("leaders", Grid(values[np.ix_(rows, columns)], *labels, "regulator"))
+    table = {"regulator": names[order], "sd": spread[order]}
+    for title, places in (
+        ("highest", values.argmax(axis=1)[order]),
+        ("lowest", values.argmin(axis=1)[order]),
+    ):
+        table |= {title: values[order, places], f"{title}_in": samples[places]}
+    context.add_figure_data("regulators", table)

@@ -11,5 +11,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             summary="Infer a regulatory network by mutual information.",
             function="clnet_aracne.algorithm:aracne",
             demo="clnet_aracne.demo:planted_network",
+            report="clnet_aracne.report:report",
         )
     ]

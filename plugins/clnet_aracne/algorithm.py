@@ -9,6 +9,7 @@ import numpy as np
 from clnet import Context, GeneList, Matrix, Option, Table, ops
 from clnet_aracne import consolidation
 from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, tested_pairs
+from clnet_aracne.evidence import mi_table, support_table
 from clnet_aracne.export import Export, check_names, export_tables
 from clnet_aracne.genes import Genes, prepare
 from clnet_aracne.network import Totals, network_table
@@ -63,7 +64,8 @@ def aracne(
     with context.stage("set up"):
         crew = context.crew(partial(Resampler, genes.order, genes.job, method), solo=not resampled)
 
-    everyone, totals, pairs = np.ones(samples, np.intp), Totals(genes.job), tested_pairs(crew.first.backend)
+    everyone, totals = np.ones(samples, np.intp), Totals(genes.job, rounds)
+    pairs = tested_pairs(crew.first.backend)
     least, by_votes = 1, np.ones(2)
     with context.track("Resampling" if resampled else "Estimating", rounds + resampled) as advance:
         if resampled:
@@ -85,6 +87,9 @@ def aracne(
         tables = {
             "network": network_table(first.backend, genes, totals.votes, null, threshold, least, by_votes)
         }
+        context.add_figure_data("mi", mi_table(first.backend, null, threshold, tables["network"]))
+        if resampled:
+            context.add_figure_data("support", support_table(totals, tables["network"], rounds))
     with context.stage("regulon"):
         tables["regulon"] = regulon_table(tables["network"])
         tables |= export_tables(export or [], tables["network"], tables["regulon"], rounds, context)

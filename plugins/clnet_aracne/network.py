@@ -11,14 +11,21 @@ from clnet_aracne.significance import qvalues
 
 
 class Totals:
-    """The tallies of all resamples, as regulators by genes, and the number of votes ``cast``."""
+    """The tallies of all resamples, as regulators by genes, and the number of votes ``cast``.
 
-    def __init__(self, job: Job) -> None:
+    ``spread`` has the pairs with each number of votes from 1 on, at that position.
+    """
+
+    def __init__(self, job: Job, resamples: int) -> None:
+        self.spread = np.zeros(resamples + 1, np.int64)
         self.votes, self.cast = np.zeros((job.regulators, job.genes), np.uint16), 0
         self.scores = np.zeros((job.regulators, job.genes * job.ranking), np.int64)
 
     def add(self, places: NDArray[np.int64], votes: NDArray[np.uint16], scores: NDArray[np.int64]) -> None:
-        self.votes.ravel()[places] += votes
+        before = self.votes.take(places)
+        self.votes.ravel()[places] = after = before + votes
+        self.spread += np.bincount(after, minlength=len(self.spread))
+        self.spread -= np.bincount(before, minlength=len(self.spread))
         self.cast += int(votes.sum(dtype=np.uint64))
         self.scores += scores
 

@@ -13,5 +13,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             summary="Find genes that modulate a regulator's hold on its targets.",
             function="clnet_cmi.algorithm:cmi",
             demo="clnet_cmi.demo:planted_modulators",
+            report="clnet_cmi.report:report",
         )
     ]

@@ -11,7 +11,7 @@ from clnet_cmi.candidates import Candidates
 from clnet_cmi.genes import Genes, prepare
 from clnet_cmi.nulls import Nulls
 from clnet_cmi.scan import Best, scan
-from clnet_cmi.tables import modes, modulator_table, triplet_table, triplets_of
+from clnet_cmi.tables import modes, modulator_table, sample_table, triplet_table, triplets_of
 
 HELD = 1_000_000  # triplets, or --top if that is more
 _BYTES_PER_HELD = 200
@@ -71,6 +71,8 @@ def cmi(
     with context.stage("cmi"):
         written = slice(min(significant, top))
         triplets = triplet_table(backend, genes, held[written], qvalues[written], mode[written])
+    if significant:
+        context.add_figure_data("samples", sample_table(genes, held[:significant], ranking))
     _summarise(ranking, qvalues[:significant], significant == most < tests, fdr, top, context)
     return {"triplets": triplets, "modulators": ranking}
 

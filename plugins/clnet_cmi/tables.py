@@ -10,6 +10,7 @@ from clnet_cmi.scan import Hits
 
 _MODES = ("antagonist", "undetermined", "activator")  # for the signs -1, 0 and 1
 _LEAST_Z = 1.96
+_DRAWN_TRIPLETS, _DRAWN_SAMPLES = 4, 500
 
 
 def triplets_of(genes: Genes, hits: Hits) -> Tuples:
@@ -78,3 +79,26 @@ def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: N
     }
     order = np.lexsort((tested == 0, best, -table["triplets"], -table["targets"]))
     return {title: column[order] for title, column in table.items()}
+
+
+def sample_table(genes: Genes, significant: Hits, ranking: Table) -> Table:
+    """For the best triplet of each leading modulator, its low and its high samples, or some of many."""
+    leaders = ranking["modulator"][ranking["triplets"] > 0][:_DRAWN_TRIPLETS]
+    rows = genes.modulators[significant["modulator"]]
+    firsts = [np.argmax(rows == genes.names.searchsorted(name)) for name in leaders]
+    regulator, target, modulator = triplets_of(genes, significant[firsts])
+    count = min(genes.tail, _DRAWN_SAMPLES)
+    sides = splits_of(genes.order[modulator], genes.tail)[:, np.arange(count) * genes.tail // count]
+    samples, triplet = sides.ravel(), np.arange(len(firsts)).repeat(2 * count)
+
+    def ranks(of: NDArray[np.int32]) -> NDArray[np.float64]:
+        return np.asarray(np.argsort(genes.order[of])[triplet, samples] * (100 / (genes.samples - 1)))
+
+    return {
+        "modulator": genes.names[modulator][triplet],
+        "regulator": genes.names[regulator][triplet],
+        "target": genes.names[target][triplet],
+        "level": Coded(["low", "high"], np.arange(len(samples)) // count % 2),
+        "regulator_rank": ranks(regulator),
+        "target_rank": ranks(target),
+    }

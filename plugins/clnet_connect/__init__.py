@@ -11,5 +11,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             summary="Find the treatments in a reference that mimic or reverse a gene signature.",
             function="clnet_connect.algorithm:connect",
             demo="clnet_connect.demo:planted_compounds",
+            report="clnet_connect.report:report",
         )
     ]

@@ -1,11 +1,12 @@
 """Connectivity mapping from start to end. The signature of ``connect`` is also its command line and help."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table, ops
 from clnet_connect.backend import Walk
 from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
+from clnet_connect.evidence import add_evidence
 from clnet_connect.facts import SSCMAP, ProfileFacts
 from clnet_connect.genes import Genes, Space
 from clnet_connect.matching import as_queries, find_genes, genes_table
@@ -172,6 +173,8 @@ def connect(
     with context.stage("tables"):
         summarise(scores, queries, panel, rule, context)
         tables = make_tables(scores, queries, panel, top, matrix)
+        by_value = score == "wtcs" and weighted
+        add_evidence(cast(Table, tables["connections"]), queries, panel, reference, by_value, context)
         return {**tables, **more, "queries": genes_table(found, queries, space)}
 
 

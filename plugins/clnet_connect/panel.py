@@ -41,6 +41,11 @@ class Panel:
         """Where each set begins in ``members``."""
         return np.cumsum(self.sizes) - self.sizes
 
+    def name_of(self, number: int) -> str:
+        """For people. A LINCS id says little, and its annotations more."""
+        shown = [] if self.grouped else [column[number] for column in self.shown.values() if column[number]]
+        return " ".join(shown[:2]) or self.sets[number]
+
     def within(self, sets: slice) -> NDArray[np.intp]:
         """The profiles of these sets, rising."""
         return np.flatnonzero((self.set_of >= sets.start) & (self.set_of < sets.stop))

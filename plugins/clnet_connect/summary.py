@@ -38,7 +38,7 @@ def summarise(
         for sign, role in ((1, "Most like it"), (-1, "Most against it")):
             best = np.argsort(-sign * score[number], kind="stable")[:_TOLD_SETS]
             named = [
-                f"{ops.examples([_name(panel, at)])} ({score[number, at]:.3g})"
+                f"{ops.examples([panel.name_of(at)])} ({score[number, at]:.3g})"
                 for at in best
                 if sign * score[number, at] > 0
             ]
@@ -71,9 +71,3 @@ def summarise(
             f"The exact null is too long for {counted(int(count_large), 'set')}, so there the saddlepoint is "
             "used."
         )
-
-
-def _name(panel: Panel, number: int) -> str:
-    """A LINCS id says little, and its annotations more."""
-    shown = [] if panel.grouped else [column[number] for column in panel.shown.values() if column[number]]
-    return " ".join(shown[:2]) or panel.sets[number]

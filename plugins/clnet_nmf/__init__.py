@@ -11,11 +11,13 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             summary="Find metagenes and sample clusters by non-negative matrix factorisation.",
             function="clnet_nmf.algorithm:nmf",
             demo="clnet_nmf.demo:planted_groups",
+            report="clnet_nmf.report:report",
         ),
         clnet.Algorithm(
             name="programs",
             summary="Find consensus gene expression programs in single-cell counts.",
             function="clnet_nmf.programs.algorithm:programs",
             demo="clnet_nmf.demo:planted_programs",
+            report="clnet_nmf.programs.report:report",
         ),
     ]

@@ -116,6 +116,8 @@ def nmf(
             ranks, lambda rank: gather(solver.fits(rank, start, advance), labels, consensus, context), context
         )
 
+    outcomes = {rank: ranked.outcomes for rank, ranked in results.items()}
+    context.add_figure_data("convergence", solver.convergence(outcomes))
     outputs = Outputs(data, v, method == "frobenius", known, project.samples if project else ())
     tables: dict[str, Table | Grid] = {}
     rows = []
@@ -134,6 +136,8 @@ def nmf(
             if runs > 1 or known:
                 context.summarise(survey_line(rows[-1]))
     if project:
+        weights = results[ranks[0]].best.w.sum(axis=0, dtype=np.float64)
+        context.add_figure_data("weights", {"factor": np.array(project.samples, object), "weight": weights})
         projection.warn_if_poor(project, outputs.residual(results[ranks[0]]), context)
     _note_unfinished(list(results.values()), schedule, context)
     by = "H times W's column sums" if labels == "scaled" else "raw H"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, Piece, ops
 from clnet_nmf.backend import Array, Backend, Batch, Model
+from clnet_nmf.convergence import slot_of
 from clnet_nmf.starts import Start, for_tolerance
 
 Rule = Literal["labels", "tolerance", "limit"]
@@ -39,6 +40,10 @@ class Problem:
     schedule: Schedule
     with_h: bool
 
+    @property
+    def by_slope(self) -> bool:
+        return self.schedule.rule == "tolerance" and self.model.method == "frobenius"
+
 
 class Runner:
     def __init__(self, opener: Callable[[Context], Backend], problem: Problem, context: Context) -> None:
@@ -50,22 +55,26 @@ class Runner:
         return self._backend.capacity(rank)
 
     def fit(self, piece: Piece, rank: int, start: Start) -> tuple[NDArray[Any], ...]:
-        """By run: its iterations, whether the rule ended it, whether it is finite, its errors, W and H."""
+        """By run: iterations, whether the rule ended it, whether it is finite, errors, W, H and trace."""
         most = self.capacity(rank)
         if piece.kept and len(piece.kept[0]) > most:  # it was begun on a larger device
             states = ([array[part] for array in piece.kept] for part in ops.slices(len(piece.kept[0]), most))
             answers = [self._fit(state, piece.advance, lambda state: None) for state in states]
             return tuple(map(np.concatenate, zip(*answers, strict=True)))
         with self._context.stage("start"):
-            return self._fit(piece.kept or self._starts(rank, start, piece.items), piece.advance, piece.keep)
+            return self._fit(
+                list(piece.kept or self._starts(rank, start, piece.items)), piece.advance, piece.keep
+            )
 
-    def _fit(self, state: Sequence[NDArray[Any]], advance: Advance, keep: Keep) -> tuple[NDArray[Any], ...]:
-        w, h, *memory = state
-        batch, runs = self._backend.batch(w, h), len(w)
+    def _fit(self, state: list[NDArray[Any]], advance: Advance, keep: Keep) -> tuple[NDArray[Any], ...]:
+        """W and H are taken off the ``state``, so that the host lets go of them once the batch has them."""
+        runs = len(state[0])
+        batch = self._backend.batch(state.pop(0), state.pop(0))
         with self._context.stage("fit"):
-            course = _Course(batch, runs, self._problem, memory)
+            course = _Course(batch, runs, self._problem, state)
             course.run(advance, keep)
             errors, (w, h) = np.maximum(batch.errors(), 0), batch.factors()
+        course.record(np.arange(runs), errors)
         used = errors[self._problem.model.method == "frobenius" :]
         finite = np.all([np.isfinite(each).reshape(runs, -1).all(axis=1) for each in (used.T, w, h)], axis=0)
         return (
@@ -75,6 +84,7 @@ class Runner:
             errors.T,
             w,
             h if self._problem.with_h else h[:, :0].copy(),
+            course.trace,
         )
 
     def _starts(self, rank: int, start: Start, items: slice) -> tuple[Array, Array]:
@@ -99,14 +109,16 @@ class _Course:
     def __init__(self, batch: Batch, runs: int, problem: Problem, memory: list[NDArray[Any]]) -> None:
         self._batch, self._schedule, self._floors = batch, problem.schedule, problem.model.method == "kl"
         rule = self._schedule.rule
-        self._by_slope = rule == "tolerance" and problem.model.method == "frobenius"
+        self._by_slope = problem.by_slope
+        self._frobenius = problem.model.method == "frobenius"
         if not memory:
             first = self._error() if rule == "tolerance" and not self._by_slope else np.empty(0)
             iterations, unchanged = np.zeros((2, runs), np.int64)
             memory = [iterations, np.zeros(runs, bool), unchanged, first, first.copy()]
+            memory.append(np.full((runs, slot_of(self._schedule.iterations) + 1), np.nan))
         elif rule == "labels":
             batch.partition_changed()
-        self.iterations, self.stopped, self._unchanged, self._first, self._previous = memory
+        self.iterations, self.stopped, self._unchanged, self._first, self._previous, self.trace = memory
 
     def run(self, advance: Advance, keep: Keep) -> None:
         batch, most = self._batch, self._schedule.iterations
@@ -116,10 +128,13 @@ class _Course:
         batch.activate(active)
         while len(active) and done < most:
             stretch = min(every - done % every, most - done, _LONGEST_STRETCH)
+            stretch = min(stretch, (mark := 1 << done.bit_length()) - done)
             self.iterations[active] = done = done + stretch
             due = done % every == 0
             batch.advance(stretch, floor=due and self._floors)
             advance(len(active) * stretch / most)
+            if done == mark < most and not self._by_slope:
+                self.record(active, batch.errors())
             if due and len(ended := active[self._passed(active)]):
                 self.stopped[ended] = True
                 advance(len(ended) * (1 - done / most))
@@ -129,8 +144,14 @@ class _Course:
                 keep(self._state)
         batch.activate(np.arange(len(self.stopped)))
 
+    def record(self, runs: NDArray[np.intp], errors: NDArray[np.float64]) -> None:
+        """Put these runs' objective in their traces, unless those hold the slope."""
+        if not self._by_slope:
+            objective = errors[1] / 2 if self._frobenius else errors[0]
+            self.trace[runs, slot_of(self.iterations[runs])] = np.maximum(objective, 0)
+
     def _state(self) -> tuple[NDArray[Any], ...]:
-        memory = self.iterations, self.stopped, self._unchanged, self._first, self._previous
+        memory = self.iterations, self.stopped, self._unchanged, self._first, self._previous, self.trace
         return *self._batch.factors(), *memory
 
     def _passed(self, active: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -145,6 +166,8 @@ class _Course:
         if self._by_slope:
             slope = self._batch.slope()
             self._first = self._first if len(self._first) else slope
+            with np.errstate(all="ignore"):
+                self.trace[active, slot_of(self.iterations[active])] = slope / self._first[active]
             return ~(slope > schedule.tolerance * self._first[active])
         error = self._error()
         gain, self._previous[active] = self._previous[active] - error, error

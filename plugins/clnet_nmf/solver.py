@@ -1,13 +1,14 @@
 """Restarts on the run's devices: each takes batches of its own, or V is split and all work on one."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from clnet import ClnetError, Context
+from clnet import ClnetError, Context, Table
 from clnet_nmf import split as splitting
-from clnet_nmf.backend import Array, Backend, Model, Values
+from clnet_nmf.backend import Array, Backend, Model, Values, Vector
+from clnet_nmf.convergence import convergence_table
 from clnet_nmf.numpy_backend import NumpyBackend
 from clnet_nmf.preparation import Prepared
 from clnet_nmf.runner import Problem, Rule, Runner, Schedule
@@ -27,6 +28,7 @@ class Outcome:
     stop: Rule
     objective: float
     squares: float
+    trace: Vector
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Solver:
     ) -> None:
         values, budgets = v.values, context.budgets
         self._problem = Problem(values.shape, values.dtype, v.mean, model, schedule, with_h)
-        self._runs, self._cells, self._context = runs, values.size, context
+        self._v, self._runs, self._cells, self._context = v, runs, values.size, context
         wanted = splitting.is_worthwhile(values, runs, budgets) if split is None else split
         split = wanted and 1 < len(budgets) <= max(values.shape)
         opener = partial(open_backend, model, ranks, runs)
@@ -72,11 +74,12 @@ class Solver:
         work = partial(Runner.fit, rank=rank, start=start)
         for items, answer in self._crew.share(f"k{rank}", work, self._runs, progress, least=size, most=size):
             for number, fit in enumerate(zip(*answer, strict=True), items.start + 1):
-                iterations, stopped, finite, (divergence, squares), w, h = fit
+                iterations, stopped, finite, (divergence, squares), w, h, trace = fit
                 if finite:
                     stop = problem.schedule.rule if stopped else "limit"
                     objective = squares / 2 if problem.model.method == "frobenius" else divergence
-                    yield Fit(Outcome(number, int(iterations), stop, objective, squares), w.copy(), h.copy())
+                    outcome = Outcome(number, int(iterations), stop, objective, squares, trace)
+                    yield Fit(outcome, w.copy(), h.copy())
                 else:
                     failed += 1
         remedy = "Use --precision float64, or a start whose product is about as large as the data."
@@ -86,6 +89,10 @@ class Solver:
             self._context.warn(
                 f"At k = {rank}, {failed} of {self._runs} runs overflowed and are left out. {remedy}"
             )
+
+    def convergence(self, outcomes: Mapping[int, Sequence[Outcome]]) -> Table:
+        problem = self._problem
+        return convergence_table(outcomes, self._v, problem.model.method == "frobenius", problem.by_slope)
 
     def _batch_size(self, rank: int) -> int:
         """It is the same for all batches, since it shapes a run's rounding."""

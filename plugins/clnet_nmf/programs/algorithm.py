@@ -1,15 +1,16 @@
 """Consensus programs from start to end. The signature of ``programs`` is also its command line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, Grid, InputError, Matrix, Option, Table
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table
 from clnet_nmf.backend import DIGITS, Model, Precision
+from clnet_nmf.classes import find_classes
 from clnet_nmf.outputs import rows_table, runs_table
 from clnet_nmf.preparation import LeftOut, spread
 from clnet_nmf.programs.clustering import LEAST_RUNS, Clustering, Replicates
@@ -17,11 +18,12 @@ from clnet_nmf.programs.refit import Programs
 from clnet_nmf.programs.selection import Selection, select
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
 from clnet_nmf.runner import Schedule
-from clnet_nmf.solver import SPLIT_HELP, Fit, Solver
+from clnet_nmf.solver import SPLIT_HELP, Fit, Outcome, Solver
 from clnet_nmf.starts import half_normal_start
 from clnet_nmf.wording import listing
 
 _TOP_GENES = 50
+_DRAWN_SPECTRA, _DRAWN_EACH = 100, 8
 _FEW_RUNS = 0.1
 _BYTES_PER_PAIR = 32
 
@@ -50,6 +52,10 @@ def programs(
     replicates: Annotated[
         Matrix | None, Option("Take the restarts, and their genes, from such a file.")
     ] = None,
+    classes: Annotated[
+        Annotations | None, Option("A table of the cells' known types, to show in the report.")
+    ] = None,
+    class_column: Annotated[str | None, Option("Its column, or an annotation that the input has.")] = None,
 ) -> dict[str, Table | Grid]:
     """Find consensus gene expression programs in raw single-cell counts (cNMF; Kotliar et al. 2019).
 
@@ -79,6 +85,9 @@ def programs(
         genes=len(v.rows),
         cells=len(v.columns),
     )
+    if known := find_classes(data, classes, class_column, v.columns, context):
+        types = {"cell": np.array(data.samples, object), "class": np.ma.masked_equal(known.values, "")}
+        context.add_figure_data("classes", types)
     consensus = _Consensus(data, selection, density_threshold, len(ranks) > 1, save_replicates, context)
 
     if replicates:
@@ -97,6 +106,7 @@ def programs(
             except InputError:
                 context.salvage(consensus.tables, "To go on from them, give replicates.tsv to --replicates.")
                 raise
+        context.add_figure_data("convergence", solver.convergence(consensus.outcomes))
     compared = {"k_selection": rows_table(consensus.rows)} if len(ranks) > 1 else {}
     return {**compared, **consensus.tables, **left_out.tables()}
 
@@ -117,10 +127,12 @@ class _Consensus:
         self._threshold, self._several, self._save = threshold, several, save
         self.genes = [data.genes[row] for row in selection.v.rows]
         self.tables: dict[str, Table | Grid] = {}
+        self.outcomes: dict[int, Sequence[Outcome]] = {}
         self.rows: list[dict[str, float | None]] = []
 
     def add_fits(self, rank: int, fits: Iterable[Fit]) -> None:
         outcomes, spectra = zip(*((fit.outcome, fit.w.T) for fit in fits), strict=True)
+        self.outcomes[rank] = outcomes
         if unfinished := sum(outcome.stop == "limit" for outcome in outcomes):
             self._context.note(
                 f"At k = {rank}, {unfinished} of {len(outcomes)} runs reached -i before the tolerance."
@@ -167,10 +179,9 @@ class _Consensus:
             )
         with context.stage("refit"):
             found = self._refitter.programs(clustering.spectra)
-        self._keep(
-            rank,
-            self._program_tables(found) | {"density": _density_table(names, replicates, clustering, found)},
-        )
+        density = _density_table(names, replicates, clustering, found)
+        self._keep(rank, self._program_tables(found) | {"density": density})
+        context.add_figure_data(f"k{rank}_likeness", _likeness(replicates, density, rank))
         if not self._several:
             self._describe(found, clustering, len(names))
 
@@ -217,6 +228,15 @@ def _density_table(
     program = np.ma.array(np.zeros(len(names), object), mask=True)
     program[clustering.kept] = (np.argsort(found.order)[clustering.clusters] + 1).astype(str)
     return {"replicate": np.array(names, object), "density": replicates.density, "program": program}
+
+
+def _likeness(replicates: Replicates, density: Table, rank: int) -> Grid:
+    """Of some evenly spaced spectra, in the order of their programs, with the dropped ones last."""
+    order = np.argsort([int(program or rank + 1) for program in density["program"].tolist()], kind="stable")
+    count = min(len(order), max(_DRAWN_SPECTRA, _DRAWN_EACH * rank))
+    drawn = order[np.arange(count) * len(order) // count]
+    names = density["replicate"][drawn].tolist()
+    return Grid(replicates.cosines(drawn).round(3), names, names, "Spectra")
 
 
 def _check_replicates(

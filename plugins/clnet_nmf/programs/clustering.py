@@ -41,6 +41,9 @@ class Replicates:
     def kept(self, threshold: float) -> NDArray[np.intp]:
         return np.flatnonzero((self.density < threshold) & self._alive)
 
+    def cosines(self, rows: NDArray[np.intp]) -> Vector:
+        return self._units[rows] @ self._units[rows].T
+
     def cluster(self, threshold: float) -> Clustering:
         kept, rank = self.kept(threshold), self._rank
         if len(kept) < rank:

@@ -1,0 +1,39 @@
+"""``clnet report``: make a result's page and figures again."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clnet.cli.options import Debug, Quiet
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.", readable=False)],
+    focus: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The rank, query or regulator to draw."),
+    ] = None,
+    quiet: Quiet = False,
+    debug: Debug = False,
+) -> None:
+    """Rebuild a result's report.html and figures.
+
+    It needs only the folder, and changes no table.
+
+    Example: clnet report expr.nmf --focus 4
+    """
+    from clnet.io.claim import claim
+    from clnet.io.folder import PAGE, read_record
+    from clnet.report.painter import painter
+    from clnet.report.saving import add_report
+    from clnet.terminal import CommandReporter
+
+    reporter = CommandReporter(quiet)
+    if not any(folder.glob(".clnet-partial-*")):  # else claiming it may yet finish a result
+        read_record(folder)
+    with claim(folder), painter(debug=debug) as render:
+        output = add_report(folder, reporter, render, focus)
+    reporter.note(f"Open {folder / PAGE} in a browser.")
+    if not output.whole:
+        raise typer.Exit(1)

@@ -1,0 +1,47 @@
+"""Adding the page to a finished result. Whatever goes wrong here, the tables are already in place."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+from clnet.context import Reporter
+from clnet.io.folder import write_report
+from clnet.report.core import Output, Report, explained
+from clnet.stored import read_result
+
+Render = Callable[[Path, str | None], Output]
+
+
+def is_wanted(asked: bool | None) -> bool:
+    return os.environ.get("CLNET_NO_REPORT", "") in ("", "0") if asked is None else asked
+
+
+def render(folder: Path, focus: str | None) -> Output:
+    """From the files alone, so that a page that is rebuilt is the same page."""
+    return Report(read_result(folder), focus, saved=True)._output()
+
+
+def add_report(folder: Path, reporter: Reporter, how: Render = render, focus: str | None = None) -> Output:
+    """The folder must be claimed."""
+    start = perf_counter()
+    output = how(folder, focus)
+    write_report(folder, output.files, perf_counter() - start)
+    for problem in output.problems:
+        reporter.warn(f"In the report of {folder}: {problem}")
+    return output
+
+
+def try_report(folder: Path, reporter: Reporter, how: Render = render) -> list[str]:
+    """The names of the files, or none and a warning."""
+    try:
+        return list(add_report(folder, reporter, how).files)
+    except Exception as error:
+        if isinstance(error, Warning):  # the caller has made warnings into errors
+            raise
+        reason = explained(error)
+        reporter.warn(
+            f"The tables in {folder} are whole, but there is no report. {reason} "
+            f"To try again: clnet report {folder}"
+        )
+        return []

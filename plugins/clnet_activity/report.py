@@ -1,0 +1,118 @@
+"""The page of the regulators' activity."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clnet import Grid, Report, Result, plots
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BROWSED_CELLS, _BROWSED_REGULATORS = 1_000_000, 100
+_MEANINGS = {
+    "sd": "The standard deviation of its activity over the samples.",
+    "highest": "Its highest activity, in the sample highest_in.",
+    "lowest": "Its lowest activity, in the sample lowest_in.",
+}
+_VIPER = (
+    "Alvarez MJ et al. (2016). Functional characterization of somatic mutations in cancer using "
+    "network-based inference of protein activity. Nature Genetics 48, 838. doi:10.1038/ng.3593"
+)
+_METAVIPER = (
+    "Ding H et al. (2018). Quantitative assessment of protein activity in orphan tissues and single cells "
+    "using the metaVIPER algorithm. Nature Communications 9, 1471. doi:10.1038/s41467-018-03843-3"
+)
+
+
+def report(result: Result, page: Report) -> None:
+    regulators, samples = (result.record["findings"][name] for name in ("regulators", "samples"))
+    _methods(result, page)
+    leaders = result.grid("figure_data/leaders")
+    reading = "Read activity as a z-score: above 0 the targets move as if the regulator were more active."
+    if samples == 1:
+        page.figure(
+            "activity",
+            "The regulators furthest from 0",
+            reading,
+            partial(_draw_one, leaders),
+            height=0.9 + 0.12 * len(leaders.rows),
+            width=4.5,
+        )
+    else:
+        some = f", in {len(leaders.columns):,} evenly spaced samples" * (len(leaders.columns) < samples)
+        page.figure(
+            "activity",
+            "The most variable regulators",
+            f"{len(leaders.rows):,} of {regulators:,}{some}. Similar rows, and similar columns, are put side "
+            f"by side. {reading}",
+            partial(_draw_many, leaders),
+            height=1.8 + 0.11 * len(leaders.rows),
+        )
+        page.table(
+            "Regulators by variability",
+            "activity.tsv has every regulator in every sample.",
+            result.columns("figure_data/regulators"),
+            meanings=_MEANINGS,
+            rows=2000,
+        )
+    if regulators * samples <= _BROWSED_CELLS:
+        _add_viewer(result.grid("activity"), page)
+
+
+def _add_viewer(activity: Grid, page: Report) -> None:
+    values = activity.values.T
+    best = np.argsort(-np.abs(values), axis=1, kind="stable")[
+        :, : _BROWSED_REGULATORS if len(values) > 1 else None
+    ]
+    page.viewer(
+        "Browse the samples",
+        f"Pick a sample to see its {best.shape[1]:,} regulators that are furthest from 0.",
+        {
+            "sample": np.array(activity.columns, object).repeat(best.shape[1]),
+            "regulator": np.array(activity.rows, object)[best.ravel()],
+            "activity": np.take_along_axis(values, best, axis=1).ravel(),
+        },
+        pick="sample",
+        label="regulator",
+        size="activity",
+        sign="activity",
+        sides=("less active", "more active"),
+    )
+
+
+def _draw_one(leaders: Grid, figure: "Figure") -> None:
+    axes, order = figure.subplots(), np.argsort(-leaders.values[:, 0], kind="stable")
+    plots.bars(axes, [leaders.rows[at] for at in order], leaders.values[order, 0], signed=True)
+    axes.set_xlabel(f"Activity in {plots.label(leaders.columns[0])}")
+
+
+def _draw_many(leaders: Grid, figure: "Figure") -> None:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    rows, columns = (
+        leaves_list(linkage(each, "ward")) if len(each) > 2 else np.arange(len(each))
+        for each in (leaders.values, leaders.values.T)
+    )
+    names = [leaders.rows[at] for at in rows.tolist()], [leaders.columns[at] for at in columns.tolist()]
+    ordered = Grid(leaders.values[np.ix_(rows, columns)], *names, "Regulators")
+    plots.heat_map(figure, ordered, "Activity", signed=True, columns="Samples")
+
+
+def _methods(result: Result, page: Report) -> None:
+    options, findings = result.record["options"], result.record["findings"]
+    signature = "each gene's z-score across the samples" if options["signature"] == "scale" else "its column"
+    page.methods(
+        f"The activity of {findings['regulators']:,} regulators with at least {options['min_targets']:,} "
+        "targets was scored by analytic rank-based enrichment (aREA, of VIPER; Alvarez et al. 2016). A "
+        f"sample's signature was {signature}"
+        f"{', after the counts were scaled to one depth and logged' * options['normalise']}.",
+        _VIPER,
+    )
+    if len(options["regulon"]) > 1:
+        page.methods(
+            f"The scores from {len(options['regulon'])} networks were combined as in metaVIPER (Ding et al. "
+            "2018).",
+            _METAVIPER,
+        )

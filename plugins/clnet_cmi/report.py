@@ -1,0 +1,128 @@
+"""The page of a search for modulators."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Report, Result, plots
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Columns = Mapping[str, NDArray[Any]]
+_DRAWN, _BROWSED = 20, 100_000
+_OF_MODULATORS = {
+    "targets": "The distinct targets in its significant triplets. The ranking is by this.",
+    "regulators": "The distinct regulators in them.",
+    "triplets": "Its significant triplets, of those tested.",
+    "strengthens": "Triplets in which the edge is stronger where the modulator is high; weakens, where low.",
+    "activator": "Triplets in which it moves the target as the regulator does; antagonist, the opposite way.",
+    "best_pvalue": "Its least p-value. It is empty if none came near significance.",
+}
+_OF_TRIPLETS = {
+    "cmi": "The MI of regulator and target, given the modulator, in nats.",
+    "delta_mi": "Their MI where the modulator is high, less that where it is low.",
+    "mode": "Whether a high modulator moves the target as the regulator does, or against it.",
+    "pvalue": "The chance of so large a difference, if the modulator were unrelated.",
+    "qvalue": "The false discovery rate, over all tested triplets.",
+}
+_MINDY = (
+    "Wang K et al. (2009). Genome-wide identification of post-translational modulators of transcription "
+    "factor activity in human B cells. Nature Biotechnology 27, 829. doi:10.1038/nbt.1563"
+)
+
+
+def report(result: Result, page: Report) -> None:
+    findings = result.record["findings"]
+    page.lead(result.record["summary"][-1])
+    _methods(result.record, page)
+    modulators = result.columns("modulators")
+    page.table(
+        "The candidates, best first",
+        "From modulators.tsv. A candidate with many targets is better evidence than one small p-value.",
+        modulators,
+        meanings=_OF_MODULATORS,
+    )
+    if not findings["triplets"]:
+        return
+    drawn = min(_DRAWN, findings["modulators"])
+    page.figure(
+        "modulators",
+        "Ranked modulators",
+        f"The first {drawn:,} of the {findings['modulators']:,} candidates that have a significant triplet. "
+        "A modulator strengthens an edge if regulator and target share more information where it is high.",
+        partial(_draw_ranking, {title: column[:drawn] for title, column in modulators.items()}),
+        height=1.3 + 0.13 * max(drawn, 3),
+    )
+    triplets, points = result.columns("triplets", rows=_BROWSED), result.columns("figure_data/samples")
+    page.figure(
+        "triplets",
+        "The best triplets",
+        "The best triplet of each leading modulator. A point is a sample, placed by its ranks among all "
+        "samples (0 to 100, with ties in random order). A modulated edge shows a pattern in one row and less "
+        "of one in the other.",
+        partial(_draw_triplets, points),
+        height=3.9,
+        width=max(2.6, 1.75 * len(set(points["modulator"].tolist()))),
+    )
+    places = {name: place for place, name in enumerate(modulators["modulator"].tolist())}
+    order = np.argsort([places[name] for name in triplets["modulator"].tolist()], kind="stable")
+    titles = "modulator", "target", "regulator", "delta_mi", "mode", "qvalue"
+    part = f" It has the best {len(order):,} of the {findings['triplets']:,}." * (
+        len(order) < findings["triplets"]
+    )
+    page.viewer(
+        "Browse the modulators",
+        f"Pick a modulator to see its triplets. A bar is as long as the change in MI.{part}",
+        {title: triplets[title][order] for title in titles},
+        pick="modulator",
+        label="target",
+        size="delta_mi",
+        sign="delta_mi",
+        sides=("weakened", "strengthened"),
+    )
+    page.table("The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS)
+
+
+def _draw_ranking(modulators: Columns, figure: "Figure") -> None:
+    targets, ways = figure.subplots(1, 2, sharey=True)
+    plots.bars(targets, modulators["modulator"], modulators["targets"])
+    targets.set_xlabel("Targets")
+    places, more = np.arange(len(modulators["targets"])), modulators["strengthens"]
+    ways.barh(places, more, color=plots.UP, label="Strengthens the edge")
+    ways.barh(places, modulators["weakens"], left=more, color=plots.DOWN, label="Weakens it")
+    ways.set_xlabel("Significant triplets")
+    ways.tick_params(axis="y", length=0)
+    ways.locator_params("x", integer=True)
+    figure.legend(loc="outside upper right", ncols=2)
+
+
+def _draw_triplets(points: Columns, figure: "Figure") -> None:
+    modulators = list(dict.fromkeys(points["modulator"].tolist()))
+    panels = figure.subplots(2, len(modulators), squeeze=False)
+    for modulator, column in zip(modulators, panels.T, strict=True):
+        for axes, level, colour in zip(column, ("high", "low"), (plots.UP, plots.DOWN), strict=True):
+            own = np.flatnonzero((points["modulator"] == modulator) & (points["level"] == level))
+            x, y = points["regulator_rank"][own], points["target_rank"][own]
+            axes.plot(x, y, "o", color=colour, markersize=2.2, markeredgewidth=0, alpha=0.7)
+            axes.set(xlim=(-3, 103), ylim=(-3, 103), xticks=(0, 50, 100), yticks=(0, 50, 100))
+            axes.set_title(f"{plots.label(modulator, 16)} {level}")
+            axes.set_xlabel(f"Regulator {plots.label(points['regulator'][own[0]], 14)}")
+            axes.set_ylabel(f"Target {plots.label(points['target'][own[0]], 14)}")
+
+
+def _methods(record: Mapping[str, Any], page: Report) -> None:
+    options = record["options"]
+    skipped = f" Candidates that depend on the regulator (p < {options['independence']:g}) were not tested."
+    page.methods(
+        f"Modulators were sought in {record['inputs']['data']['samples']:,} samples as in MINDy (Wang et al. "
+        f"2009). For each of {record['findings']['tested']:,} triplets, the mutual information of regulator "
+        "and target was compared between the 35% of samples with the highest and the 35% with the lowest "
+        "expression of the candidate, against a null of random splits of the samples."
+        f"{skipped * bool(options['independence'])} The false discovery rate was controlled at "
+        f"{options['fdr']:g} by Benjamini and Hochberg's rule.",
+        _MINDY,
+    )

@@ -1,0 +1,151 @@
+"""The page of consensus programs. Of several k, one is drawn in full."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clnet import Grid, Report, Result, plots
+from clnet_nmf import figures
+from clnet_nmf.figures import Columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TOLD_PROGRAMS = 6
+_CURVES = {"silhouette": "Stability (silhouette)", "squared_error": "Squared error"}
+_MEANINGS = {
+    "score": "The gene's change for each unit of the program's usage, in standard deviations.",
+    "silhouette": "How well the restarts' spectra cluster, up to 1.",
+    "squared_error": "Of the consensus fit.",
+    "kept_spectra": "Those that pass the density filter.",
+    "cells": "The cells in which it is the largest.",
+    "mean_share": "Its mean share of a cell's usage.",
+}
+_CNMF = (
+    "Kotliar D et al. (2019). Identifying gene expression programs of cell-type identity and cellular "
+    "activity with single-cell RNA-Seq. eLife 8, e43803. doi:10.7554/eLife.43803"
+)
+
+
+def report(result: Result, page: Report) -> None:
+    folders = figures.folders_of(result) or {len(result.grid("spectra").rows): ""}
+    survey = result.columns("k_selection") if "k_selection" in result else None
+    stable = figures.most_stable(survey, "silhouette", list(folders)) if survey else None
+    rank = figures.choose_rank(list(folders), stable or min(folders), page)
+    folder = folders[rank]
+    top, density = result.columns(f"{folder}top_genes"), result.columns(f"{folder}density")
+    _methods(result, list(folders), len(density["density"]) // rank, page)
+    if survey:
+        caption = "Choose a k that is stable, and after which the error falls more slowly."
+        figures.add_curves(page, caption, survey, _CURVES, rank)
+        page.table("The choices of k", "From k_selection.tsv.", survey, meanings=_MEANINGS)
+
+    usage = result.grid(f"{folder}usage")
+    genes = [top["gene"][top["program"] == program].tolist() for program in usage.columns]
+    names = [f"Program {program}" for program in usage.columns]
+    chosen = f"Of {len(folders)} values tried, k = {stable} is the highest that is as stable as any. "
+    led = f", led by {', '.join(own[0] for own in genes)}" * (rank <= _TOLD_PROGRAMS)
+    page.lead(f"{chosen * bool(stable)}{len(usage.rows):,} cells are described by {rank} programs{led}.")
+    shares = figures.shares(usage.values, 1).T
+    _add_usage(result, Grid(shares, names, usage.rows, ""), page)
+    _add_genes(result.grid(f"{folder}gene_scores"), names, genes, page)
+    _add_restarts(result, rank, density, page)
+    if f"{folder}runs" in result:
+        figures.add_convergence(page, result, rank, result.columns(f"{folder}runs"))
+    page.viewer(
+        "Top genes",
+        f"Pick a program, or type a gene's name. From {folder}top_genes.tsv.",
+        top | {"program": "Program " + top["program"]},
+        pick="program",
+        label="gene",
+        size="score",
+    )
+    programs = {
+        "program": np.array(usage.columns, object),
+        "cells": np.bincount(shares.argmax(axis=0)[shares.any(axis=0)], minlength=rank),
+        "mean_share": shares.mean(axis=1),
+        "top_genes": np.array([", ".join(own[:8]) for own in genes], object),
+    }
+    page.table("The programs", f"At k = {rank}.", programs, meanings=_MEANINGS)
+
+
+def _add_usage(result: Result, shares: Grid, page: Report) -> None:
+    known = result.columns("figure_data/classes") if "figure_data/classes" in result else None
+    classes = {"class": figures.groups_of(known["cell"], known["class"])} if known else {}
+    figures.add_heat_map(
+        page,
+        "usage",
+        "Usage: the programs in each cell",
+        "Each program's share of a cell's usage (H), with the cells grouped by their largest. A program of "
+        "identity fills one block; one of activity runs across several."
+        + " For known cell types beside it, run with --classes or --class-column."
+        * (not classes),
+        figures.by_leader(shares, classes),
+        "Share of the cell",
+        "Cells",
+        classes,
+    )
+
+
+def _add_genes(scores: Grid, names: list[str], genes: list[list[str]], page: Report) -> None:
+    each = max(1, figures.NAMED_GENES // len(names))
+    drawn = list(dict.fromkeys(gene for own in genes for gene in own[:each]))
+    places = {gene: place for place, gene in enumerate(scores.columns)}
+    figures.add_heat_map(
+        page,
+        "gene_scores",
+        "Gene scores: the genes of each program",
+        f"The first {each} genes of each program (W). A gene scores high if it is raised in the cells that "
+        "use the program.",
+        Grid(scores.values[:, [places[gene] for gene in drawn]], names, drawn, ""),
+        "Score",
+        "Genes",
+        {},
+    )
+
+
+def _add_restarts(result: Result, rank: int, density: Columns, page: Report) -> None:
+    threshold, kept = result.record["options"]["density_threshold"], np.ma.count(density["program"])
+    likeness = result.grid(f"figure_data/k{rank}_likeness")
+    programs = figures.groups_of(density["replicate"], density["program"])
+    page.figure(
+        "consensus",
+        "Consensus map",
+        f"Rows and columns are {len(likeness.rows):,} of the restarts' {len(density['density']):,} spectra, "
+        "by the program that they went into. Sharp blocks are programs that the restarts agree on. Spectra "
+        "that the filter dropped come last, and have no colour in the strip.",
+        partial(plots.heat_map, grids=likeness, scale="Cosine similarity", groups={"program": programs}),
+        height=4.6,
+        width=5.4,
+    )
+    page.figure(
+        "density",
+        "The density filter",
+        f"It keeps the {kept:,} spectra left of the line. If there are two heaps, set --density-threshold "
+        "between them.",
+        partial(_draw_density, density, threshold),
+        height=2.2,
+        width=4.5,
+    )
+
+
+def _draw_density(density: Columns, threshold: float, figure: "Figure") -> None:
+    axes, values = figure.subplots(), density["density"]
+    axes.hist(values, 50, range=(0, 1.1 * max(values.max(), min(threshold, 1))), color=plots.MUTED)
+    axes.axvline(threshold, color=plots.INK, linestyle="--", linewidth=0.8)
+    axes.set(xlabel="Mean distance to the nearest spectra", ylabel="Spectra")
+
+
+def _methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
+    options, findings = result.record["options"], result.record["findings"]
+    chosen = "given" if options["gene_list"] or options["replicates"] else "overdispersed"
+    page.methods(
+        f"Gene expression programs were found by consensus NMF (Kotliar et al. 2019) at k = "
+        f"{', '.join(map(str, ranks))}. The counts of {findings['genes']:,} {chosen} genes in "
+        f"{findings['cells']:,} cells were scaled to unit variance and factorised {runs:,} times. Spectra "
+        f"whose mean distance to their nearest neighbours was below {options['density_threshold']:g} were "
+        "clustered by k-means, each cluster's median became a program, and usages and gene scores were "
+        "fitted to those.",
+        _CNMF,
+    )
