@@ -21,7 +21,7 @@ from clnet.io.sheet import Sheet
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
 _RESERVED = {"algorithm", "data", "device", "seed", "output", "quiet", "force", "debug", "help", "progress"}
-_RESERVED |= {"device_memory", "within"}
+_RESERVED |= {"device_memory", "within", "help_all"}
 _RESERVED |= {"report", "resume", "transpose", "duplicates", "missing", "header", "label_column", "layer"}
 _RESERVED |= {"annotation_columns", "sheet", "decimal", "encoding", "native_type"}
 _RESERVED_SHORT = {"-o", "-q", "-h"}
@@ -42,12 +42,14 @@ _KINDS = {
 class Option:
     """Help and bounds for an option, as in ``resamples: Annotated[int, Option("How many.", least=1)] = 100``.
 
-    ``least`` and ``most`` are allowed values themselves; ``above`` is not.
+    ``least`` and ``most`` are allowed values themselves; ``above`` is not. An option with a ``group`` is only
+    named by ``--help``, and is described by ``--help-all``.
     """
 
     help: str = ""
     _: KW_ONLY
     short: str | None = None
+    group: str | None = None
     least: float | None = None
     above: float | None = None
     most: float | None = None

@@ -26,7 +26,7 @@ _PLAIN = "#6e7781"
 _PIXELS = 800  # along each side
 _LABELS_PER_INCH = 10
 _STRIP_INCHES = 0.11
-_OTHERS = "others"
+_OTHERS = "(others)"
 
 
 def label(text: object, limit: int = 28) -> str:
@@ -114,7 +114,7 @@ def _name_cells(axes: "Axes", grid: Grid, columns: str, room: NDArray[Any], alon
         if axis is axes.xaxis and len(texts) * max(map(len, texts), default=0) > 13 * inches:
             axis.set_tick_params(rotation=90)
         if alone:
-            axis.set_label_text(title if shown else f"{title} ({len(names):,})".strip())
+            axis.set_label_text(title if shown or not title else f"{title} ({len(names):,})")
 
 
 def _key(group: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Messages and progress on standard error: a live bar on a terminal, plain lines anywhere else."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -20,7 +21,9 @@ class ProgressReporter(Reporter):
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
-        self._console = Console(stderr=True, soft_wrap=True)
+        self._console = Console(
+            stderr=True, soft_wrap=True, color_system=None if os.environ.get("NO_COLOR") else "auto"
+        )
 
     def note(self, message: str) -> None:
         if not self._quiet:

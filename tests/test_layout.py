@@ -73,7 +73,7 @@ def is_allowed(name, plugin):
     top, *path = name.split(".")
     if top != "clnet":
         return top == plugin or not top.startswith(("clnet_", "plugins"))
-    if path[:1] in (["ops"], ["testing"]):
+    if path[:1] in (["ops"], ["plots"], ["testing"]):
         return set(path[1:2]) <= set(getattr(clnet, path[0]).__all__)
     return set(path[:1]) <= {*clnet.__all__, "__version__"}
 
@@ -137,8 +137,9 @@ def test_a_planted_import_is_caught(code):
 
 PROMISED = {
     clnet: """PLUGIN_API Algorithm Annotations Buffer ClnetError ClnetWarning Coded Context Crew Demo
-        DeviceError Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Piece Result
-        Sheet Table hookimpl ops read_matrix run testing""",
+        DeviceError Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Piece Report
+        Result Sheet Table hookimpl ops plots read_matrix read_result run testing""",
+    clnet.plots: "DOWN INK MUTED UP bars heat_map label",
     clnet.ops: """DevicePlanes Estimator Null bit_planes centred_ranks correlations examples qvalues
         random_keys random_normals slices sorted_order thread_map""",
     clnet.testing: "check_algorithm check_backends check_seed check_sharing check_work_groups devices",
@@ -151,7 +152,7 @@ def test_no_public_name_comes_or_goes_by_accident():
 
 
 def test_every_public_name_exists():
-    for module in (clnet, clnet.ops, clnet.testing):
+    for module in PROMISED:
         assert [name for name in module.__all__ if not hasattr(module, name)] == []
     assert not hasattr(clnet, "absent")
 
@@ -163,5 +164,5 @@ def test_help_imports_nothing_heavy(arguments):
     run = python("-X", "importtime", "-m", "clnet", *arguments.split())
     modules = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert (run.returncode, "typer" in modules) == (0, True)
-    assert not modules & {"pyopencl", "scipy", "pandas"}
+    assert not modules & {"pyopencl", "scipy", "pandas", "matplotlib", "jinja2"}
     assert ("numpy" in modules) == (len(arguments.split()) == 3)

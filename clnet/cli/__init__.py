@@ -3,13 +3,14 @@
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from clnet import __version__
 from clnet.cli.convert import convert
 from clnet.cli.demo import demo
+from clnet.cli.help import Command, Group
 from clnet.cli.inspect import inspect
 from clnet.cli.invocation import Invocation
 from clnet.cli.list_algorithms import list_algorithms
@@ -22,15 +23,16 @@ from clnet.cli.signals import stopping
 from clnet.crew.mpi import Cluster, launched
 from clnet.errors import ClnetError, InputError
 
-app = typer.Typer(no_args_is_help=True, **APP_SETTINGS)
+
+class _Commands(Group):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(super().list_commands(ctx), key=lambda name: name != "run")
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, subcommand_metavar="COMMAND ...", **APP_SETTINGS)
 app.add_typer(run_app, name="run")
-app.command()(demo)
-app.command(no_args_is_help=True)(report)
-app.command(no_args_is_help=True)(inspect)
-app.command(no_args_is_help=True)(convert)
-app.command()(list_devices)
-app.command()(list_algorithms)
-app.command(no_args_is_help=True)(new_plugin)
+for _function in (demo, report, inspect, convert, list_devices, list_algorithms, new_plugin):
+    app.command(cls=Command, no_args_is_help=_function in (report, inspect, convert, new_plugin))(_function)
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +50,7 @@ def _top(
 ) -> None:
     """Regulatory networks, metagenes and drug connections, on any GPU, a CPU or plain NumPy.
 
-    Try it with: clnet demo
+    Example: clnet demo -o demo
     """
 
 

@@ -16,9 +16,16 @@ if TYPE_CHECKING:
     from clnet.hookspecs import Demo
 
 
+def _with_demos() -> list[str]:
+    return [name for name, entry in installed().algorithms.items() if entry.algorithm.demo]
+
+
 def demo(
     algorithm: Annotated[
-        str | None, typer.Argument(help="The default is every algorithm that comes with clnet.")
+        str | None,
+        typer.Argument(
+            help="The default is every algorithm that comes with clnet.", autocompletion=_with_demos
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -33,7 +40,12 @@ def demo(
     report: WithReport = None,
     debug: Debug = False,
 ) -> None:
-    """Simulate data with a known answer, run on it, and say how much was recovered."""
+    """Recover a known answer from simulated data.
+
+    It says how much of the answer each algorithm found.
+
+    Example: clnet demo aracne -o demo
+    """
     from clnet.io.claim import claim
     from clnet.io.folder import PAGE, check_folder
     from clnet.io.formats import delimited

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from clnet.cli.help import HelpAll
 from clnet.io.options import reading_options, reading_parameters
 from clnet.params import Parameter, gene_list_from
 from clnet.registry import installed
@@ -22,17 +23,27 @@ def with_reading_options(
 ) -> Callable[..., None]:
     """Put these options and the reading options in the place of the command's ``**`` argument."""
     *declared, _ = inspect.signature(command).parameters.values()
-    added = [*own, *(as_typer(parameter, "Reading the input") for parameter in reading_parameters())]
-    command.__signature__ = inspect.Signature([*declared, *added])  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*declared, *added]}
-    return command
+    reading = [as_typer(parameter, "Reading") for parameter in reading_parameters()]
+    by_place = [each for each in declared if each.kind != each.KEYWORD_ONLY]
+    whole = [*by_place, *own, *declared[len(by_place) :], *reading]
+    whole.append(
+        inspect.Parameter("help_all", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=HelpAll)
+    )
+
+    def declaring(help_all: bool, **given: Any) -> None:
+        command(**given)
+
+    declaring.__name__, declaring.__doc__ = command.__name__, command.__doc__
+    declaring.__signature__ = inspect.Signature(whole)  # type: ignore[attr-defined]
+    declaring.__annotations__ = {parameter.name: parameter.annotation for parameter in whole}
+    return declaring
 
 
-def as_typer(parameter: Parameter, panel: str) -> inspect.Parameter:
+def as_typer(parameter: Parameter, group: str | None = None) -> inspect.Parameter:
     """Typer only parses. Bounds are checked, and files read, by the code that Python callers go through."""
     kind: Any = parameter.kind if parameter.kind in (bool, int, float, str) else Path
     text, flag, default = parameter.option.help, parameter.flag, parameter.default
-    metavar = "FILE" if kind is Path else "NAME" if kind is str else None
+    metavar = {Path: "FILE", str: "NAME", int: "N", float: "X"}.get(kind)
     metavar = parameter.name.upper() if len(parameter.name) == 1 else metavar
     if parameter.choices:
         text += f" {'Any' if parameter.many else 'One'} of {', '.join(parameter.choices)}."
@@ -43,7 +54,8 @@ def as_typer(parameter: Parameter, panel: str) -> inspect.Parameter:
         *filter(None, [flag, parameter.option.short]),
         help=text,
         metavar=metavar,
-        rich_help_panel=panel,
+        rich_help_panel=group or parameter.option.group,
+        autocompletion=(lambda: parameter.choices) if parameter.choices else None,
         readable=False,
     )
     kind = list[kind] if parameter.many else kind

@@ -2,14 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
+from clnet.cli.help import Command, Group
 from clnet.cli.invocation import Invocation
 from clnet.cli.options import (
     APP_SETTINGS,
@@ -34,10 +35,10 @@ if TYPE_CHECKING:
     from clnet.context import Reporter
 
 
-class _Algorithms(TyperGroup):
+class _Algorithms(Group):
     """Help asks for every command, so ``get_command`` imports nothing; ``resolve_command`` loads one."""
 
-    ignore_unknown_options = True
+    heading, ignore_unknown_options = "Algorithms", True
 
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(installed().algorithms)
@@ -48,6 +49,10 @@ class _Algorithms(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str, Any, list[str]]:
         name, *rest = args
+        if ctx.resilient_parsing:  # the shell is completing, and wants no error
+            with suppress(ClnetError):
+                return name, _command(name, installed().find(name)), rest
+            return name, None, rest
         if name.startswith("-"):
             raise InputError(f"Put {name} after the algorithm's name: clnet run ALGORITHM INPUT [OPTIONS].")
         return name, _command(name, installed().find(name)), rest
@@ -55,7 +60,8 @@ class _Algorithms(TyperGroup):
 
 run_app = typer.Typer(
     cls=_Algorithms,
-    help="Run an algorithm on an expression matrix.",
+    help="Run an algorithm on an expression matrix.\n\nExample: clnet run nmf expr.tsv -k 2-10",
+    epilog="For an algorithm's options and an example: clnet run ALGORITHM --help",
     subcommand_metavar="ALGORITHM INPUT ...",
     no_args_is_help=True,
     **APP_SETTINGS,
@@ -65,11 +71,12 @@ run_app = typer.Typer(
 def _command(name: str, entry: Installed) -> Any:
     function = entry.load(entry.algorithm.function)
     parameters = parameters_of(function, name)
-    own = [as_typer(parameter, f"Options of {name}") for parameter in parameters]
+    own = [as_typer(parameter) for parameter in parameters]
     built_on = [each for each in parameters if is_matrix(each.kind) or each.kind is Network]
     command = with_reading_options(_bound_to(name, entry, built_on), own)
-    app = typer.Typer(**APP_SETTINGS)
-    app.command(name, help=inspect.getdoc(function) or entry.algorithm.summary, no_args_is_help=True)(command)
+    text = inspect.getdoc(function) or entry.algorithm.summary
+    app = typer.Typer(add_completion=False, **APP_SETTINGS)
+    app.command(name, cls=Command, help=text, no_args_is_help=True)(command)
     return typer.main.get_command(app)
 
 
@@ -86,7 +93,7 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
                 "--output",
                 "-o",
                 metavar="DIR",
-                help=f"The result folder. For x.tsv the default is x.{ending}.",
+                help=f"The result folder; for x.tsv, x.{ending} by default.",
             ),
         ] = None,
         device: Device = None,

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,10 +17,20 @@ from clnet.report.cells import listing_of, picker_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from clnet.report.figures import Picture
     from clnet.result import Result
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _USUAL_TABLES, _USUAL_ROWS = 8, 200
+
+
+Start = Callable[[Callable[[], Any]], Callable[[], Any]]
+"""Begins a job, and returns a function that waits for its answer."""
+
+
+def at_once(work: Callable[[], Any]) -> Callable[[], Any]:
+    answer = work()
+    return lambda: answer
 
 
 class FocusError(InputError):
@@ -51,9 +61,10 @@ class Report:
     that fails is named on the page and in a warning, and the others stand.
     """
 
-    def __init__(self, result: "Result", focus: str | None, saved: bool) -> None:
+    def __init__(self, result: "Result", focus: str | None, saved: bool, start: Start = at_once) -> None:
         self._record, self._focus, self._saved = result.record, focus, saved
-        self._focused = False
+        self._start, self._focused = start, False
+        self._drawing: dict[str, tuple[Section, Callable[[], Picture]]] = {}
         self._lead = ""
         self._methods: list[str] = []
         self._papers: list[str] = []
@@ -62,6 +73,9 @@ class Report:
         self._problems: list[str] = []
         with self._guard("The rest of the page"):
             self._fill(result)
+        for name, (section, wait) in self._drawing.items():
+            with self._guard(section.title):
+                self._add_picture(name, section, wait())
         if not any(each.kind != "failure" for each in self._sections):
             self._list_tables(result)
         if focus is not None and not self._focused and not self._problems:
@@ -96,21 +110,18 @@ class Report:
         height: float = 2.8,
         width: float = 7.0,
     ) -> None:
-        """``draw`` fills an empty matplotlib figure of this size in inches. It may be called twice.
+        """``draw`` fills an empty matplotlib figure of this size in inches. It may be called twice,
+        and in another process.
 
         The figure is also saved, as ``figures/NAME.svg`` and ``figures/NAME.pdf``.
         """
         with self._guard(title):
             from clnet.report.figures import drawn
 
-            if not _NAME.fullmatch(name) or f"{FIGURES}/{name}.svg" in self._files:
+            if not _NAME.fullmatch(name) or name in self._drawing:
                 raise ValueError(f"the name {name!r} must be new, and of small letters, digits, _ and -")
-            picture = drawn(name, draw, width, height)
-            files = {f"{FIGURES}/{name}.{ending}": content for ending, content in picture.files.items()}
-            self._files |= files
-            if picture.lacking:
-                self._problems.append(f"{title}: {picture.lacking}")
-            self._sections.append(Section("figure", title, caption, (picture, list(files), width)))
+            wait = self._start(partial(drawn, name, draw, width, height))
+            self._drawing[name] = Section("figure", title, caption, width), wait
 
     def table(
         self,
@@ -164,6 +175,13 @@ class Report:
         files = {PAGE: self.html.encode(errors="backslashreplace"), **self._files}
         return Output(files, self._problems, all(each.kind != "failure" for each in self._sections))
 
+    def _add_picture(self, name: str, section: Section, picture: "Picture") -> None:
+        files = {f"{FIGURES}/{name}.{ending}": content for ending, content in picture.files.items()}
+        self._files |= files
+        if picture.lacking:
+            self._problems.append(f"{section.title}: {picture.lacking}")
+        self._sections.append(section._replace(content=(picture, list(files), section.content)))
+
     def _fill(self, result: "Result") -> None:
         if function := report_function(self._record["package"]["name"], self._record["algorithm"]):
             function(result, self)
@@ -181,7 +199,6 @@ class Report:
         except FocusError:
             raise
         except (Exception, SystemExit) as error:
-            logging.getLogger("clnet.report").debug("%s failed.", title, exc_info=True)
             reason = explained(error)
             self._problems.append(f"{title} could not be made. {reason}")
             self._sections.append(Section("failure", title, reason, None))
@@ -196,4 +213,6 @@ def report_function(package: str, algorithm: str) -> "Callable[[Result, Report],
 
 
 def explained(error: BaseException) -> str:
+    """For the reader. The traceback goes to the log, which ``--debug`` shows."""
+    logging.getLogger("clnet.report").debug("A part of the report failed.", exc_info=error)
     return str(error) if isinstance(error, ClnetError) else f"{type(error).__name__}: {error}."

@@ -40,6 +40,8 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": INK,
     "axes.prop_cycle": f"cycler(color={PALETTE})",
     "savefig.dpi": 300,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.04,
 }
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -125,7 +127,7 @@ def _plain_ticks(figure: Figure) -> None:
 
 
 def _power(value: float, position: object) -> str:
-    if value <= 0 or (exponent := math.log10(value)) != round(exponent) or not exponent:
+    if value <= 0 or (exponent := math.log10(value)) != round(exponent) or exponent in (0, 1):
         return f"{value:g}"
     return "10" + str(round(exponent)).translate(_RAISED)
 

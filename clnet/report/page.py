@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from pathlib import PurePath
@@ -39,14 +41,15 @@ def page_of(report: "Report") -> str:
     record, folder = report._record, resources.files("clnet.report") / "templates"
     script, style = ((folder / name).read_text("utf-8") for name in ("page.js", "page.css"))
     lead, *summary = dict.fromkeys(filter(None, [report._lead, *record["summary"]])) or ["The run has ended."]
-    source = record["inputs"]["data"]["path"]
+    source, brief = record["inputs"]["data"]["path"], _without_folders(record)
     return template("page.html").render(
         record=record,
         source=PurePath(source).name or source if source else "",
-        lead=lead,
-        summary=summary,
+        lead=brief(lead),
+        warnings=list(map(brief, record["warnings"])),
+        summary=list(map(brief, summary)),
         sections=sorted(report._sections, key=lambda each: _ORDER.index(each.kind)),
-        methods=" ".join([*report._methods, _settings(record)]),
+        methods=brief(" ".join([*report._methods, _settings(record)])),
         papers=[re.split(r"\s*doi:(10\.\S+)$", paper)[:2] for paper in report._papers],
         inputs=[(_input_name(place), facts) for place, facts in record["inputs"].items()],
         steps=[step["message"] for facts in record["inputs"].values() for step in facts.get("steps", [])],
@@ -57,10 +60,21 @@ def page_of(report: "Report") -> str:
     )
 
 
+def _without_folders(record: dict[str, Any]) -> Callable[[str], str]:
+    """In a text, an input goes by its file's name, unless two share that. Paths are listed once."""
+    paths = {facts["path"] for facts in record["inputs"].values() if facts["path"]}
+    uses = Counter(PurePath(path).name for path in paths)
+    names = {path: name for path in paths if (name := PurePath(path).name) and uses[name] == 1}
+    longest_first = "|".join(map(re.escape, sorted(paths, key=len, reverse=True))) or "(?!)"
+    return lambda text: re.sub(longest_first, lambda found: names.get(found[0], found[0]), text)
+
+
 def _settings(record: dict[str, Any]) -> str:
     package = record["package"]
     own = "" if package["name"] == OWN_PACKAGE else f" of {package['name']} {package['version']}"
-    devices = examples(each["name"] for each in record["devices"])
+    devices = examples(
+        f"{each['name']} ({each['kind'].upper()})".replace(" (NUMPY)", "") for each in record["devices"]
+    )
     options = record["options"] | record["inputs"]["data"]["options"]
     given = [f"{name} = {_value(value)}" for name, value in options.items() if value is not None]
     return (

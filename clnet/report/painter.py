@@ -4,6 +4,7 @@ Loading matplotlib takes longer than drawing, so the child does that while the a
 costs only the page. It writes nothing: it reads a result folder, and answers with the files.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -73,6 +74,7 @@ def _serve(reports: list[str]) -> None:
     import pkgutil
 
     from clnet.report.core import explained
+    from clnet.report.forks import starter
     from clnet.report.saving import render
 
     logging.basicConfig(level=logging.WARNING)
@@ -82,11 +84,10 @@ def _serve(reports: list[str]) -> None:
         for report in reports:
             pkgutil.resolve_name(report)
     while True:
-        question = pickle.load(sys.stdin.buffer)
+        folder, focus = pickle.load(sys.stdin.buffer)
         try:
-            answer: Output | ClnetError = render(*question)
+            answer: Output | ClnetError = render(folder, focus, starter())
         except Exception as error:
-            logging.getLogger("clnet.report").debug("The page failed.", exc_info=True)
             answer = error if isinstance(error, ClnetError) else ClnetError(explained(error))
         pickle.dump(answer, answers)
         answers.flush()
@@ -101,6 +102,7 @@ def _warm_up() -> None:
     installed()
     template("page.html")
     warm_up()
+    gc.freeze()  # else every collection walks all that is loaded, and every fork copies it
 
 
 if __name__ == "__main__":

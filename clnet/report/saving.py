@@ -7,7 +7,7 @@ from time import perf_counter
 
 from clnet.context import Reporter
 from clnet.io.folder import write_report
-from clnet.report.core import Output, Report, explained
+from clnet.report.core import Output, Report, Start, at_once, explained
 from clnet.stored import read_result
 
 Render = Callable[[Path, str | None], Output]
@@ -17,9 +17,9 @@ def is_wanted(asked: bool | None) -> bool:
     return os.environ.get("CLNET_NO_REPORT", "") in ("", "0") if asked is None else asked
 
 
-def render(folder: Path, focus: str | None) -> Output:
+def render(folder: Path, focus: str | None, start: Start = at_once) -> Output:
     """From the files alone, so that a page that is rebuilt is the same page."""
-    return Report(read_result(folder), focus, saved=True)._output()
+    return Report(read_result(folder), focus, saved=True, start=start)._output()
 
 
 def add_report(folder: Path, reporter: Reporter, how: Render = render, focus: str | None = None) -> Output:

@@ -28,7 +28,7 @@ def activity(
         int, Option("Score only regulators with this many targets in the matrix.", least=1)
     ] = 25,
     max_targets: Annotated[
-        int | None, Option("Use only each regulator's strongest targets.", least=1)
+        int | None, Option("Use only each regulator's strongest targets.", least=1, group="Targets")
     ] = None,
     signature: Annotated[
         Method, Option("scale makes z-scores of each gene; none takes the columns as signatures.")
@@ -36,7 +36,9 @@ def activity(
     normalise: Annotated[
         bool, Option("For raw counts: first even out the samples' depths, and take logs.")
     ] = False,
-    gene_filter: Annotated[bool, Option("Rank only the genes that are in the network.")] = True,
+    gene_filter: Annotated[
+        bool, Option("Rank only the genes that are in the network.", group="Targets")
+    ] = True,
 ) -> dict[str, Grid]:
     """Score each regulator's activity in each sample, from its targets (aREA, of VIPER; Alvarez et al. 2016).
 

@@ -29,20 +29,34 @@ def aracne(
     regulators: Annotated[
         GeneList | None, Option("A list of regulators. The default is every gene.", short="-r")
     ] = None,
-    resampling: Annotated[Resampling, Option("How samples are redrawn.")] = "subsample",
-    resamples: Annotated[int, Option("How many times.", least=1, most=MAX_VOTES)] = 100,
+    resampling: Annotated[Resampling, Option("How samples are redrawn.", group="Resampling")] = "subsample",
+    resamples: Annotated[int, Option("How many times.", least=1, most=MAX_VOTES, group="Resampling")] = 100,
     fdr: Annotated[
         float | None,
         Option("Threshold MI at this false discovery rate. The default is 0.05.", above=0, most=1),
     ] = None,
-    p_value: Annotated[float | None, Option("Or at this p-value, such as 1e-8.", above=0, most=1)] = None,
-    mi_threshold: Annotated[float | None, Option("Or at this MI, in nats.", least=0)] = None,
+    p_value: Annotated[
+        float | None, Option("Or at this p-value, such as 1e-8.", above=0, most=1, group="Threshold")
+    ] = None,
+    mi_threshold: Annotated[
+        float | None, Option("Or at this MI, in nats.", least=0, group="Threshold")
+    ] = None,
     dpi: Annotated[bool, Option("Remove indirect edges by the data processing inequality.")] = True,
     dpi_tolerance: Annotated[
-        float, Option("Spare an edge within this share of its triangle's next weakest.", least=0, most=0.99)
+        float,
+        Option(
+            "Spare an edge within this share of its triangle's next weakest.",
+            least=0,
+            most=0.99,
+            group="Method",
+        ),
     ] = 0.0,
-    estimator: Annotated[ops.Estimator.Name, Option("Whose MI estimator to follow.")] = "aracne-ap",
-    ranking: Annotated[bool, Option("Also write ranking.tsv, a score for every pair.")] = False,
+    estimator: Annotated[
+        ops.Estimator.Name, Option("Whose MI estimator to follow.", group="Method")
+    ] = "aracne-ap",
+    ranking: Annotated[
+        bool, Option("Also write ranking.tsv, a score for every pair.", group="Output")
+    ] = False,
     export: Annotated[list[Export] | None, Option("Also write the network for another program.")] = None,
 ) -> dict[str, Table]:
     """Infer a regulatory network by mutual information (ARACNe; Margolin et al. 2006).

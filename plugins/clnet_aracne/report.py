@@ -41,9 +41,9 @@ def report(result: Result, page: Report) -> None:
     page.figure(
         "mi",
         "MI against its null",
-        f"The mutual information (MI) of all {findings['tested_pairs']:,} tested pairs, and what independent "
-        "genes would give. Right of the threshold, the gap between the two is real dependence. The network "
-        "keeps only a part of that, since most of it is indirect or does not recur.",
+        f"The mutual information (MI) of all {findings['tested_pairs']:,} tested pairs, and what "
+        "independent genes would give. The gap between the two is real dependence. Of the pairs right of "
+        "the threshold, the network leaves out those that look indirect or do not recur.",
         partial(_draw_mi, result.columns("figure_data/mi"), findings),
     )
     network = result.columns("network")
@@ -52,7 +52,7 @@ def report(result: Result, page: Report) -> None:
         page.figure(
             "regulon_sizes",
             "Regulon sizes",
-            f"A regulon is a regulator's targets. The median has {np.median([n for _, n in sizes]):,g}, "
+            f"A regulon is a regulator's targets. The median size is {np.median([n for _, n in sizes]):,g}, "
             f"among the {len(sizes):,} of {findings['regulators']:,} regulators that have any.",
             partial(_draw_sizes, sizes),
         )

@@ -27,7 +27,9 @@ def cmi(
     modulators: Annotated[
         GeneList | None, Option("A list of candidate modulators. The default is every gene.", short="-m")
     ] = None,
-    targets: Annotated[GeneList | None, Option("A list of targets. The default is every gene.")] = None,
+    targets: Annotated[
+        GeneList | None, Option("A list of targets. The default is every gene.", group="Testing")
+    ] = None,
     network: Annotated[
         Network | None, Option("Test only these edges: an ARACNe result folder, or a table of edges.")
     ] = None,
@@ -35,10 +37,13 @@ def cmi(
     independence: Annotated[
         float,
         Option(
-            "Skip a candidate that depends on the regulator at this p-value. 0 skips none.", least=0, most=0.5
+            "Skip a candidate that depends on the regulator at this p-value. 0 skips none.",
+            least=0,
+            most=0.5,
+            group="Testing",
         ),
     ] = 1e-5,
-    top: Annotated[int, Option("The most triplets to write.", least=1)] = HELD,
+    top: Annotated[int, Option("The most triplets to write.", least=1, group="Testing")] = HELD,
 ) -> dict[str, Table]:
     """Find genes that modulate a regulator's hold on its targets (MINDy; Wang et al. 2009).
 

@@ -38,62 +38,88 @@ def connect(
     up: Annotated[Sheet | None, Option("The genes that go up: a list, GRP or GMT.")] = None,
     down: Annotated[Sheet | None, Option("The genes that go down.")] = None,
     ordered: Annotated[
-        bool | None, Option("Weigh the genes by their order; by default, if their weights differ in size.")
+        bool | None,
+        Option(
+            "Weigh the genes by their order; by default, if their weights differ in size.", group="Signature"
+        ),
     ] = None,
     max_padj: Annotated[
-        float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1)
+        float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1, group="Signature")
     ] = MAX_PADJ,
     min_lfc: Annotated[
-        float, Option("From such a table: the least log fold change, either way.", least=0)
+        float, Option("From such a table: the least log fold change, either way.", least=0, group="Signature")
     ] = 0,
     max_genes: Annotated[
-        int | None, Option("The most genes each way; by default 150 from such a table.", least=1)
+        int | None,
+        Option("The most genes each way; by default 150 from such a table.", least=1, group="Signature"),
     ] = None,
     score: Annotated[Score, Option("Only zhang has p-values.")] = "zhang",
     null: Annotated[
-        Null, Option("auto is the saddlepoint, or exact under 10 genes or with many ties.")
+        Null, Option("auto is the saddlepoint, or exact under 10 genes or with many ties.", group="P-values")
     ] = "auto",
-    draws: Annotated[int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9)] = _DRAWS,
+    draws: Annotated[
+        int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9, group="P-values")
+    ] = _DRAWS,
     stability: Annotated[
-        bool, Option("Leave out each gene in turn, and count what stays significant.")
+        bool, Option("Leave out each gene in turn, and count what stays significant.", group="P-values")
     ] = False,
     progression: Annotated[
-        float | None, Option("Use the fewest top genes that reach this FDR, such as 0.05.", above=0, most=1)
+        float | None,
+        Option(
+            "Use the fewest top genes that reach this FDR, such as 0.05.", above=0, most=1, group="Signature"
+        ),
     ] = None,
-    weighted: Annotated[bool, Option("For wtcs: weigh each gene by its value in the profile.")] = True,
+    weighted: Annotated[
+        bool, Option("For wtcs: weigh each gene by its value in the profile.", group="Scores")
+    ] = True,
     ncs_by: Annotated[
-        list[str] | None, Option("For wtcs: the groups of NCS, or none; by default cell line and pert_type.")
+        list[str] | None,
+        Option("For wtcs: the groups of NCS, or none; by default cell line and pert_type.", group="Scores"),
     ] = None,
     background: Annotated[
-        list[Sheet] | None, Option("For wtcs: the signatures that tau compares with. May repeat.")
+        list[Sheet] | None,
+        Option("For wtcs: the signatures that tau compares with. May repeat.", group="Scores"),
     ] = None,
-    extremes: Annotated[int, Option("For xsum: the genes that count at each end.", least=1)] = _EXTREMES,
+    extremes: Annotated[
+        int, Option("For xsum: the genes that count at each end.", least=1, group="Scores")
+    ] = _EXTREMES,
     annotations: Annotated[
         Annotations | None, Option("A table about the profiles, such as sig_info.")
     ] = None,
     where: Annotated[
-        list[str] | None, Option("Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. May repeat.")
+        list[str] | None,
+        Option("Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. May repeat.", group="Reference"),
     ] = None,
     group_by: Annotated[
         list[str] | None, Option("The annotations that make a set, or none. For sscMap: drug,dose,cell.")
     ] = None,
-    show: Annotated[list[str] | None, Option("Annotations to add to the tables, or none.")] = None,
+    show: Annotated[
+        list[str] | None, Option("Annotations to add to the tables, or none.", group="Output")
+    ] = None,
     name_separator: Annotated[
-        str | None, Option("Cut the profiles' names into the annotations 0, 1, 2 and so on.")
+        str | None,
+        Option("Cut the profiles' names into the annotations 0, 1, 2 and so on.", group="Reference"),
     ] = None,
     ranked: Annotated[
-        bool | None, Option("The reference holds signed ranks already; by default, if it is sscMap's folder.")
+        bool | None,
+        Option(
+            "The reference holds signed ranks already; by default, if it is sscMap's folder.",
+            group="Reference",
+        ),
     ] = None,
     gene_annotations: Annotated[
         Annotations | None,
-        Option("A table about the genes, such as gene_info. Signatures may use its names."),
+        Option(
+            "A table about the genes, such as gene_info. Signatures may use its names.", group="Reference"
+        ),
     ] = None,
-    gene_space: Annotated[Space, Option("LINCS's genes to rank among.")] = "all",
-    genes: Annotated[GeneList | None, Option("Rank among only these genes.")] = None,
+    gene_space: Annotated[Space, Option("LINCS's genes to rank among.", group="Reference")] = "all",
+    genes: Annotated[GeneList | None, Option("Rank among only these genes.", group="Reference")] = None,
     top: Annotated[
-        int | None, Option("Write only this many sets from each end, for each query.", least=1)
+        int | None,
+        Option("Write only this many sets from each end, for each query.", least=1, group="Output"),
     ] = None,
-    matrix: Annotated[bool, Option("Also write scores.tsv, of sets by queries.")] = False,
+    matrix: Annotated[bool, Option("Also write scores.tsv, of sets by queries.", group="Output")] = False,
 ) -> dict[str, Table | Grid]:
     """Find the treatments that mimic or reverse a gene signature (Lamb et al. 2006; Zhang and Gant 2008).
 

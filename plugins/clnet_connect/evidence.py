@@ -34,7 +34,11 @@ def add_evidence(
         "set": Coded([panel.sets[at] for at in distinct], codes.ravel()),
         "name": Coded([panel.name_of(at) for at in distinct], codes.ravel()),
     }
-    titles = [title for title in ("score", "ncs", "tau", "z", "qvalue") if _is_score(connections, title)]
+    titles = [
+        title
+        for title in ("score", "ncs", "tau", "z", "qvalue", "significant")
+        if _is_score(connections, title)
+    ]
     context.add_figure_data("best", best | {title: connections[title][rows.ravel()] for title in titles})
 
     walks = [

@@ -17,6 +17,7 @@ Ends = tuple[Columns, Columns]
 """The best mimics and the best reversers, each from the strongest."""
 
 _NAMED, _VECTOR_POINTS = 5, 1500
+_LINE = 0.055  # of the height
 _WAYS = ("Mimics", plots.UP), ("Reversers", plots.DOWN)
 
 
@@ -36,10 +37,11 @@ def draw_significance(sets: Columns, ends: Ends, threshold: float, figure: "Figu
         linewidth=0.8,
         label=f"p = 1/{1 / threshold:,.0f}",
     )
-    reach = 1.08 * max(np.abs(z).max(), 3)
+    reach = 1.9 * max(np.abs(z).max(), 3)  # the names stand outside the points
     axes.set(xlim=(-reach, reach), ylim=(0, 1.1 * max(height.max(), -2 * np.log10(threshold), 1)))
     axes.set(xlabel="z", ylabel="\N{MINUS SIGN}log₁₀ p")
-    _name_ends(axes, sets["set"], z, height, ends, sides=(1, -1))
+    for end, outwards in zip(ends, (1, -1), strict=True):
+        _name_points(axes, _points(sets, significant(end), z, height), outwards)
     figure.legend(loc="outside upper center", ncols=4)
 
 
@@ -47,10 +49,11 @@ def draw_scores(sets: Columns, ends: Ends, score: str, figure: "Figure") -> None
     axes, scores, places = figure.subplots(), sets["score"], np.arange(1, len(sets["score"]) + 1)
     for own, colour in ((scores == 0, plots.MUTED), (scores > 0, plots.UP), (scores < 0, plots.DOWN)):
         _dots(axes, places[own], scores[own], color=colour)
-    reach = 1.08 * np.abs(scores).max() or 1
+    reach = 1.6 * np.abs(scores).max() or 1
     axes.set(xlabel="Sets, from the best mimic to the best reverser", ylabel=score, ylim=(-reach, reach))
     axes.locator_params("x", integer=True)
-    _name_ends(axes, sets["set"], places, scores, ends, sides=(-1, 1), foot=True)
+    for end, inwards in zip(ends, (1, -1), strict=True):
+        _name_points(axes, _points(sets, end, places, scores), inwards, falling=inwards < 0)
 
 
 def draw_ends(ends: Ends, score: str, most: int, figure: "Figure") -> None:
@@ -58,6 +61,8 @@ def draw_ends(ends: Ends, score: str, most: int, figure: "Figure") -> None:
     rows = min(most, max(len(end["score"]) for end in ends))
     for axes, end, (name, _), sign in zip(figure.subplots(1, 2), ends, _WAYS, (1, -1), strict=True):
         plots.bars(axes, end["name"][:most], end["score"][:most], signed=True)
+        for bar, passes in zip(axes.patches, end.get("significant", ()), strict=False):
+            bar.set_alpha(1 if passes else 0.3)
         axes.set(title=name if len(end["score"]) else f"No {name.lower()}", xlabel=score)
         axes.set(xlim=(0, sign * reach), ylim=(rows - 0.4, -0.6))
 
@@ -91,33 +96,40 @@ def _dots(axes: "Axes", x: NDArray[Any], y: NDArray[Any], **style: Any) -> None:
     axes.plot(x, y, "o", markersize=3.5, markeredgewidth=0, rasterized=len(x) > _VECTOR_POINTS, **style)
 
 
-def _name_ends(
-    axes: "Axes",
-    sets: NDArray[Any],
-    x: NDArray[Any],
-    y: NDArray[Any],
-    ends: Ends,
-    sides: tuple[int, int],
-    foot: bool = False,
+def _name_points(
+    axes: "Axes", points: list[tuple[float, float, str]], towards: int, falling: bool = False
 ) -> None:
-    """The names stand in two lists in the empty middle, each with a line to its point."""
-    for end, side, low in zip(ends, sides, (False, foot), strict=True):
-        places = [int(np.argmax(sets == name)) for name in end["set"][:_NAMED]]
-        named = sorted(zip(places, end["name"], strict=False), key=lambda each: -abs(y[each[0]]))
-        for line, (at, name) in enumerate(named):
-            height = 0.04 + 0.07 * line
-            axes.annotate(
-                plots.label(name, 26),
-                (x[at], y[at]),
-                (0.5 + side * (0.1 if foot else 0.02), height if low else 1 - height),
-                textcoords="axes fraction",
-                horizontalalignment="left" if side > 0 else "right",
-                verticalalignment="center",
-                fontsize=7,
-                arrowprops={
-                    "arrowstyle": "-",
-                    "color": plots.MUTED,
-                    "linewidth": 0.5,
-                    "relpos": (side > 0, 0.5),
-                },
-            )
+    """Names stand to one side of their points, and move up (or down) until none covers another."""
+    (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
+    start, end = (high, low) if falling else (low, high)
+    points = sorted(points, key=lambda point: abs(point[1] - start))
+    level, edge = 0.0, (max if towards > 0 else min)((x for x, _, _ in points), default=0)
+    for number, (x, y, name) in enumerate(points):
+        level = min(
+            max(level + _LINE, (y - start) / (end - start) + _LINE / 2),
+            1 - _LINE * (len(points) - number - 0.5),
+        )
+        axes.annotate(
+            plots.label(name, 24),
+            (x, y),
+            (edge + towards * 0.04 * (right - left), start + level * (end - start)),
+            horizontalalignment="left" if towards > 0 else "right",
+            verticalalignment="center",
+            fontsize=7,
+            arrowprops={
+                "arrowstyle": "-",
+                "color": plots.MUTED,
+                "linewidth": 0.5,
+                "relpos": (towards < 0, 0.5),
+            },
+        )
+
+
+def _points(sets: Columns, end: Columns, x: NDArray[Any], y: NDArray[Any]) -> list[tuple[float, float, str]]:
+    places = [int(np.argmax(sets["set"] == name)) for name in end["set"][:_NAMED]]
+    return [(x[at], y[at], name) for at, name in zip(places, end["name"], strict=False)]
+
+
+def significant(end: Columns) -> Columns:
+    """Or all, if the score has no p-value."""
+    return {title: column[end.get("significant", slice(None))] for title, column in end.items()}

@@ -109,16 +109,22 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, page: Re
         )
     if not (most := max(len(end["score"]) for end in ends)):
         return
+    walks = result.columns("figure_data/walks") if "figure_data/walks" in result else {}
+    own = walks.get("query", np.empty(0, object)) == query
+    curves = (
+        f" Only the first {CURVED_QUERIES} queries have enrichment curves: for these, run this one alone."
+    )
     page.figure(
         "best",
         "The best mimics and reversers",
         "A mimic changes the genes as the signature does. A reverser changes them the other way, and so is a "
-        "candidate for undoing the state that the signature describes.",
+        "candidate for undoing the state that the signature describes."
+        + " Pale bars are not significant." * ("significant" in sets)
+        + curves * (not own.any()),
         partial(figures.draw_ends, ends, score, _BARS),
         height=0.9 + 0.16 * min(most, _BARS),
     )
-    walks = result.columns("figure_data/walks") if "figure_data/walks" in result else None
-    if walks and (own := walks["query"] == query).any():
+    if own.any():
         mean = f" A set's profile is the mean of its first {AVERAGED_PROFILES}, or of all if it has fewer."
         page.figure(
             "enrichment",
@@ -129,8 +135,6 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, page: Re
             partial(figures.draw_walks, _rows(walks, own), ends, findings["genes"]),
             height=0.7 + 1.7 * sum(len(end["score"]) > 0 for end in ends),
         )
-    elif most:
-        page.methods(f"Enrichment curves are kept for the first {CURVED_QUERIES} queries only.")
 
 
 def _rows(table: Columns, rows: Any) -> Columns:
@@ -142,7 +146,11 @@ def _ends(best: Columns) -> Ends:
 
 
 def _finding(query: str, ends: Ends, queries: int) -> str:
-    mimics, reversers = (", ".join(end["name"][:_TOLD].tolist()) or "none" for end in ends)
+    mimics, reversers = (
+        ", ".join(figures.significant(end)["name"][:_TOLD].tolist())
+        or ("none is significant" if "significant" in end else "none")
+        for end in ends
+    )
     which = f"{query}, one of {queries:,} queries" if queries > 1 else query
     return f"Most like {which}: {mimics}. Most against it: {reversers}."
 

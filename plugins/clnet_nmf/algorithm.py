@@ -35,36 +35,54 @@ def nmf(
         int | None, Option("Restarts for each rank; by default 1, or 30 in a survey.", least=1)
     ] = None,
     method: Annotated[Method | None, Option("By default kl, or what made the W of --project.")] = None,
-    theta: Annotated[float | None, Option("nsNMF's smoothing; by default 0.5.", least=0, most=1)] = None,
-    iterations: Annotated[int, Option("The most iterations of a run.", short="-i", least=1)] = 2000,
-    test_every: Annotated[int, Option("Iterations between stop tests.", short="-j", least=1)] = 10,
+    theta: Annotated[
+        float | None, Option("nsNMF's smoothing; by default 0.5.", least=0, most=1, group="Fitting")
+    ] = None,
+    iterations: Annotated[
+        int, Option("The most iterations of a run.", short="-i", least=1, group="Stopping")
+    ] = 2000,
+    test_every: Annotated[
+        int, Option("Iterations between stop tests.", short="-j", least=1, group="Stopping")
+    ] = 10,
     stable_tests: Annotated[
-        int, Option("Stop after more unchanged tests than this.", short="-t", least=1)
+        int, Option("Stop after more unchanged tests than this.", short="-t", least=1, group="Stopping")
     ] = 40,
     stop: Annotated[
-        Rule | None, Option("What ends a run; by default labels, or tolerance if one is given.")
+        Rule | None,
+        Option("What ends a run; by default labels, or tolerance if one is given.", group="Stopping"),
     ] = None,
     tolerance: Annotated[
-        float | None, Option("The least gain worth going on for; by default 1e-4.", least=0)
+        float | None, Option("The least gain worth going on for; by default 1e-4.", least=0, group="Stopping")
     ] = None,
-    init: Annotated[Init, Option("How a run starts.")] = "random",
-    w0: Annotated[Matrix | None, Option("Start from this W, genes by factors.")] = None,
-    h0: Annotated[Matrix | None, Option("Start from this H, factors by samples.")] = None,
-    project: Annotated[Matrix | None, Option("Keep this W, from an earlier result, and fit only H.")] = None,
-    precision: Annotated[Precision, Option("Of the arithmetic.")] = "float32",
-    split: Annotated[bool | None, Option(SPLIT_HELP)] = None,
-    labels: Annotated[Labels, Option("Cluster by H times W's column sums, or by H alone.")] = "scaled",
+    init: Annotated[Init, Option("How a run starts.", group="Starting")] = "random",
+    w0: Annotated[Matrix | None, Option("Start from this W, genes by factors.", group="Starting")] = None,
+    h0: Annotated[Matrix | None, Option("Start from this H, factors by samples.", group="Starting")] = None,
+    project: Annotated[
+        Matrix | None, Option("Keep this W, from an earlier result, and fit only H.", group="Starting")
+    ] = None,
+    precision: Annotated[Precision, Option("Of the arithmetic.", group="Fitting")] = "float32",
+    split: Annotated[bool | None, Option(SPLIT_HELP, group="Fitting")] = None,
+    labels: Annotated[
+        Labels, Option("Cluster by H times W's column sums, or by H alone.", group="Output")
+    ] = "scaled",
     classes: Annotated[
         Annotations | None, Option("A table of the samples' known classes, to compare with.")
     ] = None,
-    class_column: Annotated[str | None, Option("Its column, or an annotation that the input has.")] = None,
+    class_column: Annotated[
+        str | None, Option("Its column, or an annotation that the input has.", group="Output")
+    ] = None,
     consensus: Annotated[
-        bool, Option("Compare the restarts' clusters, in a matrix of samples by samples.")
+        bool, Option("Compare the restarts' clusters, in a matrix of samples by samples.", group="Output")
     ] = True,
-    clip_negative: Annotated[bool, Option("Set negative values to 0.")] = False,
+    clip_negative: Annotated[bool, Option("Set negative values to 0.", group="Fitting")] = False,
     binary: Annotated[
         int | None,
-        Option("Also write W and H in NMF-mGPU's binary form: 0 portable, 1 native.", short="-e", least=0),
+        Option(
+            "Also write W and H in NMF-mGPU's binary form: 0 portable, 1 native.",
+            short="-e",
+            least=0,
+            group="Output",
+        ),
     ] = None,
 ) -> dict[str, Table | Grid]:
     """Find metagenes and sample clusters by non-negative matrix factorisation (Brunet et al. 2004).

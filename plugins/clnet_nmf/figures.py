@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Columns = Mapping[str, NDArray[Any]]
 Groups = dict[str, dict[str, str]]
 NAMED_GENES = 54  # that fit side by side
-_AS_STABLE = 0.01
 
 
 def folders_of(result: Result) -> dict[int, str]:
@@ -25,10 +24,15 @@ def folders_of(result: Result) -> dict[int, str]:
     return {int(each[2]): each[1] for each in found if each}
 
 
-def most_stable(survey: Columns, measure: str, ranks: Sequence[int]) -> int | None:
+def most_stable(survey: Columns, measure: str, ranks: Sequence[int], within: float) -> int | None:
     """The highest rank whose restarts agree about as well as any."""
     values = np.where(np.isin(survey["k"], ranks), np.ma.filled(survey[measure].astype(float), -9), -9)
-    return int(survey["k"][values >= values.max() - _AS_STABLE].max()) if values.max() > -9 else None
+    return int(survey["k"][values >= values.max() - within].max()) if values.max() > -9 else None
+
+
+def why_stable(survey: Columns, measure: str, stable: int) -> str:
+    value, ranks = survey[measure][survey["k"] == stable][0], len(survey["k"])
+    return f"Of {ranks} ranks, k = {stable} is the highest of the most stable ({measure} {value:.3f}). "
 
 
 def choose_rank(ranks: Sequence[int], default: int, page: Report) -> int:
@@ -115,7 +119,7 @@ def add_convergence(page: Report, result: Result, rank: int, runs: Columns) -> N
             least = runs["objective"].min()
             excess = 100 * (runs["objective"] - least) / (least or 1)
             axes.plot(runs["iterations"], excess, "o", color=plots.DOWN, alpha=0.6, markeredgewidth=0)
-            axes.set(xlabel="Iterations at the end", ylabel="Final error above the best run's (%)")
+            axes.set(xlabel="Iterations at the end", ylabel="Error above the best (%)")
             axes.locator_params("x", integer=True, nbins=6)
             course.legend(loc="upper right")
 

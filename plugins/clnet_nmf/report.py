@@ -13,6 +13,7 @@ from clnet_nmf import figures
 from clnet_nmf.figures import Groups
 
 _BROWSED_GENES, _MOST_MAPS, _MAPPED_SAMPLES = 100, 12, 1000
+_AS_STABLE = 0.01
 _CURVES = {
     "cophenetic": "Cophenetic correlation",
     "dispersion": "Dispersion",
@@ -53,14 +54,15 @@ def report(result: Result, page: Report) -> None:
     surveyed = figures.folders_of(result)
     folders = surveyed or {result.record["findings"]["k"]: ""}
     survey = result.columns("survey") if "survey" in result else None
-    stable = figures.most_stable(survey, "cophenetic", list(folders)) if survey else None
+    stable = figures.most_stable(survey, "cophenetic", list(folders), _AS_STABLE) if survey else None
     rank = figures.choose_rank(list(folders), stable or min(folders), page)
     folder = folders[rank]
     clusters, runs = result.columns(f"{folder}clusters"), result.columns(f"{folder}runs")
     classes = (
         {"class": figures.groups_of(clusters["sample"], clusters["class"])} if "class" in clusters else {}
     )
-    page.lead(_finding(list(folders), stable if surveyed else None, rank, clusters, survey))
+    chosen = figures.why_stable(survey, "cophenetic", stable) if surveyed and survey and stable else ""
+    page.lead(chosen + _finding(rank, clusters, survey))
     _methods(result, list(folders), len(runs["run"]), page)
 
     if survey and len(folders) > 1:
@@ -86,9 +88,7 @@ def report(result: Result, page: Report) -> None:
     )
 
 
-def _finding(
-    ranks: list[int], stable: int | None, rank: int, clusters: figures.Columns, survey: figures.Columns | None
-) -> str:
+def _finding(rank: int, clusters: figures.Columns, survey: figures.Columns | None) -> str:
     sizes = np.unique(np.ma.compressed(clusters["cluster"]), return_counts=True)[1]
     *first, last = [f"{size:,}" for size in sorted(sizes.tolist(), reverse=True)]
     groups = f"{len(sizes)} clusters" + (f", of {', '.join(first)} and {last}" if len(sizes) <= 8 else "")
@@ -97,10 +97,8 @@ def _finding(
         wrong, known = (
             int(survey[title][survey["k"] == rank][0]) for title in ("misclassified", "classified")
         )
-        finding += f" By consensus, {known - wrong:,} of {known:,} are with their known class."
-    if stable is None:
-        return finding
-    return f"Of {len(ranks)} ranks, k = {stable} is the highest that is about as stable as any. {finding}"
+        finding += f" {known - wrong:,} of {known:,} are in a cluster that their known class leads."
+    return finding
 
 
 def _add_consensus(
@@ -163,7 +161,7 @@ def _add_w(w: Grid, markers: set[str], page: Report) -> None:
         page,
         "w",
         "W: the genes of each factor",
-        f"At k = {rank}, the genes that each factor has most more of than any other. Each factor is first "
+        f"At k = {rank}, the genes that most set each factor apart from the others. Each factor is first "
         "scaled to a sum of 1, and a column is one gene's shares of them.",
         Grid(shares[drawn].T, w.columns, genes[drawn].tolist(), ""),
         "Share of the gene",

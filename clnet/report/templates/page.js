@@ -81,10 +81,9 @@ function setUpViewer(section) {
 
   function bar(row, longest) {
     const share = ((signs ? 50 : 100) * Math.abs(sizes[row])) / longest || 0;
-    const made = element("div", signs?.[row] > 0 ? "bar up" : "bar");
+    const made = element("div", signs?.[row] > 0 ? "bar up" : signs?.[row] < 0 ? "bar down" : "bar");
     made.style.width = `${share}%`;
     if (signs) made.style.marginLeft = `${signs[row] > 0 ? 50 : signs[row] < 0 ? 50 - share : 50 - share / 2}%`;
-    if (signs && !signs[row]) made.style.background = "#8c959f";
     return element("td", "bars", made);
   }
 
@@ -108,7 +107,7 @@ function setUpViewer(section) {
     for (const heading of table.tHead.rows[0].cells) heading.removeAttribute("aria-sort");
     table.parentNode.scrollTop = 0;
     const all = data.counts[current];
-    let about = rows.length < all ? `the strongest ${counted(rows.length)} of ${counted(all)}` : `${counted(all)} in all`;
+    let about = `${counted(rows.length)} listed` + (rows.length < all ? ` (the strongest of ${counted(all)})` : "");
     if (signs) {
       const side = (sign) => counted(rows.filter((row) => Math.sign(signs[row]) === sign).length);
       about += `, ${side(1)} ${data.sides[1]} and ${side(-1)} ${data.sides[0]}`;

@@ -37,25 +37,34 @@ def programs(
     ],
     runs: Annotated[int, Option("Restarts for each k.", least=LEAST_RUNS)] = 100,
     genes: Annotated[int, Option("How many overdispersed genes to factorise.", least=2)] = 2000,
-    gene_list: Annotated[GeneList | None, Option("Or a list of the genes to factorise.")] = None,
+    gene_list: Annotated[
+        GeneList | None, Option("Or a list of the genes to factorise.", group="Genes")
+    ] = None,
     density_threshold: Annotated[
         float, Option("Drop spectra this far from their neighbours; 2 keeps all.", above=0)
     ] = 0.5,
-    iterations: Annotated[int, Option("The most iterations of a run.", short="-i", least=1)] = 1000,
-    tolerance: Annotated[float, Option("End a run when its gradient falls to this share.", least=0)] = 1e-4,
-    precision: Annotated[Precision, Option("Of the restarts' arithmetic.")] = "float32",
-    split: Annotated[bool | None, Option(SPLIT_HELP)] = None,
-    clip_negative: Annotated[bool, Option("Set negative values to 0.")] = False,
+    iterations: Annotated[
+        int, Option("The most iterations of a run.", short="-i", least=1, group="Fitting")
+    ] = 1000,
+    tolerance: Annotated[
+        float, Option("End a run when its gradient falls to this share.", least=0, group="Fitting")
+    ] = 1e-4,
+    precision: Annotated[Precision, Option("Of the restarts' arithmetic.", group="Fitting")] = "float32",
+    split: Annotated[bool | None, Option(SPLIT_HELP, group="Fitting")] = None,
+    clip_negative: Annotated[bool, Option("Set negative values to 0.", group="Genes")] = False,
     save_replicates: Annotated[
-        bool, Option("Also write replicates.tsv, the spectra of all restarts.")
+        bool, Option("Also write replicates.tsv, the spectra of all restarts.", group="Restarts")
     ] = False,
     replicates: Annotated[
-        Matrix | None, Option("Take the restarts, and their genes, from such a file.")
+        Matrix | None, Option("Take the restarts, and their genes, from such a file.", group="Restarts")
     ] = None,
     classes: Annotated[
-        Annotations | None, Option("A table of the cells' known types, to show in the report.")
+        Annotations | None,
+        Option("A table of the cells' known types, to show in the report.", group="Known types"),
     ] = None,
-    class_column: Annotated[str | None, Option("Its column, or an annotation that the input has.")] = None,
+    class_column: Annotated[
+        str | None, Option("Its column, or an annotation that the input has.", group="Known types")
+    ] = None,
 ) -> dict[str, Table | Grid]:
     """Find consensus gene expression programs in raw single-cell counts (cNMF; Kotliar et al. 2019).
 

@@ -12,7 +12,7 @@ from clnet_nmf.figures import Columns
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TOLD_PROGRAMS = 6
+_TOLD_PROGRAMS, _AS_STABLE = 6, 0.05
 _CURVES = {"silhouette": "Stability (silhouette)", "squared_error": "Squared error"}
 _MEANINGS = {
     "score": "The gene's change for each unit of the program's usage, in standard deviations.",
@@ -31,7 +31,7 @@ _CNMF = (
 def report(result: Result, page: Report) -> None:
     folders = figures.folders_of(result) or {len(result.grid("spectra").rows): ""}
     survey = result.columns("k_selection") if "k_selection" in result else None
-    stable = figures.most_stable(survey, "silhouette", list(folders)) if survey else None
+    stable = figures.most_stable(survey, "silhouette", list(folders), _AS_STABLE) if survey else None
     rank = figures.choose_rank(list(folders), stable or min(folders), page)
     folder = folders[rank]
     top, density = result.columns(f"{folder}top_genes"), result.columns(f"{folder}density")
@@ -44,9 +44,9 @@ def report(result: Result, page: Report) -> None:
     usage = result.grid(f"{folder}usage")
     genes = [top["gene"][top["program"] == program].tolist() for program in usage.columns]
     names = [f"Program {program}" for program in usage.columns]
-    chosen = f"Of {len(folders)} values tried, k = {stable} is the highest that is as stable as any. "
+    chosen = figures.why_stable(survey, "silhouette", stable) if survey and stable else ""
     led = f", led by {', '.join(own[0] for own in genes)}" * (rank <= _TOLD_PROGRAMS)
-    page.lead(f"{chosen * bool(stable)}{len(usage.rows):,} cells are described by {rank} programs{led}.")
+    page.lead(f"{chosen}{len(usage.rows):,} cells are described by {rank} programs{led}.")
     shares = figures.shares(usage.values, 1).T
     _add_usage(result, Grid(shares, names, usage.rows, ""), page)
     _add_genes(result.grid(f"{folder}gene_scores"), names, genes, page)
@@ -108,7 +108,10 @@ def _add_genes(scores: Grid, names: list[str], genes: list[list[str]], page: Rep
 def _add_restarts(result: Result, rank: int, density: Columns, page: Report) -> None:
     threshold, kept = result.record["options"]["density_threshold"], np.ma.count(density["program"])
     likeness = result.grid(f"figure_data/k{rank}_likeness")
-    programs = figures.groups_of(density["replicate"], density["program"])
+    programs = {
+        name: f"Program {own}"
+        for name, own in figures.groups_of(density["replicate"], density["program"]).items()
+    }
     page.figure(
         "consensus",
         "Consensus map",
