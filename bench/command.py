@@ -1,4 +1,4 @@
-"""Time the whole default command on a cohort, from a cold start and with warm caches."""
+"""Time the whole default command, report included, on a cohort, from a cold start and with warm caches."""
 
 import argparse
 import hashlib
@@ -22,7 +22,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "result")
-        command = clnet_command(args.cohort, output, args.device)
+        command = clnet_command(args.cohort, output, args.device, "--report")
         cold, *warm = (timed(command, **fresh_caches(scratch)) for _ in range(1 + args.repeats))
         record = json.loads((output / "run.json").read_text())
         digest = hashlib.sha256((output / "network.tsv").read_bytes()).hexdigest()

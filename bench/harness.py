@@ -17,14 +17,17 @@ def hardware():
 
 
 def timed(command, cores=None, folder=None, **variables):
-    """Wall seconds and peak resident bytes of a command, on the first `cores` cores."""
+    """Wall seconds and peak resident bytes of a command, on the first `cores` cores.
+
+    Peers draw nothing, so clnet writes its report only if it is given --report.
+    """
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     with tempfile.TemporaryFile() as log:
         start = perf_counter()
         child = subprocess.Popen(
             list(map(str, command)),
             cwd=folder,
-            env=os.environ | variables,
+            env={"CLNET_NO_REPORT": "1"} | os.environ | variables,
             stdout=log,
             stderr=log,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),

@@ -130,9 +130,9 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
                     result = execute(algorithm, data, options, *settings)
                     names = result._save(folder, force, reporter, {})
             except Finished:
-                reporter.note(f"{folder} holds the finished result of this run. Nothing is left to compute.")
-                if render and not (folder / PAGE).exists():
-                    try_report(folder, reporter, render)
+                added = render and not (folder / PAGE).exists() and try_report(folder, reporter, render)
+                rest = f"Its {PAGE} was missing, and is there now." if added else "Nothing is left to do."
+                reporter.note(f"{folder} holds the finished result of this run. {rest}")
                 return
             for line in result.record["summary"]:
                 reporter.note(line)

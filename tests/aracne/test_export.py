@@ -91,6 +91,7 @@ def test_labels_stay_text_in_tables_and_graphml(tmp_path):
     result.save(tmp_path / "a" / "b")
     edges = {(regulator, target) for regulator in AWKWARD[:7] for target in AWKWARD if regulator != target}
     names = ["network.tsv", "regulon.tsv", "regulon_decoupler.tsv", "network.graphml", "run.json"]
+    names.append("figure_data/mi.tsv")
     assert {file for file in tmp_path.rglob("*") if file.is_file()} == {
         tmp_path / "a" / "b" / n for n in names
     }
@@ -117,5 +118,5 @@ def test_the_flag_repeats_and_an_empty_network_exports(command, tmp_path):
         command(*job, "--mi-threshold", 9, "--export", "sif", "--export", ",".join(get_args(Export)))[0] == 0
     )
     record = json.loads(Path("x.aracne/run.json").read_text())
-    assert (len(record["files"]), record["findings"]["edges"]) == (9, 0)
+    assert (len(record["files"]), record["findings"]["edges"]) == (11, 0)
     assert len(needs("networkx").read_graphml("x.aracne/network.graphml")) == 0

@@ -33,7 +33,10 @@ def test_a_run_and_its_record(command, job, device):
     assert record["device"]["name"] == device.name
     assert "SOX2" in record["warnings"][0]
     assert min(record["seconds"][stage] for stage in ("read", "ranks", "mi", "dpi", "write")) > 0
-    assert (record["files"], record["findings"]["edges"]) == (["network.tsv", "regulon.tsv"], edges)
+    assert (record["files"], record["findings"]["edges"]) == (
+        ["network.tsv", "regulon.tsv", "figure_data/mi.tsv", "figure_data/support.tsv"],
+        edges,
+    )
 
 
 def test_quiet_and_force(command, job):
@@ -42,7 +45,12 @@ def test_quiet_and_force(command, job):
     status, _, messages = command(*job, "-o", "out")
     assert (status, "--force" in messages, "Warning" in messages) == (2, True, False)
     assert command(*job, "-o", "out", "--force")[0] == 0
-    assert sorted(file.name for file in Path("out").iterdir()) == ["network.tsv", "regulon.tsv", "run.json"]
+    assert sorted(file.name for file in Path("out").iterdir()) == [
+        "figure_data",
+        "network.tsv",
+        "regulon.tsv",
+        "run.json",
+    ]
 
 
 @pytest.mark.parametrize(

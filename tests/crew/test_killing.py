@@ -41,7 +41,10 @@ def test_twenty_kills_change_no_byte(command, tmp_path):
     assert resumed >= 3
     assert command(*arguments, "--resume", "--force")[0] == 0
     assert tables_in(tmp_path / "out") == calm
-    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == sorted([*calm, "run.json"])
+    assert {file.name for file in (tmp_path / "out").iterdir()} == {
+        "run.json",
+        *(name.split("/")[0] for name in calm),
+    }
 
 
 @pytest.mark.parametrize(("number", "device"), [(signal.SIGINT, "numpy"), (signal.SIGTERM, "all")])

@@ -106,7 +106,7 @@ def test_one_seed_gives_the_same_bytes(where, tmp_path, monkeypatch):
         monkeypatch.setenv("CLNET_WORK_GROUP_SIZE", size)
         nmf(k="3-4", runs=3, iterations=30, device=where).save(tmp_path / name)
     a, b, c = ([file.read_bytes() for file in sorted((tmp_path / name).rglob("*.tsv"))] for name in "abc")
-    assert len(a) == 15
+    assert len(a) == 16
     assert a == b == c
 
 
@@ -233,5 +233,8 @@ def test_the_demos_files_give_its_result_again(command):
     assert (status, "60 of 60 samples (100%); the highest stable rank is 3" in output) == (0, True)
     inputs = "demo/nmf/expression.tsv", "--classes", "demo/nmf/classes.tsv"
     status, _, said = command("run", "nmf", *inputs, "-k", "2-4", "--runs", 10)
-    assert (status, said.endswith("In expression.nmf: survey.tsv, k2/, k3/, k4/\n")) == (0, True)
+    assert (status, said.endswith("In expression.nmf: survey.tsv, k2/, k3/, k4/, figure_data/\n")) == (
+        0,
+        True,
+    )
     assert table("expression.nmf/survey.tsv").equals(table("demo/nmf/survey.tsv"))

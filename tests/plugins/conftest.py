@@ -16,6 +16,7 @@ def site(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a test may rewrite a module within a second
     yield folder
     registry.installed.cache_clear()
     for name, module in list(sys.modules.items()):

@@ -1,0 +1,135 @@
+"""A stranger's page, through the command line: a failure in it never costs the tables."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+import clnet
+from clnet.ops.threads import cores
+from jobs import finish, start
+
+PLUGIN = """
+import os, time
+import clnet
+
+@clnet.hookimpl
+def clnet_algorithms():
+    return [clnet.Algorithm(name="odd", summary="Test.", function="theirs:odd", report={report!r})]
+
+def odd(data, context):
+    context.warn("Mind <this>.")
+    context.summarise("Found it.")
+    return {{"sums": {{"gene": data.genes, "sum": data.values.sum(axis=1)}}}}
+
+def report(result, page):
+    print("A plugin may print.")
+    page.figure("sound", "Sound", "", lambda figure: figure.text(0, 0, result.columns("sums")["gene"][0]))
+    {more}
+"""
+SUMS = "gene\tsum\nNA\t3\n007\t7\n"
+
+
+@pytest.fixture
+def plugin(install, monkeypatch, command):
+    monkeypatch.delenv("CLNET_NO_REPORT")
+    Path("x.tsv").write_text("gene\ta\tb\nNA\t1\t2\n007\t3\t4\n")
+    return lambda more="", report="theirs:report": install(PLUGIN.format(more=more, report=report))
+
+
+def files():
+    return {
+        str(file.relative_to("x.odd")): file.read_bytes()
+        for file in Path("x.odd").rglob("*")
+        if file.is_file()
+    }
+
+
+def test_a_page_is_rebuilt_from_the_folder_alone(plugin, command):
+    plugin()
+    status, output, messages = command("run", "odd", "x.tsv")
+    assert (status, output, messages.splitlines()[-1]) == (0, "", "Open x.odd/report.html in a browser.")
+    first = files()
+    assert set(first) == {"run.json", "sums.tsv", "report.html", "figures/sound.svg", "figures/sound.pdf"}
+    page = first["report.html"].decode()
+    assert (
+        page.index("Found it.")
+        < page.index("Mind &lt;this&gt;.")
+        < page.index(">NA</text>")
+        < page.index("theirs 1.2")
+    )
+
+    for name in ("x.tsv", "x.odd/report.html", "x.odd/figures/sound.pdf"):
+        Path(name).unlink()
+    assert command("report", "x.odd")[0] == 0
+    assert files() | {"run.json": first["run.json"]} == first
+
+
+def test_no_report_writes_none_and_a_page_can_follow(plugin, command):
+    plugin(report=None)
+    assert command("run", "odd", "x.tsv", "--no-report")[0] == 0
+    assert set(files()) == {"run.json", "sums.tsv"}
+    assert command("run", "odd", "x.tsv", "--resume")[0] == 0
+    assert "<td>007</td>" in files()["report.html"].decode()
+
+
+def test_a_part_that_fails_costs_no_other(plugin, command):
+    crash = 'page.figure("b", "Crashing", "", lambda figure: os._exit(7))' if cores() > 1 else "pass"
+    plugin(
+        f'page.figure("a", "Raising", "", lambda figure: 1 / 0); {crash}; page.table("Ragged", "", 5); absent'
+    )
+    status, _, messages = command("run", "odd", "x.tsv")
+    assert (status, files()["sums.tsv"].decode(), "figures/sound.pdf" in files()) == (0, SUMS, True)
+    told = ["ZeroDivisionError", "did not return tables", "NameError", *["status 7"] * (cores() > 1)]
+    assert [
+        reason for reason in told if reason not in messages or reason not in files()["report.html"].decode()
+    ] == []
+    assert command("report", "x.odd")[0] == 1
+
+
+def test_a_crash_of_the_whole_page_costs_no_table(plugin, command):
+    plugin("os.kill(os.getpid(), 9)")
+    status, _, messages = command("run", "odd", "x.tsv")
+    assert (status, set(files()), files()["sums.tsv"].decode()) == (0, {"run.json", "sums.tsv"}, SUMS)
+    assert "The tables in x.odd are whole, but there is no report" in messages
+    assert "clnet report x.odd" in messages
+
+
+def test_a_signal_while_drawing_costs_no_table_and_leaves_no_process(plugin):
+    plugin('open("draft", "w").write(str(os.getpid())); os.rename("draft", "drawing"); time.sleep(600)')
+    process = start("run", "odd", "x.tsv")
+    while not Path("drawing").exists() and process.poll() is None:
+        time.sleep(0.02)
+    process.send_signal(signal.SIGTERM)
+    status, messages = finish(process)
+    assert (status, set(files())) == (143, {"run.json", "sums.tsv"})
+    assert "The tables in x.odd are whole" in messages
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("drawing").read_text()), 0)
+
+
+@pytest.mark.filterwarnings("ignore:Mind")
+def test_a_users_own_file_and_an_absent_plugin_are_told(plugin):
+    plugin()
+    Path("x.odd").mkdir()
+    Path("x.odd/report.html").write_text("mine")
+    with pytest.warns(clnet.ClnetWarning, match="report.html, which is not clnet's to replace"):
+        clnet.run("odd", "x.tsv").save("x.odd")
+    assert (files()["report.html"], files()["sums.tsv"].decode()) == (b"mine", SUMS)
+
+    record = json.loads(files()["run.json"]) | {"package": {"name": "gone", "version": "1"}}
+    Path("x.odd/run.json").write_text(json.dumps(record))
+    with pytest.warns(clnet.ClnetWarning, match="Its figures need the package gone"):
+        assert "<td>007</td>" in clnet.read_result("x.odd").report().html
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [("absent", "there is no such folder"), ("x.tsv", "this is a file"), (".", "no run.json")],
+)
+def test_report_needs_a_result_folder(plugin, command, given, message):
+    status, _, messages = command("report", given)
+    assert (status, message in messages, Path("absent").exists()) == (2, True, False)

@@ -1,0 +1,132 @@
+"""Each algorithm's page in Chromium, with names that would be markup, mathematics or a template."""
+
+import re
+import warnings
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import clnet
+from report.examples import AWKWARD, EXAMPLES, awkward, run
+
+FIGURES = {
+    "aracne": "mi regulon_sizes support regulon",
+    "activity": "activity",
+    "cmi": "modulators triplets",
+    "connect": "significance best enrichment",
+    "nmf": "survey consensus h w convergence",
+    "programs": "survey usage gene_scores consensus density convergence",
+}
+
+
+def saved(result, folder):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*no font on this machine")
+        result.save(folder)
+    return folder / "report.html"
+
+
+def cells(section, column):
+    return section.locator(f"tbody tr:not([hidden]) > :nth-child({column})").all_text_contents()
+
+
+@pytest.mark.parametrize("algorithm", EXAMPLES)
+def test_awkward_names_are_plain_text_in_the_page_and_the_figures(algorithm, visit, tmp_path):
+    page = visit(saved(run(algorithm, awkward), tmp_path))
+    files = {file.stem: file for file in tmp_path.glob("figures/*.svg")}
+    assert set(files) == set(FIGURES[algorithm].split())
+    in_files = "\n".join(
+        text for file in files.values() for text in ElementTree.parse(file).getroot().itertext()
+    )
+    in_page = "\n".join(page.locator("svg text").all_text_contents())
+    in_tables = "\n".join(page.locator("td, option").all_text_contents())
+    for text in (in_files, in_page, in_tables):
+        assert [name for name in AWKWARD[:5] if not re.search(re.escape(name) + r"[gs]\d", text)] == []
+        assert "mathdefault" not in text
+    assert page.locator("script").count() == 1 + page.locator("section.viewer").count()
+    assert page.locator("svg").count() == len(files)
+    assert page.locator("section.failure").count() == 0
+
+    for viewer in page.locator("section.viewer").all():
+        viewer.locator("select").select_option(index=1)
+        name = viewer.locator("option").nth(1).text_content().rpartition(" (")[0]
+        assert viewer.locator(".about b").text_content() == name
+    methods = page.locator("#methods").inner_text()
+    assert re.search(rf"clnet {clnet.__version__} .* seed 0 .*options: .*doi:10\.", methods, re.DOTALL)
+    assert page.faults == []
+
+
+def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
+    result = run("aracne")
+    network, page = result["network"], visit(saved(result, tmp_path))
+    assert page.locator(".lead").text_content().startswith(f"{len(network)} edges join 12 of 12 regulators")
+
+    table = page.locator("section.table")
+    assert len(cells(table, 1)) == len(network) >= 60
+    table.locator("input").fill("G23")
+    assert (cells(table, 1), cells(table, 2)) == (["g11"], ["g23"])
+    table.locator("input").fill("no such gene")
+    assert (cells(table, 1), table.locator(".count").text_content()) == (
+        [],
+        f"0 of {len(network)} rows match.",
+    )
+    table.locator("input").fill("")
+    for falling in (True, False):  # p-values are where sorting as text would show
+        table.get_by_role("button", name="pvalue").click()
+        expected = np.sort(network["pvalue"])[:: -1 if falling else 1]
+        assert list(map(float, cells(table, 6))) == pytest.approx(expected, rel=1e-3, abs=0)
+    table.get_by_role("button", name="target").click()
+    assert cells(table, 2) == sorted(network["target"], key=lambda name: int(name[1:]))
+
+    viewer, own = page.locator("section.viewer"), network[network["regulator"] == "g7"]
+    viewer.locator("select").select_option(label=f"g7 ({len(own)})")
+    assert cells(viewer, 1) == own["target"].tolist()
+    assert viewer.locator(".about").text_content() == "g7: 5 listed, 3 activated and 2 repressed."
+    boxes = [bar.bounding_box() for bar in viewer.locator(".bar").all()]
+    middle = (cell := viewer.locator("td.bars").first.bounding_box())["x"] + cell["width"] / 2
+    assert [box["x"] + box["width"] / 2 > middle for box in boxes] == (own["rho"] > 0).tolist()
+    assert [box["width"] / boxes[0]["width"] for box in boxes] == pytest.approx(
+        own["mi"] / own["mi"].max(), abs=0.02
+    )
+    viewer.locator("input").fill("g50")
+    assert (viewer.locator("option").all_text_contents(), viewer.locator(".about b").text_content()) == (
+        ["g2 (5) has it"],
+        "g2",
+    )
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.faults == []
+
+
+def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path):
+    result, data = run("activity", awkward), EXAMPLES["activity"](awkward)[0]
+    shown = [each._repr_html_() for each in (result, data, quietly(result.report))]
+    (file := tmp_path / "notebook.html").write_text('<meta charset="utf-8">' + "".join(shown), "utf-8")
+    page = visit(file)
+    assert "Scored 12 regulators in 15 samples" in page.inner_text("body")
+    assert page.locator("table").nth(1).locator("td").all_text_contents()[:2] == [
+        "<script>g0",
+        f"{data.values[0, 0]:.4g}",
+    ]
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name="Methods").click()
+    frame.locator("section.table input").fill("$x$g2")
+    assert cells(frame.locator("section.table"), 1) == ["$x$g2"]
+    assert page.faults == []
+
+
+def quietly(function):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*no font on this machine")
+        return function()
+
+
+@pytest.mark.parametrize(
+    "planted", ['<img src="absent.png">', "<script>absent()</script>", "<script>alert(1)</script>"]
+)
+def test_a_planted_fault_is_seen(planted, visit, tmp_path):
+    (file := tmp_path / "page.html").write_text(planted)
+    assert visit(file).faults

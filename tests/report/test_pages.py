@@ -1,0 +1,110 @@
+"""What the pages say, for results of every shape."""
+
+import html
+import re
+
+import numpy as np
+import pytest
+
+import clnet
+from clnet.report import cells, figures
+from report.examples import EXAMPLES, matrix, plain, regulated, run
+
+pytestmark = pytest.mark.filterwarnings("error")
+NOISE = matrix(np.random.default_rng(1).normal(size=(72, 150)), plain)
+NO_CLASSES = {"classes": None}
+
+
+@pytest.fixture(autouse=True)
+def without_pdf(monkeypatch):
+    """It takes half of the time, and other tests make it."""
+    saved = figures._saved
+    monkeypatch.setattr(
+        figures, "_saved", lambda figure, ending: saved(figure, ending) if ending == "svg" else b""
+    )
+
+
+def text_of(report):
+    page = re.sub(r"<(script|style)\b.*?</\1>", "", report.html, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "changed", "said"),
+    [
+        ("aracne", {"data": NOISE, "p_value": 1e-12}, "No edge is significant"),
+        (
+            "aracne",
+            {"data": regulated(plain, 8), "resampling": "none", "p_value": 1e-300},
+            "Warning .* 8 samples",
+        ),
+        ("activity", {"data": regulated(plain, 1), "signature": "none"}, "Activity in s0"),
+        ("cmi", {"data": NOISE, "targets": ["g9"]}, "None of 9 triplets is significant"),
+        (
+            "connect",
+            {"signature": None, "up": ["g40", "g41", "g42"], "score": "ks", "top": 2},
+            "Only the 4 that --top",
+        ),
+        ("connect", {"signature": None, "down": ["g50"]}, "none is significant"),
+        ("nmf", {"k": 3, "runs": 1}, "At k = 3 the 12 samples form 3 clusters, of 4, 4 and 4"),
+    ],
+)
+def test_an_unusual_result_has_a_whole_page(algorithm, changed, said):
+    assert re.search(said, text_of(run(algorithm, **changed).report()))
+
+
+def test_a_projection_has_a_page():
+    text = text_of(run("nmf", k=None, runs=1, project=run("nmf", k=3)["W"]).report())
+    assert "projected onto fixed metagenes" in text
+    assert "Marker" not in text
+
+
+def test_a_focus_chooses_what_is_drawn(monkeypatch):
+    monkeypatch.setattr(clnet.Report, "figure", lambda *_, **__: None)
+    survey, queries = run("nmf"), run("connect")
+    assert re.search(
+        r"k = 3 is the highest .* At k = 3 the 12 samples .* 12 of 12 are", text_of(survey.report())
+    )
+    assert "At k = 2 the 12 samples form 2 clusters, of 8 and 4" in text_of(survey.report(2))
+    for query, mimics in (("q2", "012"), ("q0", "345")):
+        found = re.search(
+            rf"Most like {query}, one of 2 queries: s(\d), s(\d), s(\d)\.", text_of(queries.report(query))
+        )
+        assert "".join(sorted(found.groups())) == mimics
+    with pytest.raises(clnet.InputError, match=r"no rank '9' to focus on\. Choose among 2, 3\."):
+        survey.report(9)
+    with pytest.raises(clnet.InputError, match="activity has no focus"):
+        run("activity").report("g1")
+
+
+@pytest.mark.parametrize("algorithm", EXAMPLES)
+def test_a_result_reads_back_as_it_was_saved(algorithm, tmp_path):
+    import pandas as pd
+
+    result = run(algorithm)
+    result.save(tmp_path / "first", report=False)
+    stored = clnet.read_result(tmp_path / "first")
+    assert (list(stored), repr(stored)) == (list(result), repr(result))
+    for name in result._tables:
+        pd.testing.assert_frame_equal(stored[name], result[name], rtol=1e-5, check_dtype=False)
+    stored.save(tmp_path / "second", report=False)
+    first, second = (
+        {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.tsv")}
+        for folder in tmp_path.iterdir()
+    )
+    assert first == second != {}
+
+
+def test_a_large_viewer_keeps_the_strongest_rows_of_each_choice(monkeypatch):
+    from base64 import b64decode
+
+    monkeypatch.setattr(cells, "_VIEWER_BYTES", 6 * 10)
+    table = {
+        "by": list("a" * 9 + "b" * 2 + "c" * 9),
+        "name": list(map(str, range(20))),
+        "size": np.arange(20.0) - 6,
+    }
+    content = cells.picker_of(table, "by", "name", "size", None, ("", ""))
+    assert (content["choices"], content["counts"], content["held"]) == (["a", "b", "c"], [9, 2, 9], [4, 2, 4])
+    sizes = np.frombuffer(b64decode(content["columns"][1]["bytes"]), "<f4")
+    assert sizes.tolist() == [-6, -5, -4, -3, 4, 3, 13, 12, 11, 10]
