@@ -45,19 +45,19 @@ def fdr_threshold(backend: Backend, null: ops.Null, fdr: float) -> int:
 
     No MI leaves the device. A histogram shows which bins could hold T, and finer ones look inside those.
     """
-    step = fdr / tested_pairs(backend)
+    pairs = tested_pairs(backend)
 
     def search(low: int, width: int) -> int | None:
         shift = max(0, (width - 1) // backend.bins).bit_length()
         reaching = np.cumsum(backend.histogram(low, shift)[::-1])[:0:-1]
         starts = low + (np.arange(backend.bins) << shift)
-        hopeful = null.pvalue(starts + (1 << shift) - 1) <= step * np.maximum(reaching, 1)
+        hopeful = null.pvalue(starts + (1 << shift) - 1) * pairs <= fdr * np.maximum(reaching, 1)
         for start in starts[hopeful & (starts < ops.Null.UNREACHABLE)].tolist():
             if (found := search(start, 1 << shift) if shift else start) is not None:
                 return int(found)
         return None
 
-    low, lone_edge = null.threshold(fdr), null.threshold(step)
+    low, lone_edge = null.threshold(fdr), null.threshold(fdr / pairs)
     found = search(low, lone_edge - low)
     return lone_edge if found is None else found
 

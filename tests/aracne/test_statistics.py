@@ -15,7 +15,7 @@ from clnet_aracne.null import NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.resampling import draw
 from clnet_aracne.significance import fdr_threshold, qvalues
-from support import dependent_values, make_backend, whole
+from support import dependent_matrix, dependent_values, make_backend, whole
 
 
 @cache
@@ -118,3 +118,10 @@ def test_resamples_differ_and_reach_every_sample_alike(resampling):
     assert len(np.unique(draws, axis=0)) == 1000
     assert set(draws.sum(axis=1)) == {50 if resampling == "bootstrap" else 32}
     assert stats.chisquare(draws.sum(axis=0)).pvalue > 0.001
+
+
+def test_an_fdr_of_1_keeps_every_pair():
+    """With 49 pairs, 49 * (1 / 49) falls short of 1."""
+    data = dependent_matrix(50, 120)
+    options = {"regulators": ["g000"], "resampling": "none", "dpi": False, "fdr": 1, "device": "numpy"}
+    assert len(clnet.run("aracne", data, **options)["network"]) == 49
