@@ -24,7 +24,7 @@ def cases(cohort, scratch):
         "cmi": ["--network", scratch / "aracne", "-m", scratch / "up.txt"],
         "connect": ["--up", scratch / "up.txt", "--down", scratch / "down.txt"],
         "nmf": ["-k", "2-10", "--runs", 10],
-        "programs": ["-k", 10],
+        "programs": ["-k", 10, "--runs", 20, "-i", 100],
     }
 
 

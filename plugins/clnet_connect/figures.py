@@ -41,7 +41,7 @@ def draw_significance(sets: Columns, ends: Ends, threshold: float, figure: "Figu
     axes.set(xlim=(-reach, reach), ylim=(0, 1.1 * max(height.max(), -2 * np.log10(threshold), 1)))
     axes.set(xlabel="z", ylabel="\N{MINUS SIGN}log₁₀ p")
     for end, outwards in zip(ends, (1, -1), strict=True):
-        _name_points(axes, _points(sets, significant(end), z, height), outwards)
+        _name_points(axes, _points(sets, end, z, height), outwards)
     figure.legend(loc="outside upper center", ncols=4)
 
 
@@ -128,8 +128,3 @@ def _name_points(
 def _points(sets: Columns, end: Columns, x: NDArray[Any], y: NDArray[Any]) -> list[tuple[float, float, str]]:
     places = [int(np.argmax(sets["set"] == name)) for name in end["set"][:_NAMED]]
     return [(x[at], y[at], name) for at, name in zip(places, end["name"], strict=False)]
-
-
-def significant(end: Columns) -> Columns:
-    """Or all, if the score has no p-value."""
-    return {title: column[end.get("significant", slice(None))] for title, column in end.items()}

@@ -57,11 +57,16 @@ def report(result: Result, page: Report) -> None:
     queries = list(dict.fromkeys(best["query"].tolist()))
     query = page.choose("query", queries, queries[0])
     ends = _ends(_rows(best, best["query"] == query))
-    page.lead(_finding(query, ends, len(queries)))
     written = min(findings["sets"], 2 * (options["top"] or findings["sets"]))
     first = result.columns("connections", rows=written * (queries.index(query) + 1))
     sets = _rows(first, first["query"] == query)
-    _add_figures(result, query, sets, ends, page)
+    names = dict(zip(best["set"].tolist(), best["name"].tolist(), strict=True))
+    named = np.array([names.get(each, each) for each in sets["set"].tolist()], object)
+    tested = options["score"] == "zhang"
+    hits = _ends(_rows({**sets, "name": named}, sets["significant"] if tested else slice(None)))
+    absent = f"none {'at that end ' * (written < findings['sets'])}is significant" if tested else "none"
+    page.lead(_finding(query, hits, len(queries), absent))
+    _add_figures(result, query, sets, ends, hits, page)
     if len(queries) > 1:
         page.viewer(
             "Browse the queries",
@@ -85,7 +90,8 @@ def report(result: Result, page: Report) -> None:
         )
 
 
-def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, page: Report) -> None:
+def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, hits: Ends, page: Report) -> None:
+    """``ends`` are the best by score, and ``hits`` those of all the sets that are significant."""
     options, findings = result.record["options"], result.record["findings"]
     score, count = _SCORES[options["score"]], len(sets["score"])
     each = "Each point is a set of profiles."
@@ -96,7 +102,7 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, page: Re
             "Strength and significance",
             f"{each} Above the line, one false connection is expected in all. The null takes genes to be "
             "independent, so for co-regulated genes p is too small: trust the order more than the line.",
-            partial(figures.draw_significance, sets, ends, findings["threshold"]),
+            partial(figures.draw_significance, sets, hits, findings["threshold"]),
             height=3.3,
         )
     else:
@@ -119,7 +125,7 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, page: Re
         "The best mimics and reversers",
         "A mimic changes the genes as the signature does. A reverser changes them the other way, and so is a "
         "candidate for undoing the state that the signature describes."
-        + " Pale bars are not significant." * ("significant" in sets)
+        + " Pale bars are not significant." * (options["score"] == "zhang")
         + curves * (not own.any()),
         partial(figures.draw_ends, ends, score, _BARS),
         height=0.9 + 0.16 * min(most, _BARS),
@@ -145,12 +151,8 @@ def _ends(best: Columns) -> Ends:
     return _rows(best, best["score"] > 0), _rows(best, np.flatnonzero(best["score"] < 0)[::-1])
 
 
-def _finding(query: str, ends: Ends, queries: int) -> str:
-    mimics, reversers = (
-        ", ".join(figures.significant(end)["name"][:_TOLD].tolist())
-        or ("none is significant" if "significant" in end else "none")
-        for end in ends
-    )
+def _finding(query: str, hits: Ends, queries: int, absent: str) -> str:
+    mimics, reversers = (", ".join(end["name"][:_TOLD].tolist()) or absent for end in hits)
     which = f"{query}, one of {queries:,} queries" if queries > 1 else query
     return f"Most like {which}: {mimics}. Most against it: {reversers}."
 

@@ -1,6 +1,7 @@
 """Installing a package for one test, so that clnet finds it through a real entry point."""
 
 import importlib
+import os
 import sys
 import tomllib
 
@@ -14,7 +15,7 @@ def site(tmp_path, monkeypatch):
     """A folder on the import path, of this process and of its children."""
     (folder := tmp_path / "site").mkdir()
     monkeypatch.syspath_prepend(folder)
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a test may rewrite a module within a second
     yield folder

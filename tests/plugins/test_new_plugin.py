@@ -69,7 +69,7 @@ def test_the_package_passes_strict_mypy(generate):
     needs("mypy")
     folder = generate("rho")
     run = python("-m", "mypy", cwd=folder, PYTHONPATH="")
-    assert run.stdout.startswith("Success: no issues found in 4 source files"), run.stdout
+    assert run.stdout.startswith("Success: no issues found in 5 source files"), run.stdout
 
 
 def test_the_steps_use_this_python_and_nothing_asks_an_index_for_clnet(command):

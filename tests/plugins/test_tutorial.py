@@ -82,6 +82,15 @@ def test_the_example_of_sharing_is_right(install):
     clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
 
 
+def test_the_example_of_a_report_draws(install):
+    code = re.search(r"^# clnet_expressed/report.py\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+    counting = re.search(r"^# clnet_expressed/algorithm.py\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+    install(counting + code + HOOK.replace('"theirs:shuffles"', '"theirs:expressed", report="theirs:report"'))
+    page = clnet.run("shuffles", clnet.Matrix(np.tri(20), [f"g{row}" for row in range(20)])).report().html
+    assert re.findall(r">(g\d+)</text>", page) == [f"g{row}" for row in range(19, 4, -1)]
+    assert "called expressed above 0." in page
+
+
 @pytest.mark.parametrize(
     ("sound", "faulty", "message"),
     [
@@ -96,7 +105,7 @@ def test_faults_of_sharing_are_found(install, sound, faulty, message):
 
 
 def test_the_reference_leaves_out_no_public_name():
-    kinds = clnet.Context, clnet.Engine, clnet.Crew, clnet.Piece
-    members = [name for kind in kinds for name in vars(kind) if not name.startswith("_")]
-    names = [*clnet.ops.__all__, *clnet.testing.__all__, *members]
+    kinds = clnet.Context, clnet.Engine, clnet.Crew, clnet.Piece, clnet.Report
+    members = [name for kind in kinds for name in vars(kind) if not name.startswith("_") and name != "html"]
+    names = [*clnet.ops.__all__, *clnet.plots.__all__, *clnet.testing.__all__, *members]
     assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", PAGE)] == []
