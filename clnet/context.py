@@ -84,9 +84,19 @@ class Context:
             raise ValueError(f"add_file needs a new name, and a function that gives the text of {name}")
         self._files[name] = text
 
-    def add_figure_data(self, name: str, table: "Table | Grid") -> None:
-        """Keep numbers that the report draws and no table holds, as ``figure_data/NAME.tsv``."""
-        self._figure_data[name] = table
+    def add_figure_data(self, name: str, make: "Callable[[], Table | Grid]") -> None:
+        """Keep numbers that the report draws and no table holds, as ``figure_data/NAME.tsv``.
+
+        ``make`` is called at once. If it fails, that is a warning, and the run goes on.
+        """
+        from clnet.io.folder import FIGURE_DATA, check_names
+        from clnet.io.tables import check_tables
+
+        try:
+            check_names([f"{each}.tsv" for each in (*self._figure_data, f"{FIGURE_DATA}/{name}")], "in use")
+            self._figure_data |= check_tables({f"{FIGURE_DATA}/{name}": make()}, "in use")
+        except Exception as error:
+            self.warn(f"The report will lack its figure data {name} ({type(error).__name__}: {error}).")
 
     def salvage(self, tables: "Mapping[str, Table | Grid]", advice: str) -> None:
         """Should the run now fail, these tables are kept. ``advice`` says how to use them."""

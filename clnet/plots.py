@@ -24,7 +24,7 @@ PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f
 PALETTE += ["#882255", "#999933", "#44aa99", "#000000"]
 _PLAIN = "#6e7781"
 _PIXELS = 800  # along each side
-_LABELS_PER_INCH = 10
+_LABELS_PER_INCH, _MOST_LABELS, _LETTER_INCHES = 11, 120, 0.055
 _STRIP_INCHES = 0.11
 _OTHERS = "(others)"
 
@@ -66,7 +66,10 @@ def heat_map(
     panels = {"": grids} if isinstance(grids, Grid) else grids
     across = len(panels) if len(panels) < 4 else 2 if len(panels) == 4 else 3 if len(panels) < 10 else 4
     places = figure.subplots(math.ceil(len(panels) / across), across, squeeze=False)
-    room = (figure.get_size_inches() - (1.6, 1.0)) / places.shape[::-1]
+    first = next(iter(panels.values()))
+    margins = [_label_inches(names) * (len(panels) == 1) for names in (first.rows, first.columns)]
+    room = figure.get_size_inches() - margins - (1.0, 0.4 + 0.35 * len(groups or {}))
+    room = np.maximum(room / places.shape[::-1], 0.5)
     pixels = _PIXELS // across
     shrunk = [_averaged(_averaged(grid.values, 0, pixels), 1, pixels) for grid in panels.values()]
     sizes = np.concatenate([np.abs(each[np.isfinite(each)]) for each in shrunk])
@@ -85,6 +88,16 @@ def heat_map(
     extend = "both" if top < largest else "neither"
     figure.colorbar(colours, ax=places, label=scale, shrink=shrink, aspect=16, pad=0.02, extend=extend)
     _add_legend(figure, {title: key for title, (_, key) in strips.items()})
+
+
+def _label_inches(names: Sequence[str]) -> float:
+    return _LETTER_INCHES * max(map(len, _labels(names)), default=0) if len(names) <= _MOST_LABELS else 0
+
+
+def _labels(names: Sequence[str]) -> list[str]:
+    """They are shortened less if that is needed to tell them apart."""
+    short = [label(name, 22) for name in names]
+    return short if len(set(short)) == len(short) else [label(name, 40) for name in names]
 
 
 def _averaged(values: NDArray[Any], axis: int, most: int) -> NDArray[Any]:
@@ -109,7 +122,7 @@ def _name_cells(axes: "Axes", grid: Grid, columns: str, room: NDArray[Any], alon
     sides = (axes.xaxis, grid.columns, columns), (axes.yaxis, grid.rows, grid.corner)
     for (axis, names, title), inches in zip(sides, room, strict=True):
         shown = alone and len(names) <= inches * _LABELS_PER_INCH
-        texts = [label(name, 22) for name in names] if shown else []
+        texts = _labels(names) if shown else []
         axis.set_ticks(range(len(texts)), texts, fontsize=6 if len(names) > 6 * inches else 7)
         if axis is axes.xaxis and len(texts) * max(map(len, texts), default=0) > 13 * inches:
             axis.set_tick_params(rotation=90)

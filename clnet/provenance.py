@@ -50,7 +50,11 @@ def identity_of(
 
 
 def record_of(
-    entry: Installed, started: str, options: Mapping[str, Any], inputs: Mapping[str, Any]
+    entry: Installed,
+    started: str,
+    parameters: Sequence[Parameter],
+    options: Mapping[str, Any],
+    inputs: Mapping[str, Any],
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
@@ -59,6 +63,7 @@ def record_of(
         "package": {"name": entry.package, "version": entry.version},
         "started": started,
         "options": {name: _plain(value) for name, value in options.items()},
+        "chosen": [each.name for each in parameters if options[each.name] != each.default],
         "inputs": inputs,
     }
 

@@ -35,6 +35,7 @@ class Result:
         self.record, self._digits = record, digits
         self._tables = check_tables(tables, record["algorithm"])
         self._files = dict(files or {})
+        self._doubts: list[str] = []  # about tables that have been edited
         self._frames: dict[str, pd.DataFrame] = {}
         check_names([*(f"{name}.tsv" for name in self._tables), *self._files], record["algorithm"])
 
@@ -73,7 +74,7 @@ class Result:
         """The page, which a notebook shows. ``focus`` is as for ``clnet report``."""
         from clnet.report.core import Report
 
-        report = Report(self, None if focus is None else str(focus), saved=False)
+        report = Report(self, None if focus is None else str(focus))
         for problem in report._problems:
             Reporter().warn(problem)
         return report

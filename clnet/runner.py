@@ -16,7 +16,6 @@ from clnet.engine.selection import parse_device
 from clnet.errors import ClnetError, InputError
 from clnet.io.checkpoint import Checkpoint, Identity, fingerprint
 from clnet.io.claim import claim
-from clnet.io.folder import FIGURE_DATA
 from clnet.io.genelist import GeneList
 from clnet.io.network import Network
 from clnet.io.options import split_options
@@ -105,10 +104,11 @@ def execute(
 
     def result_of(tables: Any) -> Result:
         with context.stage("checksum"):
-            record = record_of(entry, started, options, inputs()) | {"fingerprint": fingerprint(identity())}
+            record = record_of(entry, started, parameters, options, inputs()) | {
+                "fingerprint": fingerprint(identity())
+            }
         ending = {"devices": accounts(pool, cluster), "resumed": bool(checkpoint and checkpoint.resumed)}
-        drawn = {f"{FIGURE_DATA}/{name}": table for name, table in context._figure_data.items()}
-        tables = check_tables(tables, entry.algorithm.name) | drawn
+        tables = check_tables(tables, entry.algorithm.name) | context._figure_data
         return Result(tables, record | context._account() | ending, context._files, context.digits)
 
     try:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from clnet.io.folder import read_record
+from clnet.context import Reporter
+from clnet.errors import InputError
+from clnet.io.folder import read_record, seal_of
 from clnet.io.source import file_errors
-from clnet.io.tables import Grid, Table, head_of
+from clnet.io.tables import Grid, Table
 from clnet.result import Result
 
 _PIECE_BYTES = 1 << 24
@@ -24,23 +26,37 @@ class _Stored(Result):
         names = record.pop("files")
         record.pop("report_files", None)
         self._folder, self._layouts = folder.absolute(), record.pop("tables")
-        self._whole = {name: partial(self._pieces, name) for name in names}
+        self._stamps = {name: _stamp(self._folder / name) for name in names}
         super().__init__({}, record)
 
     def _table(self, name: str, rows: int | None = None) -> Table | Grid:
         from clnet.io.table_reading import read_table
 
         self._check_has(name)
-        if name in self._tables:
-            return head_of(self._tables[name], rows)
-        table = read_table(self._folder / f"{name}.tsv", self._layouts[name], rows)
-        if rows is None:
-            self._tables[name] = table
+        table = read_table(file := self._unchanged(f"{name}.tsv"), self._layouts[name], rows)
+        doubt = f"{name}.tsv has been edited since the run, so what is made of it may be wrong. Restore it."
+        if doubt not in self._doubts and self._layouts[name].get("seal") != seal_of(file):
+            self._doubts.append(doubt)
+            Reporter().warn(f"{self._folder}: {doubt}")
         return table
 
     def _contents(self, advance: object) -> dict[str, Iterable[str | bytes]]:
-        return {name: pieces() for name, pieces in self._whole.items()}
+        return {name: self._pieces(name) for name in self._stamps}
 
     def _pieces(self, name: str) -> Iterator[bytes]:
-        with file_errors(self._folder / name), (self._folder / name).open("rb") as stream:
+        with file_errors(file := self._unchanged(name)), file.open("rb") as stream:
             yield from iter(partial(stream.read, _PIECE_BYTES), b"")
+
+    def _unchanged(self, name: str) -> Path:
+        """Else tables that are read at different times could be of different runs."""
+        if _stamp(file := self._folder / name) != self._stamps[name]:
+            raise InputError(f"{file} has changed since its result was opened. Call read_result again.")
+        return file
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    try:
+        facts = file.stat()
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns

@@ -10,22 +10,25 @@ from itertools import takewhile
 from pathlib import Path
 
 from clnet.errors import InputError
-from clnet.io.folder import check_place, recover, unwritable
+from clnet.io.folder import ELSEWHERE, check_place, recover, unwritable
 
 LOCK = ".clnet-lock"
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Make the folder, lock it, and finish what a killed run was writing. Left empty, it is removed."""
-    check_place(folder)
+def claim(folder: Path, instead: str = ELSEWHERE) -> Iterator[None]:
+    """Make the folder, lock it, and finish what a killed run was writing. Left empty, it is removed.
+
+    An error advises what to do ``instead``.
+    """
+    check_place(folder, instead)
     made = list(takewhile(lambda place: not os.path.lexists(place), (folder, *folder.absolute().parents)))
     try:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            handle = _lock(folder / LOCK)
+            handle = _lock(folder / LOCK, instead)
         except OSError as error:
-            raise unwritable(folder, error) from error
+            raise unwritable(folder, error, instead) from error
         try:
             recover(folder)
             yield
@@ -39,7 +42,7 @@ def claim(folder: Path) -> Iterator[None]:
                 place.rmdir()
 
 
-def _lock(file: Path) -> int:
+def _lock(file: Path, instead: str) -> int:
     while True:
         handle = os.open(file, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
         try:
@@ -48,7 +51,7 @@ def _lock(file: Path) -> int:
                 unsure = f" If that run has been killed, delete {file}." if locked is None else ""
                 raise InputError(
                     f"{file.parent} is in use by another run ({holder or 'which has just started'}). Wait "
-                    f"for it to end, or choose another folder with -o.{unsure}"
+                    f"for it to end, or {instead}.{unsure}"
                 )
             with suppress(FileNotFoundError):  # its last holder may have removed it meanwhile
                 if os.path.samestat(os.fstat(handle), file.stat()):

@@ -11,6 +11,7 @@ import re
 import secrets
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -24,11 +25,20 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 CHECKPOINT = "clnet-checkpoint"
 PAGE, FIGURES, FIGURE_DATA = "report.html", "figures", "figure_data"
+ELSEWHERE = "choose another folder with -o"
 _STAGING, _PLAN = ".clnet-partial", ".moves"
 _REPORT = "report_files"
-_KEYS = {"algorithm": str, "files": list, "summary": list, "warnings": list, "devices": list, "seed": int}
+_KEYS = {
+    "algorithm": str,
+    "files": list,
+    "summary": list,
+    "warnings": list,
+    "devices": list,
+    "chosen": list,
+    "seed": int,
+}
 _KEYS |= dict.fromkeys(("tables", "package", "options", "inputs", "findings", "seconds"), dict)
-_WRITE_AHEAD_BYTES = 1 << 25
+_WRITE_AHEAD_BYTES, _SEALED_BYTES = 1 << 25, 1 << 20
 _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
 
 
@@ -45,7 +55,7 @@ def check_names(names: list[str], algorithm: str) -> None:
         taken.add(name.casefold())
 
 
-def check_place(folder: Path) -> None:
+def check_place(folder: Path, instead: str = ELSEWHERE) -> None:
     """Refuse, before any work is done, a folder that cannot be made or written to."""
     try:
         nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
@@ -54,7 +64,7 @@ def check_place(folder: Path) -> None:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
             probe.write(b"\n")  # a full disk still makes empty files
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise unwritable(folder, error, instead) from error
 
 
 def check_folder(folder: Path, force: bool) -> None:
@@ -65,8 +75,8 @@ def check_folder(folder: Path, force: bool) -> None:
         raise unwritable(folder, error) from error
 
 
-def unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"{folder}: cannot write here ({error.strerror}). Choose another with -o.")
+def unwritable(folder: Path, error: OSError, instead: str = ELSEWHERE) -> InputError:
+    return InputError(f"{folder}: cannot write here ({error.strerror}). {instead.capitalize()}.")
 
 
 def finished_as(folder: Path) -> str | None:
@@ -76,6 +86,10 @@ def finished_as(folder: Path) -> str | None:
         return None
     record = json.loads((folder / RECORD).read_bytes())
     return str(record.get("fingerprint")) if set(record.get("files", [])) <= set(present) else ""
+
+
+def is_being_moved(folder: Path) -> bool:
+    return any(folder.glob(f"{_STAGING}-*/{_PLAN}"))
 
 
 def recover(folder: Path) -> None:
@@ -138,7 +152,11 @@ def write_folder(
         for name, pieces in files.items():
             _write(staging / name, pieces)
         seconds = {**record["seconds"], "write": round(perf_counter() - start, 4)}
-        whole = {**record, "seconds": seconds, "files": list(files)}
+        tables = {
+            name: {"seal": seal_of(staging / f"{name}.tsv"), **layout}
+            for name, layout in record.get("tables", {}).items()
+        }
+        whole = {**record, "seconds": seconds, "tables": tables, "files": list(files)}
         _write(staging / RECORD, [json.dumps(whole, indent=2), "\n"])
         try:
             _publish(staging, folder, whole, force)
@@ -155,15 +173,26 @@ def write_folder(
             _discard(staging)
 
 
-def write_report(folder: Path, files: Mapping[str, bytes], seconds: float) -> None:
+def seal_of(file: Path) -> str:
+    """A file's size and the checksum of its start. That shows most edits, and is cheap for a huge one."""
+    with file.open("rb") as stream:
+        return f"{os.fstat(stream.fileno()).st_size}:{zlib.crc32(stream.read(_SEALED_BYTES)):08x}"
+
+
+def write_report(folder: Path, files: Mapping[str, bytes], seconds: float, whole: bool = True) -> None:
     """Put a page and its figures in the place of the earlier ones. The folder must be claimed.
 
     ``run.json`` stays in place throughout, and lists each of these files for as long as it may exist.
+    A page that is not ``whole`` does not replace one that has more.
     """
     record, staging = read_record(folder), folder / f"{_STAGING}-{secrets.token_hex(4)}"
     earlier = [name for name in record.get(_REPORT, []) if _is_within(folder, name)]
     if foreign := _foreign(folder, list(files), earlier):
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace. Move it.")
+    if not whole and (lost := [name for name in earlier if name not in files and (folder / name).exists()]):
+        raise ClnetError(
+            f"{folder}: the earlier report stays, since the new one would lack {examples(lost, 3)}."
+        )
     record["seconds"]["report"] = round(seconds, 4)
     lists = {".during": list(dict.fromkeys([*earlier, *files])), ".after": list(files)}
     try:
@@ -283,8 +312,7 @@ def _earlier_files(folder: Path, force: bool) -> list[str]:
     file = folder / RECORD
     if not os.path.lexists(file):
         return []
-    elsewhere = "or choose another folder with -o."
-    record = _parsed(file, f"Move it, {elsewhere}", f"Upgrade clnet, {elsewhere}")
+    record = _parsed(file, f"Move it, or {ELSEWHERE}.", f"Upgrade clnet, or {ELSEWHERE}.")
     names = [*record.get("files", []), *record.get(_REPORT, [])]
     if not force:
         raise InputError(

@@ -94,8 +94,8 @@ def load_option(data: Any, voice: Voice | None) -> Matrix:
     """A matrix that an option names. It is never turned: reading options are for the main input."""
     if isinstance(data, str | os.PathLike) and os.path.lexists(Path(data, RECORD)):
         raise InputError(f"{os.fspath(data)} is a result's folder. Name the table in it.")
-    if hasattr(data, "record") and hasattr(data, "tables"):
-        raise InputError(f"This is a whole result. Give one of its tables: {examples(list(data.tables))}.")
+    if hasattr(data, "record") and hasattr(type(data), "tables"):
+        raise InputError(f"This is a whole result. Give one of its tables: {examples(data)}.")
     try:
         return load(data, ReadOptions(transpose=False), [], voice)
     except InputError as error:

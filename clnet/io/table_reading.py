@@ -16,7 +16,8 @@ from clnet.io.source import file_errors
 from clnet.io.tables import Coded, Grid, Table
 
 _BLOCK_BYTES, _CELL_BYTES = 1 << 21, 1024  # a block should hold some dozens of lines
-_TYPES = {"float": pa.float64(), "integer": pa.int64()}
+_TYPES = {"float": pa.float64(), "integer": pa.int64(), "unsigned": pa.uint64()}
+_DTYPES = {"float": np.float64, "integer": np.int64, "unsigned": np.uint64}
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -58,6 +59,8 @@ def _read(file: Path, layout: Mapping[str, Any], rows: int | None) -> Table | Gr
     )
     with pa.OSFile(str(file)) as stream:
         read = arrow_csv.read_csv(stream, *options) if rows is None else _first(stream, options, rows)
+    if len(read) != min(layout["rows"], layout["rows"] if rows is None else rows):
+        raise ValueError(f"it had {layout['rows']:,} rows, and has {len(read):,}")
     columns = [_column(column, kind) for column, kind in zip(read.columns, kinds, strict=True)]
     if stated:
         return dict(zip(titles, columns, strict=True))
@@ -80,7 +83,7 @@ def _column(column: Any, kind: str) -> Any:
     """A kind that ends in ? may have cells without a value."""
     base, optional = kind.rstrip("?"), kind.endswith("?")
     if base in _TYPES:
-        values: NDArray[Any] = _numbers(column.chunks, np.float64 if base == "float" else np.int64)
+        values: NDArray[Any] = _numbers(column.chunks, _DTYPES[base])
         if not optional and not column.null_count:
             return values
         absent = np.concatenate([np.empty(0, bool), *map(_absent, column.chunks)])

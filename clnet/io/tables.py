@@ -37,7 +37,7 @@ written as NA.
 """
 
 _NULLABLE: dict[str, Any] = {"f": "Float64", "i": "Int64", "u": "UInt64", "b": "boolean"}
-_KINDS = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
+_KINDS = {"f": "float", "i": "integer", "u": "unsigned", "b": "boolean"}
 _NEEDS_QUOTES = {"\t": re.compile(r'[\t\r\n"]'), ",": re.compile(r'[\t\r\n",;| ]')}
 
 
@@ -75,6 +75,10 @@ def check_tables(tables: Any, algorithm: str) -> dict[str, Table | Grid]:
 
 
 def _as_column(column: Any) -> NDArray[Any] | Coded:
+    if hasattr(column, "isna") and not isinstance(column.dtype, np.dtype) and column.isna().any():
+        dtype = np.dtype(getattr(column.dtype, "numpy_dtype", object))  # one of pandas's own types, with gaps
+        cells = column.astype(object).to_numpy(na_value="" if dtype.kind == "O" else 0).astype(dtype)
+        return np.ma.array(cells, mask=np.asarray(column.isna()))
     if not isinstance(column, Coded):
         array: NDArray[Any] = np.asanyarray(column)
         return array

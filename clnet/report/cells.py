@@ -1,5 +1,6 @@
 """Tables as the page holds them: cells of text for a listing, and packed columns for a viewer."""
 
+import math
 from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -46,7 +47,7 @@ def listing_of(
 
 
 def text_of(cell: Any) -> str:
-    if cell is None or cell != cell:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, bool):
         return "yes" if cell else "no"

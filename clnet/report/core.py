@@ -61,9 +61,11 @@ class Report:
     that fails is named on the page and in a warning, and the others stand.
     """
 
-    def __init__(self, result: "Result", focus: str | None, saved: bool, start: Start = at_once) -> None:
-        self._record, self._focus, self._saved = result.record, focus, saved
-        self._start, self._focused = start, False
+    def __init__(
+        self, result: "Result", focus: str | None = None, _saved: bool = False, _start: Start = at_once
+    ) -> None:
+        self._record, self._focus, self._saved = result.record, focus, _saved
+        self._start, self._focused = _start, False
         self._drawing: dict[str, tuple[Section, Callable[[], Picture]]] = {}
         self._lead = ""
         self._methods: list[str] = []
@@ -80,6 +82,8 @@ class Report:
             self._list_tables(result)
         if focus is not None and not self._focused and not self._problems:
             raise FocusError(f"This report of {self._record['algorithm']} has no focus. Leave it out.")
+        self._problems += result._doubts
+        self._warnings = [*result._doubts, *self._record["warnings"]]
 
     def lead(self, sentence: str) -> None:
         """The finding that opens the page. Without one, the first line of the run's summary does."""
@@ -93,12 +97,12 @@ class Report:
     def choose(self, what: str, choices: list[str], default: str) -> str:
         """The ``what`` (a rank, say) that the reader asked for with ``--focus``, or else the default."""
         self._focused = True
-        if self._focus is not None and self._focus not in choices:
-            raise FocusError(
-                f"This result has no {what} {self._focus!r} to focus on. Choose among "
-                f"{examples(choices, 12)}."
-            )
-        return default if self._focus is None else self._focus
+        if self._focus is None or self._focus in choices:
+            return default if self._focus is None else self._focus
+        if len(alike := [each for each in choices if each.casefold() == self._focus.casefold()]) == 1:
+            return alike[0]
+        remedy = f"Choose among {examples(choices, 12)}." if choices else "Leave it out."
+        raise FocusError(f"This result has no {what} {self._focus!r} to focus on. {remedy}")
 
     def figure(
         self,

@@ -46,13 +46,14 @@ def page_of(report: "Report") -> str:
         record=record,
         source=PurePath(source).name or source if source else "",
         lead=brief(lead),
-        warnings=list(map(brief, record["warnings"])),
+        warnings=list(map(brief, report._warnings)),
         summary=list(map(brief, summary)),
         sections=sorted(report._sections, key=lambda each: _ORDER.index(each.kind)),
         methods=brief(" ".join([*report._methods, _settings(record)])),
         papers=[re.split(r"\s*doi:(10\.\S+)$", paper)[:2] for paper in report._papers],
         inputs=[(_input_name(place), facts) for place, facts in record["inputs"].items()],
         steps=[step["message"] for facts in record["inputs"].values() for step in facts.get("steps", [])],
+        options={name: _value(value) for name, value in record["options"].items() if value is not None},
         saved=report._saved,
         script=script,
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -75,11 +76,14 @@ def _settings(record: dict[str, Any]) -> str:
     devices = examples(
         f"{each['name']} ({each['kind'].upper()})".replace(" (NUMPY)", "") for each in record["devices"]
     )
-    options = record["options"] | record["inputs"]["data"]["options"]
+    options = {name: record["options"][name] for name in record["chosen"]} | record["inputs"]["data"][
+        "options"
+    ]
     given = [f"{name} = {_value(value)}" for name, value in options.items() if value is not None]
     return (
         f"The analysis was run with clnet {record['clnet_version']} (algorithm {record['algorithm']}{own}) "
-        f"on {devices}, with seed {record['seed']}{' and these options: ' * bool(given)}{'; '.join(given)}."
+        f"on {devices}, with seed {record['seed']} and the default "
+        f"options{', except: ' * bool(given)}{'; '.join(given)}."
     )
 
 

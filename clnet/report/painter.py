@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from clnet.report.saving import Render
 
 _GRACE_SECONDS = 0.2
+_ANSWER = b"clnet's answer follows\n"
 
 
 @contextmanager
@@ -47,8 +48,11 @@ def painter(report: str | None = None, debug: bool = False) -> "Iterator[Render]
         try:
             pickle.dump((folder, focus), child.stdin)
             child.stdin.flush()
+            while (line := child.stdout.readline()) and not line.endswith(_ANSWER):
+                pass  # something spoke as Python started
             answer: Output | ClnetError = pickle.load(child.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
+            child.kill()
             raise ClnetError(f"The process that draws it ended with status {child.wait()}.") from None
         if isinstance(answer, ClnetError):
             raise answer
@@ -89,6 +93,7 @@ def _serve(reports: list[str]) -> None:
             answer: Output | ClnetError = render(folder, focus, starter())
         except Exception as error:
             answer = error if isinstance(error, ClnetError) else ClnetError(explained(error))
+        answers.write(_ANSWER)
         pickle.dump(answer, answers)
         answers.flush()
 
@@ -106,6 +111,10 @@ def _warm_up() -> None:
 
 
 if __name__ == "__main__":
+    from multiprocessing import active_children
+
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
         _serve(sys.argv[1:])
+    for fork in active_children():
+        fork.kill()
     os._exit(0)  # it holds nothing that needs closing

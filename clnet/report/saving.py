@@ -19,16 +19,16 @@ def is_wanted(asked: bool | None) -> bool:
 
 def render(folder: Path, focus: str | None, start: Start = at_once) -> Output:
     """From the files alone, so that a page that is rebuilt is the same page."""
-    return Report(read_result(folder), focus, saved=True, start=start)._output()
+    return Report(read_result(folder), focus, _saved=True, _start=start)._output()
 
 
 def add_report(folder: Path, reporter: Reporter, how: Render = render, focus: str | None = None) -> Output:
     """The folder must be claimed."""
     start = perf_counter()
     output = how(folder, focus)
-    write_report(folder, output.files, perf_counter() - start)
     for problem in output.problems:
         reporter.warn(f"In the report of {folder}: {problem}")
+    write_report(folder, output.files, perf_counter() - start, output.whole)
     return output
 
 

@@ -136,11 +136,11 @@ def _keep_for_figures(scores: Grid, spread: Floats, order: NDArray[np.intp], con
     rows, count = order[:_DRAWN_REGULATORS], min(len(samples), _DRAWN_SAMPLES)
     columns = np.arange(count) * len(samples) // count
     labels = names[rows].tolist(), samples[columns].tolist()
-    context.add_figure_data("leaders", Grid(values[np.ix_(rows, columns)], *labels, "regulator"))
+    context.add_figure_data("leaders", lambda: Grid(values[np.ix_(rows, columns)], *labels, "regulator"))
     table = {"regulator": names[order], "sd": spread[order]}
     for title, places in (
         ("highest", values.argmax(axis=1)[order]),
         ("lowest", values.argmin(axis=1)[order]),
     ):
         table |= {title: values[order, places], f"{title}_in": samples[places]}
-    context.add_figure_data("regulators", table)
+    context.add_figure_data("regulators", lambda: table)

@@ -101,9 +101,9 @@ def aracne(
         tables = {
             "network": network_table(first.backend, genes, totals.votes, null, threshold, least, by_votes)
         }
-        context.add_figure_data("mi", mi_table(first.backend, null, threshold, tables["network"]))
+        context.add_figure_data("mi", lambda: mi_table(first.backend, null, threshold, tables["network"]))
         if resampled:
-            context.add_figure_data("support", support_table(totals, tables["network"], rounds))
+            context.add_figure_data("support", lambda: support_table(totals, tables["network"], rounds))
     with context.stage("regulon"):
         tables["regulon"] = regulon_table(tables["network"])
         tables |= export_tables(export or [], tables["network"], tables["regulon"], rounds, context)
@@ -132,7 +132,8 @@ def _summarise(network: Table, genes: Genes, context: Context) -> None:
     if edges:
         largest = ", ".join(f"{name} ({size:,})" for name, size in sizes.most_common(3))
         line = (
-            f"{edges:,} edges join {len(sizes):,} of {genes.regulators:,} regulators to {targets:,} targets. "
+            f"{edges:,} {'edges join' if edges > 1 else 'edge joins'} {len(sizes):,} of {genes.regulators:,} "
+            f"regulator{'s' * (genes.regulators > 1)} to {targets:,} target{'s' * (targets > 1)}. "
             f"Most targets: {largest}."
         )
     if 0 < edges < MIN_EDGES:

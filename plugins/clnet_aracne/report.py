@@ -38,16 +38,19 @@ _PAPERS = {
 def report(result: Result, page: Report) -> None:
     findings, resampled = result.record["findings"], result.record["options"]["resampling"] != "none"
     _methods(result.record, page)
+    dropped = " or ".join(["look indirect"] * result.record["options"]["dpi"] + ["do not recur"] * resampled)
     page.figure(
         "mi",
         "MI against its null",
         f"The mutual information (MI) of all {findings['tested_pairs']:,} tested pairs, and what "
-        "independent genes would give. The gap between the two is real dependence. Of the pairs right of "
-        "the threshold, the network leaves out those that look indirect or do not recur.",
+        "independent genes would give. The gap between the two is real dependence."
+        + f" Of the pairs right of the threshold, the network leaves out those that {dropped}."
+        * bool(dropped),
         partial(_draw_mi, result.columns("figure_data/mi"), findings),
     )
     network = result.columns("network")
     sizes = Counter(network["regulator"].tolist()).most_common()
+    chosen = page.choose("regulator with targets", [name for name, _ in sizes], sizes[0][0] if sizes else "")
     if sizes:
         page.figure(
             "regulon_sizes",
@@ -67,17 +70,17 @@ def report(result: Result, page: Report) -> None:
         )
     if sizes:
         shown = {title: network[title] for title in ("regulator", "target", "mi", "rho", "support")}
-        _add_edges(network, shown if resampled else dict(list(shown.items())[:-1]), dict(sizes), page)
+        _add_edges(network, shown if resampled else dict(list(shown.items())[:-1]), dict(sizes), chosen, page)
 
 
-def _add_edges(network: Columns, shown: Columns, sizes: dict[str, int], page: Report) -> None:
-    chosen = page.choose("regulator with targets", list(sizes), next(iter(sizes)))
+def _add_edges(network: Columns, shown: Columns, sizes: dict[str, int], chosen: str, page: Report) -> None:
     own = np.flatnonzero(network["regulator"] == chosen)[:_TARGETS]
     page.figure(
         "regulon",
         f"The targets of {chosen}",
-        f"The strongest {len(own):,} of its {sizes[chosen]:,}. For this figure of another regulator, run: "
-        "clnet report DIR --focus NAME",
+        "It has "
+        f"{sizes[chosen]:,}{f', and the strongest {len(own)} are drawn' * (len(own) < sizes[chosen])}. For "
+        "this figure of another regulator, run: clnet report DIR --focus NAME",
         partial(_draw_regulon, chosen, {title: column[own] for title, column in shown.items()}),
     )
     places = {name: place for place, name in enumerate(sizes)}
@@ -85,13 +88,14 @@ def _add_edges(network: Columns, shown: Columns, sizes: dict[str, int], page: Re
     page.viewer(
         "Browse the regulators",
         "Pick a regulator, or type a target's name to find its regulators. A bar is as long as the MI, and "
-        "points to the sign of the correlation. An edge is a dependence, and no proof of regulation.",
+        "points to the sign of the correlation, which suggests activation or repression unless it is near 0. "
+        "An edge is a dependence, and no proof of regulation.",
         {title: column[by_size] for title, column in shown.items()},
         pick="regulator",
         label="target",
         size="mi",
         sign="rho",
-        sides=("repressed", "activated"),
+        sides=("falling with it", "rising with it"),
     )
     best = np.argsort(-network["mi"], kind="stable")[:_LISTED]
     titles = [*shown, "pvalue", "qvalue"]
@@ -152,7 +156,10 @@ def _draw_support(counts: Columns, least: float, figure: "Figure") -> None:
 
 def _draw_regulon(regulator: str, edges: Columns, figure: "Figure") -> None:
     axes, places = figure.subplots(), np.arange(len(edges["mi"]))
-    sides = (edges["rho"] >= 0, plots.UP, "Activated"), (edges["rho"] < 0, plots.DOWN, "Repressed")
+    sides = (
+        (edges["rho"] >= 0, plots.UP, "Rises with the regulator (rho > 0)"),
+        (edges["rho"] < 0, plots.DOWN, "Falls with it"),
+    )
     for own, colour, name in sides:
         if own.any():
             axes.bar(places[own], edges["mi"][own], color=colour, label=name)

@@ -77,7 +77,7 @@ def cmi(
         written = slice(min(significant, top))
         triplets = triplet_table(backend, genes, held[written], qvalues[written], mode[written])
     if significant:
-        context.add_figure_data("samples", sample_table(genes, held[:significant], ranking))
+        context.add_figure_data("samples", lambda: sample_table(genes, held[:significant], ranking))
     _summarise(ranking, qvalues[:significant], significant == most < tests, fdr, top, context)
     return {"triplets": triplets, "modulators": ranking}
 

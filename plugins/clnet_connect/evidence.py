@@ -28,28 +28,33 @@ def add_evidence(
     places = np.arange(count)
     rows = np.add.outer(np.arange(len(queries)) * count, places[np.minimum(places, places[::-1]) < each_end])
     sets, scores = connections["set"].codes[rows], connections["score"][rows]
-    distinct, codes = np.unique(sets, return_inverse=True)
-    best = {
-        "query": Coded([query.name for query in queries], rows.ravel() // count),
-        "set": Coded([panel.sets[at] for at in distinct], codes.ravel()),
-        "name": Coded([panel.name_of(at) for at in distinct], codes.ravel()),
-    }
-    titles = [
-        title
-        for title in ("score", "ncs", "tau", "z", "qvalue", "significant")
-        if _is_score(connections, title)
-    ]
-    context.add_figure_data("best", best | {title: connections[title][rows.ravel()] for title in titles})
-
-    walks = [
-        _walk(query, panel.sets[at], _mean_profile(at, panel, reference), reference, weighted)
+    context.add_figure_data("best", lambda: _best(connections, rows.ravel(), panel))
+    curved = [
+        (query, at)
         for query, own, score in zip(queries[:CURVED_QUERIES], sets, scores, strict=False)
         for at in [*own[score > 0][:CURVED_SETS], *own[score < 0][-CURVED_SETS:]]
     ]
-    if walks:
-        context.add_figure_data(
-            "walks", {title: np.concatenate([w[title] for w in walks]) for title in walks[0]}
-        )
+
+    def walks() -> Table:
+        parts = [
+            _walk(query, panel.sets[at], _mean_profile(at, panel, reference), reference, weighted)
+            for query, at in curved
+        ]
+        return {title: np.concatenate([part[title] for part in parts]) for title in parts[0]}
+
+    if curved:
+        context.add_figure_data("walks", walks)
+
+
+def _best(connections: Table, rows: NDArray[np.intp], panel: Panel) -> Table:
+    distinct, codes = np.unique(connections["set"].codes[rows], return_inverse=True)
+    titles = "score", "ncs", "tau", "z", "qvalue", "significant"
+    return {
+        "query": Coded(connections["query"].values, connections["query"].codes[rows]),
+        "set": Coded([panel.sets[at] for at in distinct], codes),
+        "name": Coded([panel.name_of(at) for at in distinct], codes),
+        **{title: connections[title][rows] for title in titles if _is_score(connections, title)},
+    }
 
 
 def _is_score(connections: Table, title: str) -> bool:

@@ -45,8 +45,10 @@ def draw_significance(sets: Columns, ends: Ends, threshold: float, figure: "Figu
     figure.legend(loc="outside upper center", ncols=4)
 
 
-def draw_scores(sets: Columns, ends: Ends, score: str, figure: "Figure") -> None:
+def draw_scores(sets: Columns, ends: Ends, score: str, count: int, figure: "Figure") -> None:
+    """The ``sets`` may be only the two ends of all ``count``."""
     axes, scores, places = figure.subplots(), sets["score"], np.arange(1, len(sets["score"]) + 1)
+    places[len(places) // 2 :] += count - len(places)
     for own, colour in ((scores == 0, plots.MUTED), (scores > 0, plots.UP), (scores < 0, plots.DOWN)):
         _dots(axes, places[own], scores[own], color=colour)
     reach = 1.6 * np.abs(scores).max() or 1

@@ -14,7 +14,7 @@ from clnet_connect.wording import counted
 
 _BARS, _TOLD, _LISTED = 12, 3, 250
 _SCORES = {"zhang": "Connection score", "wtcs": "WTCS", "ks": "KS score", "xsum": "XSum"}
-_UNLISTED = "query", "log10_pvalue", "sigma", "method", "m"
+_UNLISTED = "query", "m", "log10_pvalue", "sigma", "method"  # the last three are zhang's
 _MEANINGS = {
     "n": "The profiles in the set.",
     "score": "Above 0 the treatment moves the genes as the signature does, and below 0 against it.",
@@ -64,8 +64,8 @@ def report(result: Result, page: Report) -> None:
     named = np.array([names.get(each, each) for each in sets["set"].tolist()], object)
     tested = options["score"] == "zhang"
     hits = _ends(_rows({**sets, "name": named}, sets["significant"] if tested else slice(None)))
-    absent = f"none {'at that end ' * (written < findings['sets'])}is significant" if tested else "none"
-    page.lead(_finding(query, hits, len(queries), absent))
+    absent = "none among those written" if tested and written < findings["sets"] else "none"
+    page.lead(_finding(query, hits, len(queries), tested, absent))
     _add_figures(result, query, sets, ends, hits, page)
     if len(queries) > 1:
         page.viewer(
@@ -79,13 +79,18 @@ def report(result: Result, page: Report) -> None:
             sign="score",
             sides=("against it", "like it"),
         )
-    listed = {title: column for title, column in sets.items() if title not in _UNLISTED}
+    listed = {
+        title: column for title, column in sets.items() if title not in _UNLISTED[: None if tested else 2]
+    }
+    meanings = {
+        title: text for title, text in _MEANINGS.items() if title in sets and sets[title].dtype != object
+    }
     for title, how, sign in (("Mimics", "as", 1), ("Reversers", "against", -1)):
         page.table(
             f"{title} of {query}",
             f"The sets in connections.tsv that move the genes {how} the signature{' does' * (sign > 0)}.",
             _rows(listed, np.flatnonzero(sign * sets["score"] > 0)[::sign]),
-            meanings=_MEANINGS,
+            meanings=meanings,
             rows=_LISTED,
         )
 
@@ -108,9 +113,9 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, hits: En
     else:
         page.figure(
             "scores",
-            "All scores",
+            "The scores in order",
             f"{each} This score has no p-value: look for the sets that stand clear of the rest.",
-            partial(figures.draw_scores, sets, ends, score),
+            partial(figures.draw_scores, sets, ends, score, findings["sets"]),
             height=3.3,
         )
     if not (most := max(len(end["score"]) for end in ends)):
@@ -151,10 +156,11 @@ def _ends(best: Columns) -> Ends:
     return _rows(best, best["score"] > 0), _rows(best, np.flatnonzero(best["score"] < 0)[::-1])
 
 
-def _finding(query: str, hits: Ends, queries: int, absent: str) -> str:
+def _finding(query: str, hits: Ends, queries: int, tested: bool, absent: str) -> str:
     mimics, reversers = (", ".join(end["name"][:_TOLD].tolist()) or absent for end in hits)
-    which = f"{query}, one of {queries:,} queries" if queries > 1 else query
-    return f"Most like {which}: {mimics}. Most against it: {reversers}."
+    which = f"{query} (one of {queries:,} queries)" if queries > 1 else query
+    best = "The best significant" if tested else "The best"
+    return f"{best} mimics of {which}: {mimics}. {best} reversers: {reversers}."
 
 
 def _methods(record: Mapping[str, Any], page: Report) -> None:
@@ -168,6 +174,11 @@ def _methods(record: Mapping[str, Any], page: Report) -> None:
         _LAMB,
         paper,
     )
+    if options["progression"]:
+        page.methods(
+            "Each signature was cut to the fewest of its top genes that reached a false discovery rate of "
+            f"{options['progression']:g}, if any did; progression.tsv gives the numbers."
+        )
     if options["score"] == "zhang":
         null = {
             "auto": "by a saddlepoint approximation, or exactly for short signatures and tied ranks",

@@ -50,6 +50,8 @@ def summarise(
         context.summarise(
             " ".join([f"{query.name} ({up:,} up, {len(query) - up:,} down{kind}).", *ends, *count])
         )
+    if len(queries) > _TOLD_QUERIES:
+        context.summarise(f"Those are the first {_TOLD_QUERIES} of the {len(queries):,} queries.")
     if not rule:
         return
     context.summarise(

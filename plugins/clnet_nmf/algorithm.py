@@ -135,7 +135,7 @@ def nmf(
         )
 
     outcomes = {rank: ranked.outcomes for rank, ranked in results.items()}
-    context.add_figure_data("convergence", solver.convergence(outcomes))
+    context.add_figure_data("convergence", lambda: solver.convergence(outcomes))
     outputs = Outputs(data, v, method == "frobenius", known, project.samples if project else ())
     tables: dict[str, Table | Grid] = {}
     rows = []
@@ -155,11 +155,13 @@ def nmf(
                 context.summarise(survey_line(rows[-1]))
     if project:
         weights = results[ranks[0]].best.w.sum(axis=0, dtype=np.float64)
-        context.add_figure_data("weights", {"factor": np.array(project.samples, object), "weight": weights})
+        context.add_figure_data(
+            "weights", lambda: {"factor": np.array(project.samples, object), "weight": weights}
+        )
         projection.warn_if_poor(project, outputs.residual(results[ranks[0]]), context)
     _note_unfinished(list(results.values()), schedule, context)
     by = "H times W's column sums" if labels == "scaled" else "raw H"
-    compared = f", and compared with {known.title}" if known else ""
+    compared = f", and compared with the classes in {known.title}" if known else ""
     context.summarise(
         f"The method is {method}. Samples are clustered by {by}{compared}.", method=method, labels=labels
     )

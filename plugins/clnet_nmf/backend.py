@@ -29,6 +29,9 @@ class Model:
     theta: float = 0.0
     fixed_w: bool = False
 
+    def objective(self, divergence: Any, squares: Any) -> Any:
+        return squares / 2 if self.method == "frobenius" else divergence
+
     def smoothed(self, factor: Array) -> Array:
         """The factor times nsNMF's S."""
         if not self.theta:

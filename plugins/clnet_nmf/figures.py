@@ -30,9 +30,12 @@ def most_stable(survey: Columns, measure: str, ranks: Sequence[int], within: flo
     return int(survey["k"][values >= values.max() - within].max()) if values.max() > -9 else None
 
 
-def why_stable(survey: Columns, measure: str, stable: int) -> str:
-    value, ranks = survey[measure][survey["k"] == stable][0], len(survey["k"])
-    return f"Of {ranks} ranks, k = {stable} is the highest of the most stable ({measure} {value:.3f}). "
+def why_drawn(measure: str, rank: int, stable: int | None) -> str:
+    if stable is None:
+        return " Without a consensus, nothing here says which k is stable."
+    return (
+        f" {'This' if rank == stable else f'k = {stable}'} is the highest k with nearly the best {measure}."
+    )
 
 
 def choose_rank(ranks: Sequence[int], default: int, page: Report) -> int:
@@ -63,7 +66,9 @@ def add_heat_map(
 ) -> None:
     draw = partial(plots.heat_map, grids=grid, scale=scale, columns=columns, groups=groups)
     signed = bool((grid.values < 0).any())
-    height = 1.6 + 0.35 * len(groups) + min(0.2 * len(grid.rows), 1 + 0.11 * len(grid.rows), 7)
+    names = 0.06 * min(max(map(len, grid.columns)), 30) * (len(grid.columns) < 70)
+    legend = sum(0.25 + 0.05 * min(len(set(group.values())), 13) for group in groups.values())
+    height = 0.5 + names + legend + min(max(1.3, 0.16 * len(grid.rows)), 7)
     page.figure(name, title, caption, partial(draw, signed=signed), height=height)
 
 

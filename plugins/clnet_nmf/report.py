@@ -13,7 +13,7 @@ from clnet_nmf import figures
 from clnet_nmf.figures import Groups
 
 _BROWSED_GENES, _MOST_MAPS, _MAPPED_SAMPLES = 100, 12, 1000
-_AS_STABLE = 0.01
+_AS_STABLE, _FIRM = 0.01, 0.8
 _CURVES = {
     "cophenetic": "Cophenetic correlation",
     "dispersion": "Dispersion",
@@ -35,8 +35,8 @@ _MEANINGS = {
 _PAPERS = {
     "nmf": "Brunet JP et al. (2004). Metagenes and molecular pattern discovery using matrix factorization. "
     "PNAS 101, 4164. doi:10.1073/pnas.0308531101",
-    "kl": "Lee DD and Seung HS (1999). Learning the parts of objects by non-negative matrix factorization. "
-    "Nature 401, 788. doi:10.1038/44565",
+    "kl": "Lee DD and Seung HS (2001). Algorithms for non-negative matrix factorization. Advances in Neural "
+    "Information Processing Systems 13, 556.",
     "nsnmf": "Pascual-Montano A et al. (2006). Nonsmooth nonnegative matrix factorization (nsNMF). IEEE "
     "Transactions on Pattern Analysis and Machine Intelligence 28, 403. doi:10.1109/TPAMI.2006.60",
     "markers": "Kim H and Park H (2007). Sparse non-negative matrix factorizations via alternating "
@@ -44,9 +44,10 @@ _PAPERS = {
     "doi:10.1093/bioinformatics/btm134",
 }
 _FITS = {
-    "kl": "minimising the Kullback-Leibler divergence by multiplicative updates (Lee and Seung 1999)",
+    "kl": "minimising the Kullback-Leibler divergence by multiplicative updates (Lee and Seung 2001)",
     "frobenius": "minimising the squared error by coordinate descent",
-    "nsnmf": "in its non-smooth form (Pascual-Montano et al. 2006)",
+    "nsnmf": "in its non-smooth form (Pascual-Montano et al. 2006), minimising the Kullback-Leibler "
+    "divergence",
 }
 
 
@@ -61,12 +62,13 @@ def report(result: Result, page: Report) -> None:
     classes = (
         {"class": figures.groups_of(clusters["sample"], clusters["class"])} if "class" in clusters else {}
     )
-    chosen = figures.why_stable(survey, "cophenetic", stable) if surveyed and survey and stable else ""
-    page.lead(chosen + _finding(rank, clusters, survey))
+    why = figures.why_drawn("cophenetic correlation", rank, stable) * (len(folders) > 1)
+    page.lead(_finding(rank, clusters, survey) + why + _doubt(rank, survey))
     _methods(result, list(folders), len(runs["run"]), page)
 
     if survey and len(folders) > 1:
-        caption = "Choose a k after which the restarts' agreement falls. The fit alone always gains with k."
+        caption = "Choose a k after which the restarts' agreement falls. " * bool(stable)
+        caption += "The fit always gains with k, so it cannot choose."
         figures.add_curves(page, caption, survey, _CURVES, rank)
         titles = "k", "runs", "cophenetic", "dispersion", "silhouette", "explained_variance", "misclassified"
         shown = {title: survey[title] for title in titles if title in survey}
@@ -89,16 +91,25 @@ def report(result: Result, page: Report) -> None:
 
 
 def _finding(rank: int, clusters: figures.Columns, survey: figures.Columns | None) -> str:
+    """Of the best run, whose H is drawn."""
     sizes = np.unique(np.ma.compressed(clusters["cluster"]), return_counts=True)[1]
     *first, last = [f"{size:,}" for size in sorted(sizes.tolist(), reverse=True)]
-    groups = f"{len(sizes)} clusters" + (f", of {', '.join(first)} and {last}" if len(sizes) <= 8 else "")
-    finding = f"At k = {rank} the {sizes.sum():,} samples form {groups if first else 'one cluster'}."
-    if survey and "misclassified" in survey:
-        wrong, known = (
-            int(survey[title][survey["k"] == rank][0]) for title in ("misclassified", "classified")
-        )
-        finding += f" {known - wrong:,} of {known:,} are in a cluster that their known class leads."
-    return finding
+    groups = f"{len(sizes)} clusters" + (f" (of {', '.join(first)} and {last})" if len(sizes) <= 8 else "")
+    finding = f"At k = {rank} the {'best ' * bool(survey)}run puts the {sizes.sum():,} samples in "
+    finding += groups if first else "one cluster"
+    if survey and "classified" in survey:
+        titles = "misclassified_best_run", "classified"
+        wrong, known = (int(survey[title][survey["k"] == rank][0]) for title in titles)
+        finding += f", where {known - wrong:,} of {known:,} have their cluster's commonest known class"
+    return f"{finding}."
+
+
+def _doubt(rank: int, survey: figures.Columns | None) -> str:
+    """NMF finds clusters in noise too, and with a high cophenetic correlation."""
+    dispersion = survey["dispersion"][survey["k"] == rank].tolist()[0] if survey else None
+    if dispersion is None or dispersion >= _FIRM:
+        return ""
+    return f" The restarts often disagree (dispersion {dispersion:.2f}), so these clusters may be noise."
 
 
 def _add_consensus(
@@ -113,17 +124,18 @@ def _add_consensus(
         names = [whole.rows[at] for at in order]
         maps[f"k = {each}"] = Grid(whole.values[np.ix_(order, order)], names, names, "Samples")
     rows = 1 if len(maps) < 4 else 2 if len(maps) < 7 else 3
-    side = 4.4 if len(maps) == 1 else 2.7 if len(maps) in (2, 4) else 1.9
+    side = 5.2 if len(maps) == 1 else 2.7 if len(maps) in (2, 4) else 1.9
     page.figure(
         "consensus",
         "Consensus maps" if len(maps) > 1 else "Consensus map",
         "Rows and columns are the samples, and a cell is the share of restarts that put two of them in one "
         "cluster. Sharp blocks are stable clusters."
         + " The strip above has the known classes." * bool(classes)
+        + f" Only the {len(maps)} ranks nearest to k = {rank} are drawn." * (len(maps) < len(folders))
         + f" {len(kept):,} evenly spaced samples are drawn." * (len(kept) < len(whole.rows)),
         partial(plots.heat_map, grids=maps, scale="Share of restarts", groups=classes),
         height=rows * (side + 0.25) + 0.4 * len(classes),
-        width=5.6 if len(maps) == 1 else 7,
+        width=6.3 if len(maps) == 1 else 7,
     )
 
 
@@ -201,6 +213,9 @@ def _methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
         _PAPERS["nmf"],
         *([_PAPERS[method]] if method in _PAPERS else []),
     )
+    if method == "nsnmf" and not project:
+        theta = record["options"]["theta"]
+        page.methods(f"The smoothing was θ = {0.5 if theta is None else theta:g}.")
     if any(name.endswith("consensus") for name in result):
         page.methods("The restarts' clusters were compared in a consensus matrix, cut by average linkage.")
     if not project:

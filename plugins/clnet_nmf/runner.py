@@ -110,12 +110,12 @@ class _Course:
         self._batch, self._schedule, self._floors = batch, problem.schedule, problem.model.method == "kl"
         rule = self._schedule.rule
         self._by_slope = problem.by_slope
-        self._frobenius = problem.model.method == "frobenius"
+        self._model = problem.model
         if not memory:
             first = self._error() if rule == "tolerance" and not self._by_slope else np.empty(0)
             iterations, unchanged = np.zeros((2, runs), np.int64)
             memory = [iterations, np.zeros(runs, bool), unchanged, first, first.copy()]
-            memory.append(np.full((runs, slot_of(self._schedule.iterations) + 1), np.nan))
+            memory.append(np.full((runs, (self._schedule.iterations - 1).bit_length() + 1), np.nan))
         elif rule == "labels":
             batch.partition_changed()
         self.iterations, self.stopped, self._unchanged, self._first, self._previous, self.trace = memory
@@ -147,7 +147,7 @@ class _Course:
     def record(self, runs: NDArray[np.intp], errors: NDArray[np.float64]) -> None:
         """Put these runs' objective in their traces, unless those hold the slope."""
         if not self._by_slope:
-            objective = errors[1] / 2 if self._frobenius else errors[0]
+            objective = self._model.objective(*errors)
             self.trace[runs, slot_of(self.iterations[runs])] = np.maximum(objective, 0)
 
     def _state(self) -> tuple[NDArray[Any], ...]:

@@ -77,7 +77,7 @@ class Solver:
                 iterations, stopped, finite, (divergence, squares), w, h, trace = fit
                 if finite:
                     stop = problem.schedule.rule if stopped else "limit"
-                    objective = squares / 2 if problem.model.method == "frobenius" else divergence
+                    objective = problem.model.objective(divergence, squares)
                     outcome = Outcome(number, int(iterations), stop, objective, squares, trace)
                     yield Fit(outcome, w.copy(), h.copy())
                 else:

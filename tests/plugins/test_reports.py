@@ -1,11 +1,12 @@
 """A stranger's page, through the command line: a failure in it never costs the tables."""
 
 import json
-import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import clnet
@@ -99,7 +100,8 @@ def test_a_crash_of_the_whole_page_costs_no_table(plugin, command):
 
 
 def test_a_signal_while_drawing_costs_no_table_and_leaves_no_process(plugin):
-    plugin('open("draft", "w").write(str(os.getpid())); os.rename("draft", "drawing"); time.sleep(600)')
+    slow = 'open("draft", "w").write(str(os.getpid())), os.rename("draft", "drawing"), time.sleep(600)'
+    plugin(f'page.figure("slow", "Slow", "", lambda figure: ({slow}))')
     process = start("run", "odd", "x.tsv")
     while not Path("drawing").exists() and process.poll() is None:
         time.sleep(0.02)
@@ -107,8 +109,11 @@ def test_a_signal_while_drawing_costs_no_table_and_leaves_no_process(plugin):
     status, messages = finish(process)
     assert (status, set(files())) == (143, {"run.json", "sums.tsv"})
     assert "The tables in x.odd are whole" in messages
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(Path("drawing").read_text()), 0)
+    state = Path(f"/proc/{Path('drawing').read_text()}/stat")
+    with suppress(OSError):  # then it is gone
+        while state.read_text().rpartition(")")[2].split()[0] == "R":
+            time.sleep(0.02)
+        assert state.read_text().rpartition(")")[2].split()[0] in "ZX"
 
 
 @pytest.mark.filterwarnings("ignore:Mind")
@@ -133,3 +138,43 @@ def test_a_users_own_file_and_an_absent_plugin_are_told(plugin):
 def test_report_needs_a_result_folder(plugin, command, given, message):
     status, _, messages = command("report", given)
     assert (status, message in messages, Path("absent").exists()) == (2, True, False)
+
+
+def test_a_failed_rebuild_keeps_the_earlier_page(plugin, command):
+    plugin()
+    command("run", "odd", "x.tsv")
+    Path("x.odd/sums.tsv").write_text(SUMS.rpartition("007")[0])
+    before = files()
+    status, _, messages = command("report", "x.odd")
+    assert (status, files() == before) == (1, True)
+    assert "it had 2 rows, and has 1" in messages
+    assert "the earlier report stays" in messages
+
+
+def test_a_python_that_speaks_as_it_starts_does_no_harm(plugin, command, site):
+    plugin(report=None)
+    (site / "sitecustomize.py").write_text("print('[site] loaded', end='', flush=True)")
+    assert (command("run", "odd", "x.tsv")[0], "report.html" in files()) == (0, True)
+
+
+FRAMES = """
+import numpy as np, pandas as pd
+
+def odd(data, context):
+    context.add_figure_data("bad name", lambda: {"x": [1]})
+    context.add_figure_data("failing", lambda: 1 / 0)
+    kinds = {"string": "a", "boolean": True, "Int32": 3, "Float64": 0.5, "category": "c"}
+    frame = pd.DataFrame({kind: pd.Series([cell, None], dtype=kind) for kind, cell in kinds.items()})
+    return {"frame": frame.assign(key=np.array([1, 2**64 - 1], np.uint64))}
+"""
+
+
+def test_gaps_in_a_data_frame_read_back_and_bad_figure_data_costs_no_table(install, tmp_path):
+    install(PLUGIN.format(more="", report=None) + FRAMES)
+    with pytest.warns(clnet.ClnetWarning, match="will lack its figure data") as caught:
+        result = clnet.run("odd", np.eye(2))
+    result.save(tmp_path / "out")
+    columns = clnet.read_result(tmp_path / "out").columns("frame")
+    expected = [["a", None], [True, None], [3, None], [0.5, None], ["c", None], [1, 2**64 - 1]]
+    assert ([column.tolist() for column in columns.values()], len(caught)) == (expected, 2)
+    assert "<td>yes</td>" in result._repr_html_()

@@ -54,7 +54,9 @@ def test_awkward_names_are_plain_text_in_the_page_and_the_figures(algorithm, vis
         name = viewer.locator("option").nth(1).text_content().rpartition(" (")[0]
         assert viewer.locator(".about b").text_content() == name
     methods = page.locator("#methods").inner_text()
-    assert re.search(rf"clnet {clnet.__version__} .* seed 0 .*options: .*doi:10\.", methods, re.DOTALL)
+    assert re.search(
+        rf"clnet {clnet.__version__} .* seed 0 .*options, except: .*doi:10\.", methods, re.DOTALL
+    )
     assert page.faults == []
 
 
@@ -83,7 +85,7 @@ def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
     viewer, own = page.locator("section.viewer"), network[network["regulator"] == "g7"]
     viewer.locator("select").select_option(label=f"g7 ({len(own)})")
     assert cells(viewer, 1) == own["target"].tolist()
-    assert viewer.locator(".about").text_content() == "g7: 5 listed, 3 activated and 2 repressed."
+    assert viewer.locator(".about").text_content() == "g7: 5 listed, 3 rising with it and 2 falling with it."
     boxes = [bar.bounding_box() for bar in viewer.locator(".bar").all()]
     middle = (cell := viewer.locator("td.bars").first.bounding_box())["x"] + cell["width"] / 2
     assert [box["x"] + box["width"] / 2 > middle for box in boxes] == (own["rho"] > 0).tolist()
@@ -95,6 +97,11 @@ def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
         ["g2 (5) has it"],
         "g2",
     )
+
+    viewer.locator("input").fill("50")
+    assert viewer.locator("option").all_text_contents() == ["g2 (5) has it"]
+    viewer.locator("input").fill("no such gene")
+    assert (cells(viewer, 1), viewer.locator(".about").text_content()) == ([], "Nothing here has that name.")
 
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375

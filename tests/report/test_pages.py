@@ -12,7 +12,6 @@ from report.examples import EXAMPLES, matrix, plain, regulated, run
 
 pytestmark = pytest.mark.filterwarnings("error")
 NOISE = matrix(np.random.default_rng(1).normal(size=(72, 150)), plain)
-NO_CLASSES = {"classes": None}
 
 
 @pytest.fixture(autouse=True)
@@ -45,8 +44,8 @@ def text_of(report):
             {"signature": None, "up": ["g40", "g41", "g42"], "score": "ks", "top": 2},
             "Only the 4 that --top",
         ),
-        ("connect", {"signature": None, "down": ["g50"]}, "none is significant"),
-        ("nmf", {"k": 3, "runs": 1}, "At k = 3 the 12 samples form 3 clusters, of 4, 4 and 4"),
+        ("connect", {"signature": None, "down": ["g50"]}, "significant mimics of .*: none"),
+        ("nmf", {"k": 3, "runs": 1}, "the run puts the 12 samples in 3 clusters .of 4, 4 and 4"),
     ],
 )
 def test_an_unusual_result_has_a_whole_page(algorithm, changed, said):
@@ -63,16 +62,17 @@ def test_a_focus_chooses_what_is_drawn(monkeypatch):
     monkeypatch.setattr(clnet.Report, "figure", lambda *_, **__: None)
     survey, queries = run("nmf"), run("connect")
     assert re.search(
-        r"k = 3 is the highest .* At k = 3 the 12 samples .* 12 of 12 are", text_of(survey.report())
+        r"At k = 3 the best run .* 12 of 12 have .* This is the highest k", text_of(survey.report())
     )
-    assert "At k = 2 the 12 samples form 2 clusters, of 8 and 4" in text_of(survey.report(2))
+    assert "the 12 samples in 2 clusters (of 8 and 4)" in text_of(survey.report(2))
     for query, mimics in (("q2", "012"), ("q0", "345")):
         found = re.search(
-            rf"Most like {query}, one of 2 queries: s(\d), s(\d), s(\d)\.", text_of(queries.report(query))
+            rf"mimics of {query} \(one of 2 queries\): s(\d), s(\d), s(\d)\.", text_of(queries.report(query))
         )
         assert "".join(sorted(found.groups())) == mimics
     with pytest.raises(clnet.InputError, match=r"no rank '9' to focus on\. Choose among 2, 3\."):
         survey.report(9)
+    assert "mimics of q0" in text_of(queries.report("Q0"))
     with pytest.raises(clnet.InputError, match="activity has no focus"):
         run("activity").report("g1")
 
@@ -118,4 +118,30 @@ def test_the_finding_names_a_significant_set_that_is_not_among_the_highest_score
     data = clnet.Matrix(values, samples=[f"{'many' if at >= 40 else at}_{at}" for at in range(140)])
     result = clnet.run("connect", data, up=data.genes[:40], name_separator="_", group_by="0")
     assert "many" not in result["figure_data/best"]["set"].tolist()
-    assert re.search(r"Most like \S+: [^.]*many", text_of(result.report()))
+    assert re.search(r"mimics of \S+: [^.]*many", text_of(result.report()))
+
+
+def test_a_run_that_found_no_programs_shows_its_densities():
+    with pytest.raises(clnet.InputError) as failure:
+        run("programs", k=3, density_threshold=1e-12)
+    assert re.search(
+        "found no programs.* Mean distance to the nearest", text_of(failure.value.partial.report())
+    )
+
+
+def test_the_finding_doubts_clusters_in_noise_and_the_methods_name_only_chosen_options(monkeypatch):
+    monkeypatch.setattr(clnet.Report, "figure", lambda *_, **__: None)
+    noise = matrix(np.random.default_rng(0).uniform(size=(100, 30)), plain)
+    text = text_of(run("nmf", data=noise, classes=None).report())
+    assert "may be noise" in text
+    assert "default options, except: k = 2-3; runs = 4; iterations = 50. " in text
+    assert "may be noise" not in text_of(run("nmf").report(3))
+
+
+def test_a_table_that_was_sorted_in_place_is_told_on_the_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(clnet.Report, "figure", lambda *_, **__: None)
+    run("connect").save(tmp_path, report=False)
+    header, *lines = (file := tmp_path / "connections.tsv").read_text().splitlines(keepends=True)
+    file.write_text("".join([header, *sorted(lines, reverse=True)]))
+    with pytest.warns(clnet.ClnetWarning, match="connections.tsv has been edited"):
+        assert "Warning connections.tsv has been edited" in text_of(clnet.read_result(tmp_path).report())

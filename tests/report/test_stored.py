@@ -2,18 +2,20 @@
 
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import clnet
 from clnet.io import folder as folders
 from clnet.io import table_reading
 from clnet.io.table_text import table_text
 from clnet.io.tables import expanded, layout_of
-from report.examples import run
+from report.examples import EXAMPLES, run
 
 TEXTS = st.sampled_from(["NA", "007", "1e5", "nan", "", " ", "True"]) | st.text(
     'a"\t\r\n,é遺\ufeff', max_size=4
@@ -121,3 +123,23 @@ def test_a_page_that_is_cut_short_leaves_a_whole_result_and_can_be_written_again
     assert all(contents(saved)[name] == before[name] for name in record["files"])
     folders.write_report(saved, files, 0)
     assert contents(saved).items() >= files.items()
+
+
+def test_tables_of_two_runs_are_never_mixed(saved):
+    stored = clnet.read_result(saved)
+    run("activity", signature="none").save(saved, force=True, report=False)
+    with pytest.raises(clnet.InputError, match="has changed since its result was opened"):
+        stored["activity"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("algorithm", EXAMPLES)
+def test_results_of_format_1_still_open_and_draw(algorithm, monkeypatch):
+    """The folders are as a release wrote them. Never write them anew: add a folder for a new format."""
+    drawn = []
+    monkeypatch.setattr(
+        clnet.Report, "figure", lambda _, name, __, ___, draw, **size: drawn.append(draw(Figure()))
+    )
+    stored = clnet.read_result(Path(__file__).with_name("format_1") / algorithm)
+    assert all(len(table) for name, table in stored.tables.items() if not name.endswith("markers"))
+    assert (stored.record["summary"][-1][:20] in stored.report().html, bool(drawn)) == (True, True)

@@ -115,11 +115,19 @@ function setUpViewer(section) {
     section.querySelector(".about").replaceChildren(element("b", "", data.choices[current]), `: ${about}.`);
   }
 
-  // A search finds the choices of that name first, and then those that have a row of that name.
+  // A search finds the choices of that name first, and then those that have a row of that name
+  // or, if no row is called just that, of a name that holds it.
   function list() {
     const wanted = input.value.trim().toLowerCase();
-    const codes = new Set((wanted && labels.texts?.flatMap((text, code) => (text.toLowerCase() === wanted ? [code] : []))) || []);
-    const has = (place) => codes.size > 0 && labels.values.subarray(starts[place], starts[place + 1]).some((code) => codes.has(code));
+    const named = columns
+      .filter((column) => wanted && column.texts)
+      .map((column) => [column.values, column.texts.map((text) => text.toLowerCase())]);
+    const having = (test) => {
+      const marked = named.map(([values, texts]) => [values, texts.map(test)]);
+      return (place) => marked.some(([values, marks]) => values.subarray(starts[place], starts[place + 1]).some((code) => marks[code]));
+    };
+    const exact = named.some(([, texts]) => texts.includes(wanted));
+    const has = having((text) => (exact ? text === wanted : text.includes(wanted)));
     const grades = data.choices.map((choice, place) => {
       const lower = choice.toLowerCase();
       return lower === wanted ? 3 : lower.includes(wanted) ? 2 : has(place) ? 1 : 0;
@@ -132,7 +140,9 @@ function setUpViewer(section) {
     select.replaceChildren(...listed.map((place) => new Option(text(place), place, false, place === current)));
     section.querySelector(".count").textContent =
       `${counted(found.length)} of ${counted(grades.length)}.` + (found.length > MOST_CHOICES ? " Search to see more." : "");
-    show();
+    if (found.length) return show();
+    table.tBodies[0].replaceChildren();
+    section.querySelector(".about").textContent = "Nothing here has that name.";
   }
 
   if (!data.choices.length) return section.append(element("p", "", "There are none."));

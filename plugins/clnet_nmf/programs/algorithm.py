@@ -96,7 +96,7 @@ def programs(
     )
     if known := find_classes(data, classes, class_column, v.columns, context):
         types = {"cell": np.array(data.samples, object), "class": np.ma.masked_equal(known.values, "")}
-        context.add_figure_data("classes", types)
+        context.add_figure_data("classes", lambda: types)
     consensus = _Consensus(data, selection, density_threshold, len(ranks) > 1, save_replicates, context)
 
     if replicates:
@@ -115,7 +115,7 @@ def programs(
             except InputError:
                 context.salvage(consensus.tables, "To go on from them, give replicates.tsv to --replicates.")
                 raise
-        context.add_figure_data("convergence", solver.convergence(consensus.outcomes))
+        context.add_figure_data("convergence", lambda: solver.convergence(consensus.outcomes))
     compared = {"k_selection": rows_table(consensus.rows)} if len(ranks) > 1 else {}
     return {**compared, **consensus.tables, **left_out.tables()}
 
@@ -190,7 +190,7 @@ class _Consensus:
             found = self._refitter.programs(clustering.spectra)
         density = _density_table(names, replicates, clustering, found)
         self._keep(rank, self._program_tables(found) | {"density": density})
-        context.add_figure_data(f"k{rank}_likeness", _likeness(replicates, density, rank))
+        context.add_figure_data(f"k{rank}_likeness", lambda: _likeness(replicates, density, rank))
         if not self._several:
             self._describe(found, clustering, len(names))
 

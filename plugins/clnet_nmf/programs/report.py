@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clnet import Grid, Report, Result, plots
+from clnet import Grid, Report, Result, ops, plots
 from clnet_nmf import figures
 from clnet_nmf.figures import Columns
 
@@ -29,6 +29,9 @@ _CNMF = (
 
 
 def report(result: Result, page: Report) -> None:
+    if not any(name.endswith("usage") for name in result):
+        _unfinished(result, page)
+        return
     folders = figures.folders_of(result) or {len(result.grid("spectra").rows): ""}
     survey = result.columns("k_selection") if "k_selection" in result else None
     stable = figures.most_stable(survey, "silhouette", list(folders), _AS_STABLE) if survey else None
@@ -44,9 +47,9 @@ def report(result: Result, page: Report) -> None:
     usage = result.grid(f"{folder}usage")
     genes = [top["gene"][top["program"] == program].tolist() for program in usage.columns]
     names = [f"Program {program}" for program in usage.columns]
-    chosen = figures.why_stable(survey, "silhouette", stable) if survey and stable else ""
-    led = f", led by {', '.join(own[0] for own in genes)}" * (rank <= _TOLD_PROGRAMS)
-    page.lead(f"{chosen}{len(usage.rows):,} cells are described by {rank} programs{led}.")
+    why = figures.why_drawn("silhouette", rank, stable) if survey else ""
+    led = f" led by {ops.examples((own[0] for own in genes), _TOLD_PROGRAMS)}"
+    page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are{led}.{why}")
     shares = figures.shares(usage.values, 1).T
     _add_usage(result, Grid(shares, names, usage.rows, ""), page)
     _add_genes(result.grid(f"{folder}gene_scores"), names, genes, page)
@@ -68,6 +71,17 @@ def report(result: Result, page: Report) -> None:
         "top_genes": np.array([", ".join(own[:8]) for own in genes], object),
     }
     page.table("The programs", f"At k = {rank}.", programs, meanings=_MEANINGS)
+
+
+def _unfinished(result: Result, page: Report) -> None:
+    page.lead("This run found no programs. Its restarts are kept, with their densities.")
+    threshold = result.record["options"]["density_threshold"]
+    for name in [name for name in result if name.endswith("density")]:
+        caption = "Only spectra left of the line are kept. Raise --density-threshold past the first heap."
+        draw = partial(_draw_density, result.columns(name), threshold)
+        page.figure(
+            name.replace("/", "_"), f"The densities in {name}.tsv", caption, draw, height=2.2, width=4.5
+        )
 
 
 def _add_usage(result: Result, shares: Grid, page: Report) -> None:
