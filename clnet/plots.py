@@ -80,7 +80,7 @@ def heat_map(
     for axes, (title, grid), values in zip(places.flat, panels.items(), shrunk, strict=False):
         _image(axes, colours.to_rgba(values, bytes=True), len(grid.rows), len(grid.columns), pixels)
         _name_cells(axes, grid, columns, room, alone=len(panels) == 1)
-        _add_strips(axes, grid.columns, strips, _STRIP_INCHES / room[1], pixels, named=axes in places[:, 0])
+        _add_strips(axes, grid.columns, strips, pixels, named=axes in places[:, 0])
         axes.set_title(title, pad=4 + 72 * _STRIP_INCHES * 1.3 * len(strips), y=1)
     for axes in places.flat[len(panels) :]:
         axes.set_axis_off()
@@ -96,8 +96,8 @@ def _label_inches(names: Sequence[str]) -> float:
 
 def _labels(names: Sequence[str]) -> list[str]:
     """They are shortened less if that is needed to tell them apart."""
-    short = [label(name, 22) for name in names]
-    return short if len(set(short)) == len(short) else [label(name, 40) for name in names]
+    options = [[label(name, limit) for name in names] for limit in (22, 30, 40)]
+    return max(options, key=lambda labels: len(set(labels)))
 
 
 def _averaged(values: NDArray[Any], axis: int, most: int) -> NDArray[Any]:
@@ -142,17 +142,20 @@ def _add_strips(
     axes: "Axes",
     columns: Sequence[str],
     strips: Mapping[str, tuple[Mapping[str, str], dict[str, str]]],
-    height: float,
     pixels: int,
     named: bool,
 ) -> None:
     from matplotlib.colors import to_rgba_array
+    from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+
+    inches_above = axes.figure.dpi_scale_trans + ScaledTranslation(0, 1, axes.transAxes)
+    place = blended_transform_factory(axes.transAxes, inches_above)
 
     seen = [
         columns[at * len(columns) // min(pixels, len(columns))] for at in range(min(pixels, len(columns)))
     ]
     for number, (title, (group, key)) in enumerate(strips.items()):
-        strip = axes.inset_axes((0, 1 + height * (0.3 + 1.3 * number), 1, height))
+        strip = axes.inset_axes((0, _STRIP_INCHES * (0.3 + 1.3 * number), 1, _STRIP_INCHES), transform=place)
         rgba = to_rgba_array([key.get(group[name], MUTED) if group.get(name) else "white" for name in seen])
         _image(strip, (rgba[None] * 255).round().astype(np.uint8), 1, len(columns), pixels)
         strip.set_xticks([])

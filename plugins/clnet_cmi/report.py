@@ -52,7 +52,7 @@ def report(result: Result, page: Report) -> None:
     page.figure(
         "modulators",
         "Ranked modulators",
-        f"The first {drawn:,} of the {findings['modulators']:,} candidates that have a significant triplet. "
+        f"Candidates with a significant triplet ({drawn:,} of {findings['modulators']:,} are drawn). "
         "A modulator strengthens an edge if regulator and target share more information where it is high.",
         partial(_draw_ranking, {title: column[:drawn] for title, column in modulators.items()}),
         height=1.3 + 0.13 * max(drawn, 3),
@@ -82,7 +82,7 @@ def report(result: Result, page: Report) -> None:
         label="target",
         size="delta_mi",
         sign="delta_mi",
-        sides=("weakened", "strengthened"),
+        sides=("weaker", "stronger"),
     )
     page.table("The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS)
 

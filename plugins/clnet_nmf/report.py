@@ -152,7 +152,7 @@ def _add_h(result: Result, folder: str, w: Grid | None, classes: Groups, page: R
         f"{'fitted expression' if scaled else 'column of H'}. The samples are grouped by their largest "
         "factor, which is their cluster.",
         figures.by_leader(Grid(values, h.rows, h.columns, ""), classes),
-        "Share of the sample",
+        "Share",
         "Samples",
         classes,
     )
@@ -176,7 +176,7 @@ def _add_w(w: Grid, markers: set[str], page: Report) -> None:
         f"At k = {rank}, the genes that most set each factor apart from the others. Each factor is first "
         "scaled to a sum of 1, and a column is one gene's shares of them.",
         Grid(shares[drawn].T, w.columns, genes[drawn].tolist(), ""),
-        "Share of the gene",
+        "Share",
         "Genes",
         {},
     )

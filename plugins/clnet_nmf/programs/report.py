@@ -96,7 +96,7 @@ def _add_usage(result: Result, shares: Grid, page: Report) -> None:
         + " For known cell types beside it, run with --classes or --class-column."
         * (not classes),
         figures.by_leader(shares, classes),
-        "Share of the cell",
+        "Share",
         "Cells",
         classes,
     )
