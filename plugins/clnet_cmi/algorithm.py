@@ -121,7 +121,8 @@ def _summarise(
     if significant:
         leaders = zip(ranking["modulator"][: min(modulators, 3)], ranking["targets"], strict=False)
         line = (
-            f"{'At least ' * full}{significant:,} of {tests:,} triplets are significant at FDR {fdr:g}, with "
+            f"{'At least ' * full}{significant:,} of {tests:,} triplets "
+            f"{'is' if significant == 1 else 'are'} significant at FDR {fdr:g}, with "
             f"{modulators:,} of {len(ranking['targets']):,} candidates. "
             f"Most targets: {', '.join(f'{name} ({count:,})' for name, count in leaders)}."
         )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Columns = Mapping[str, NDArray[Any]]
 Groups = dict[str, dict[str, str]]
 NAMED_GENES = 54  # that fit side by side
+_BEST_AT_1 = {"cophenetic", "dispersion", "silhouette", "purity"}
 
 
 def folders_of(result: Result) -> dict[int, str]:
@@ -80,6 +81,8 @@ def add_curves(page: Report, caption: str, survey: Columns, titles: Mapping[str,
         for axes, (title, name) in zip(panels.flat, shown.items(), strict=False):
             axes.axvline(drawn, color=plots.MUTED, linestyle="--", linewidth=0.8)
             axes.plot(survey["k"], survey[title], "o-", color=plots.DOWN)
+            if title in _BEST_AT_1:  # else a fall to 0.9997 would fill the panel
+                axes.update_datalim([(drawn, 0.9), (drawn, 1)])
             axes.set(xlabel="k", title=name)
             axes.locator_params("x", integer=True)
             axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 8))

@@ -2,12 +2,15 @@
 
 import html
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import clnet
 from clnet.report import cells, figures
+from clnet_nmf.figures import add_curves
 from report.examples import EXAMPLES, matrix, plain, regulated, run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -50,6 +53,15 @@ def text_of(report):
 )
 def test_an_unusual_result_has_a_whole_page(algorithm, changed, said):
     assert re.search(said, text_of(run(algorithm, **changed).report()))
+
+
+def test_a_slight_fall_in_stability_is_drawn_as_slight():
+    survey = {"k": np.array([2, 3]), "cophenetic": np.array([1, 0.9997]), "silhouette": np.array([0.7, 0.2])}
+    figure = Figure()
+    page = SimpleNamespace(figure=lambda name, title, caption, draw, **size: draw(figure))
+    add_curves(page, "", survey, {"cophenetic": "", "silhouette": ""}, 3)
+    limits = [axes.get_ylim() for axes in figure.axes]
+    assert np.allclose(limits, [(0.9, 1), (0.2, 1)], atol=0.05)
 
 
 def test_a_projection_has_a_page():
