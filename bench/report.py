@@ -21,7 +21,7 @@ def cases(cohort, scratch):
     return {
         "aracne": ["-r", regulators],
         "activity": ["--regulon", scratch / "aracne"],
-        "cmi": ["--network", scratch / "aracne", "-m", scratch / "up.txt"],
+        "cmi": ["--network", scratch / "aracne", "-m", scratch / "up.txt", "--fdr", 1],  # else it finds none
         "connect": ["--up", scratch / "up.txt", "--down", scratch / "down.txt"],
         "nmf": ["-k", "2-10", "--runs", 10],
         "programs": ["-k", 10, "--runs", 20, "-i", 100],
