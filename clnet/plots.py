@@ -146,9 +146,9 @@ def _add_strips(
     named: bool,
 ) -> None:
     from matplotlib.colors import to_rgba_array
-    from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+    from matplotlib.transforms import BboxTransformTo, ScaledTranslation, blended_transform_factory
 
-    inches_above = axes.figure.dpi_scale_trans + ScaledTranslation(0, 1, axes.transAxes)
+    inches_above = axes.figure.dpi_scale_trans + ScaledTranslation(0, 1, BboxTransformTo(axes.bbox))
     place = blended_transform_factory(axes.transAxes, inches_above)
 
     seen = [
