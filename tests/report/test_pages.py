@@ -42,6 +42,7 @@ def text_of(report):
         ),
         ("activity", {"data": regulated(plain, 1), "signature": "none"}, "Activity in s0"),
         ("cmi", {"data": NOISE, "targets": ["g9"]}, "None of 9 triplets is significant"),
+        ("cmi", {"modulators": ["g3"], "targets": ["g6"]}, r" 1 of \d+ triplets is significant"),
         (
             "connect",
             {"signature": None, "up": ["g40", "g41", "g42"], "score": "ks", "top": 2},
