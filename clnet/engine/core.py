@@ -8,10 +8,11 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from clnet.engine import tuning
 from clnet.engine.devices import POCL, Device
 from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.feed import Feed
-from clnet.engine.launcher import COMPILING, Kernel
+from clnet.engine.launcher import COMPILING, Kernel, Sizing
 from clnet.engine.memory import Buffer, Memory, driver_errors, is_out_of_memory
 from clnet.engine.pinned import pinned_empty
 from clnet.engine.program_cache import build_program
@@ -38,6 +39,7 @@ class Engine:
             self._memory = Memory(cl.CommandQueue(self._context), budget, device.max_buffer)
         size = work_group_size or positive_setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size else None
+        self._tuning, _ = tuning.load(device)
         self._twin = 0  # its number among the engines that work at once in this process
         self._programs: dict[tuple[str, ...], dict[str, Kernel]] = {}
 
@@ -81,11 +83,23 @@ class Engine:
                         "kernel is your own, choose another device or --device numpy. The compiler "
                         f"says:\n{error}"
                     ) from error
+                sizing = Sizing(self._work_group_size, self._tuning, tuning.program_of(package, *files))
                 self._programs[key] = {
-                    each.function_name: Kernel(each, self.device, self._memory, self._work_group_size, save)
+                    each.function_name: Kernel(each, self.device, self._memory, sizing, save)
                     for each in program.all_kernels()
                 }
         return self._programs[key]
+
+    def choose(self, package: str, *files: str, **choices: Sequence[int]) -> dict[str, int]:
+        """For each name, the one of its choices that ``clnet tune`` found fastest, or else the first.
+
+        They are tiles or variants of the program made of these files. None may change a result.
+        """
+        program = tuning.program_of(package, *files)
+        return {
+            name: self._tuning.choose(tuning.Setting(program, name, of_kernel=False), values)
+            for name, values in choices.items()
+        }
 
     def tile_length(self, *bytes_per_item: int) -> int:
         """How many items a tile may have, if one launch takes a buffer of each of these sizes per item.

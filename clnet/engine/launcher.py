@@ -13,6 +13,7 @@ import pyopencl as cl
 from clnet.engine.devices import Device
 from clnet.engine.drivers import keep_interrupt_handler
 from clnet.engine.memory import Buffer, Memory, driver_errors
+from clnet.engine.tuning import Program, Setting, Tuning
 from clnet.errors import DeviceError
 
 LAUNCH_SECONDS = 0.1
@@ -24,6 +25,14 @@ _MISFITS = (
     cl.status_code.INVALID_ARG_VALUE,
     cl.status_code.INVALID_MEM_OBJECT,
 )
+
+
+class Sizing(NamedTuple):
+    """Where the work-group sizes of a program's kernels come from. A ``forced`` one goes first."""
+
+    forced: int | None
+    tuning: Tuning
+    program: Program
 
 
 class _Job(NamedTuple):
@@ -43,7 +52,7 @@ class Kernel:
         handle: cl.Kernel,
         device: Device,
         memory: Memory,
-        work_group_size: int | None,
+        sizing: Sizing,
         save_program: Callable[[], None],
     ) -> None:
         self.name = handle.function_name
@@ -65,11 +74,22 @@ class Kernel:
                 f"The kernel {self.name} needs {local:,} bytes of local memory, and {device.name} has "
                 f"{device.local_memory:,}. Choose another device, or use --device numpy."
             )
-        if work_group_size is None:
-            # With one work-item a task is a plain loop, which is what a CPU's compiler does best.
-            multiple = max(1, ask(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE))
-            work_group_size = 1 if device.kind == "cpu" else max(1, _GPU_WORK_GROUP // multiple) * multiple
-        self.work_group_size: int = min(work_group_size, ask(info.WORK_GROUP_SIZE), device.max_work_group)
+        # With one work-item a task is a plain loop, which is what a CPU's compiler does best.
+        multiple = max(1, ask(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE))
+        self._usual = 1 if device.kind == "cpu" else max(1, _GPU_WORK_GROUP // multiple) * multiple
+        self._largest: int = min(ask(info.WORK_GROUP_SIZE), device.max_work_group)
+        self._sizing = sizing
+        self._setting: Setting | None = Setting(sizing.program, self.name, of_kernel=True)
+
+    @property
+    def work_group_size(self) -> int:
+        """``CLNET_WORK_GROUP_SIZE``, the tuned size or the usual one, within what the device allows."""
+        tuned = self._setting and self._sizing.tuning.values.get(self._setting)
+        return min(self._sizing.forced or tuned or self._usual, self._largest)
+
+    def prefer(self, work_group_size: int) -> None:
+        """Make this the usual size, and leave it out of tuning. The kernel must still be right at any."""
+        self._usual, self._setting = max(1, work_group_size), None
 
     def __call__(
         self,

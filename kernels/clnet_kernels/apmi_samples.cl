@@ -3,6 +3,7 @@
 // On bit planes every cut costs a pass over all samples, and more samples bring more cuts. Here one pass
 // fills a table that settles the top DEPTH levels, and a deeper cell looks only at its own strip of the
 // regulator's ranks. The integers are those of apmi.cl.
+#include "counters.cl"
 #include "launch.cl"
 #include "mi.cl"
 
@@ -14,15 +15,6 @@
 #define STACK (3 * BATCH * (MAX_LEVELS - DEPTH))
 #define WALKING (2 * STACK + 18 * BATCH)
 #define PITCH(drawn) (((drawn) + 7) / 8 * 8)
-
-// A CPU's atomics are dear, and one work-item needs none.
-void add(local uint *place, const uint amount)
-{
-    if (get_local_size(0) == 1)
-        *place += amount;
-    else
-        atomic_add(place, amount);
-}
 
 // Gives each slot of a resample its code, from the highest bit down, and the top DEPTH bits of that apart.
 // With `listed`, it also lists the slots by rank. draws[sample] is (first slot, copies). One task is a gene.

@@ -4,20 +4,25 @@
 // MI is the sum of what each cut gains, in integers, so the order of the cuts cannot change it.
 #include "planes.cl"
 
-#ifndef MAX_LEVELS
-#define MAX_LEVELS 20
-#endif
-#ifndef SUM_SHIFT
-#define SUM_SHIFT 30  // bits dropped from a 64-bit sum to give a 32-bit MI
+#ifndef SUM_SHIFT  // bits dropped from a 64-bit sum to give a 32-bit MI
+#error "Build this with the macros of ops.Estimator."
 #endif
 
-#ifndef FEW_SAMPLES
-#define FEW_SAMPLES 0
+#ifndef CARRY_SAVE
+#define CARRY_SAVE GENE_MINOR  // a GPU's logic is several times as fast as its popcounts
 #endif
+
 #if FEW_SAMPLES
 typedef uint square;  // holds 600 k^2 for up to 2,600 samples
 #else
 typedef ulong square;
+#endif
+
+// For a loop of few turns, which a compiler's vectors and copies only slow down.
+#if defined(__clang__) && !GENE_MINOR
+#define PLAIN_LOOP _Pragma("clang loop unroll(disable) vectorize(disable)")
+#else
+#define PLAIN_LOOP _Pragma("unroll 1")
 #endif
 
 typedef struct {
@@ -26,8 +31,7 @@ typedef struct {
     uint min_count;
     uint cut_on_equal;
     uint4 margin;  // how many samples each quarter of the range holds
-    uint words;
-    word last_word;  // the bits of it that are samples
+    uint samples, words;
 } Estimator;
 
 // ESTIMATOR among a kernel's parameters takes what `Estimator.upload` gives, and brings `samples` and
@@ -37,7 +41,7 @@ typedef struct {
     global const uint *restrict margins, const uint min_count, const uint cut_on_equal, \
     const uint samples, const uint levels
 #define THE_ESTIMATOR \
-    {entropy, narrowing, min_count, cut_on_equal, vload4(0, margins), WORDS(samples), LAST_WORD(samples)}
+    {entropy, narrowing, min_count, cut_on_equal, vload4(0, margins), samples, WORDS(samples)}
 
 // The quarters of a cell are ordered (low x, low y), (low x, high y), (high x, low y), (high x, high y).
 typedef struct {
@@ -49,12 +53,24 @@ uint total(const Quarters q)
     return q.a + q.b + q.c + q.d;
 }
 
-// Whether chi-square exceeds 7.815: 200 (4 sum(q^2) - k^2) > 1563 k.
+// Whether chi-square exceeds 7.815: 200 (4 sum(q^2) - k^2) > 1563 k. This and the next serve vectors too.
+#define IS_CUT(e, a, b, c, d)                                                                       \
+    IS_CUT_(e, ((a) + (b) + (c) + (d)), ((a) * (a) + (b) * (b) + (c) * (c) + (d) * (d)))
+#define IS_CUT_(e, k, squares) \
+    (1 & (k >= e.min_count) & (200 * (4 * squares - k * k) + e.cut_on_equal > 1563 * k))
+
+// One bit for each of the root's children that must be cut. Its margins are the same for every pair, so its
+// 4 x 4 table follows from nine counts: those of quarters 1 to 3 of x, each with quarters 1 to 3 of y.
+#define OPEN_IN_ROOT(e, n)                                                                              \
+    (IS_CUT(e, e.margin.s0 - TOP(e, n, 1) - TOP(e, n, 2) - TOP(e, n, 3), TOP(e, n, 1), LEFT(e, n, 1), n[0]) \
+     | IS_CUT(e, TOP(e, n, 2), TOP(e, n, 3), n[1], n[2]) << 1                                           \
+     | IS_CUT(e, LEFT(e, n, 2), n[3], LEFT(e, n, 3), n[6]) << 2 | IS_CUT(e, n[4], n[5], n[7], n[8]) << 3)
+#define TOP(e, n, j) (e.margin.s##j - n[j - 1] - n[j + 2] - n[j + 5])
+#define LEFT(e, n, i) (e.margin.s##i - n[3 * i - 3] - n[3 * i - 2] - n[3 * i - 1])
+
 uint is_cut(const Estimator e, const Quarters q)
 {
-    const square k = total(q);
-    const square squares = (square)q.a * q.a + (square)q.b * q.b + (square)q.c * q.c + (square)q.d * q.d;
-    return (k >= e.min_count) & (200 * (4 * squares - k * k) + e.cut_on_equal > 1563 * k);
+    return IS_CUT(e, (square)q.a, (square)q.b, (square)q.c, (square)q.d);
 }
 
 // What cutting cell (x, y) into these quarters adds to MI.
@@ -66,72 +82,137 @@ long gain_of(const Estimator e, const uint x, const uint y, const Quarters q)
 }
 
 // That gain, and in `open` one bit for each child that must be cut in turn.
-long cut(const Estimator e, const uint x, const uint y, const Quarters child[4], uint *open)
+__attribute__((always_inline)) long cut(const Estimator e, const uint x, const uint y,
+                                        const Quarters child[4], uint *open)
 {
     *open = is_cut(e, child[0]) | is_cut(e, child[1]) << 1 | is_cut(e, child[2]) << 2 | is_cut(e, child[3]) << 3;
     return gain_of(e, x, y, (Quarters){total(child[0]), total(child[1]), total(child[2]), total(child[3])});
 }
 
-// The root's 4 x 4 table. Its margins are the same for every pair, so nine counts settle it.
-void count_root(global const word *x, const uint x_step, global const word *y, const uint y_step,
-                const uint words, const uint4 margin, Quarters child[4])
+// What cutting the root gains, if so many samples lie in the upper half of `both` genes.
+long gain_of_root(const Estimator e, const uint both)
 {
-    uint n11 = 0, n12 = 0, n13 = 0, n21 = 0, n22 = 0, n23 = 0, n31 = 0, n32 = 0, n33 = 0;
-    for (uint w = 0; w < words; w++) {
-        const word xa = x[w * x_step], xb = x[(words + w) * x_step];
-        const word ya = y[w * y_step], yb = y[(words + w) * y_step];
-        const word x1 = ~xa & xb, x2 = xa & ~xb, x3 = xa & xb;
-        const word y1 = ~ya & yb, y2 = ya & ~yb, y3 = ya & yb;
-        n11 += popcount(x1 & y1), n12 += popcount(x1 & y2), n13 += popcount(x1 & y3);
-        n21 += popcount(x2 & y1), n22 += popcount(x2 & y2), n23 += popcount(x2 & y3);
-        n31 += popcount(x3 & y1), n32 += popcount(x3 & y2), n33 += popcount(x3 & y3);
-    }
-    const uint n10 = margin.s1 - n11 - n12 - n13, n01 = margin.s1 - n11 - n21 - n31;
-    const uint n20 = margin.s2 - n21 - n22 - n23, n02 = margin.s2 - n12 - n22 - n32;
-    const uint n30 = margin.s3 - n31 - n32 - n33, n03 = margin.s3 - n13 - n23 - n33;
-    child[0] = (Quarters){margin.s0 - n01 - n02 - n03, n01, n10, n11};
-    child[1] = (Quarters){n02, n03, n12, n13};
-    child[2] = (Quarters){n20, n21, n30, n31};
-    child[3] = (Quarters){n22, n23, n32, n33};
+    const uint high = e.margin.s2 + e.margin.s3, one = high - both;
+    return e.entropy[e.samples - high - one] + 2 * e.entropy[one] + e.entropy[both] - e.entropy[e.samples]
+        + 2 * ((e.samples - high) * e.narrowing[2] + high * e.narrowing[3]);
 }
 
-void add_quarters(Quarters *q, const word members, const word x, const word y)
+// Counts set bits, of two words at a step. With CARRY_SAVE that takes one popcount instead of two: `odd`
+// says which bit positions have been set an odd number of times, and only what carries over is counted.
+typedef struct {
+    word odd;
+    uint count;
+} Tally;
+
+void tally(Tally *t, const word first, const word second)
 {
-    q->a += popcount(members & ~x & ~y), q->b += popcount(members & ~x & y);
-    q->c += popcount(members & x & ~y), q->d += popcount(members & x & y);
+#if CARRY_SAVE
+    const word before = t->odd, between = before ^ first;
+    t->odd = between ^ second;
+    t->count += (uint)popcount((before & ~between) | (between & ~t->odd));
+#else
+    t->count += (uint)(popcount(first) + popcount(second));
+#endif
+}
+
+uint tallied(const Tally t)
+{
+    return CARRY_SAVE ? 2 * t.count + (uint)popcount(t.odd) : t.count;
+}
+
+// What one word adds to a cell's table, as sets that are intersected: x[i] & y[j]. Bit 1 of i or j asks for
+// the upper half of the cell's side, and bit 0 for the upper half of either half.
+typedef struct {
+    word x[4], y[4];
+} Sets;
+
+__attribute__((always_inline)) Sets sets_of(global const word *x, const uint x_plane, global const word *y,
+                                            const uint y_plane, const uint2 cell, const uint depth)
+{
+    word members = (x[0] ^ lower(cell.x, depth - 1)) & (y[0] ^ lower(cell.y, depth - 1));
+    PLAIN_LOOP
+    for (uint level = 1; level < depth; level++)
+        members &= (x[level * x_plane] ^ lower(cell.x, depth - 1 - level))
+            & (y[level * y_plane] ^ lower(cell.y, depth - 1 - level));
+    const word xa = x[depth * x_plane], xb = x[(depth + 1) * x_plane];
+    const word ya = y[depth * y_plane], yb = y[(depth + 1) * y_plane];
+    return (Sets){{members, members & xb, members & xa, members & xa & xb}, {~(word)0, yb, ya, ya & yb}};
+}
+
+#define EACH_OF_16(i) _Pragma("unroll") for (uint i = 0; i < 16; i++)
+
+__attribute__((always_inline)) void tally_cell(global const word *x, const uint x_step, global const word *y,
+                                               const uint y_step, const uint words, const uint2 cell,
+                                               const uint depth, Tally t[16])
+{
+    const uint x_plane = words * x_step, y_plane = words * y_step;
+    EACH_OF_16(i) t[i] = (Tally){0, 0};
+    if (words & 1) {
+        const Sets only = sets_of(x, x_plane, y, y_plane, cell, depth);
+        EACH_OF_16(i) tally(&t[i], only.x[i / 4] & only.y[i % 4], 0);
+        x += x_step, y += y_step;
+    }
+    PLAIN_LOOP
+    for (uint step = 0; step < words / 2; step++, x += 2 * x_step, y += 2 * y_step) {
+        const Sets a = sets_of(x, x_plane, y, y_plane, cell, depth);
+        const Sets b = sets_of(x + x_step, x_plane, y + y_step, y_plane, cell, depth);
+        EACH_OF_16(i) tally(&t[i], a.x[i / 4] & a.y[i % 4], b.x[i / 4] & b.y[i % 4]);
+    }
 }
 
 // The 4 x 4 table inside any cell below the root: one pass tests all four of its children.
-void count_cell(global const word *x, const uint x_step, global const word *y, const uint y_step,
-                const uint words, const word last_word, const uint x_node, const uint y_node,
-                Quarters child[4])
+__attribute__((always_inline)) void count_cell(const Estimator e, global const word *x, const uint x_step,
+                                               global const word *y, const uint y_step, const uint2 cell,
+                                               Quarters child[4])
 {
-    const uint depth = 31 - clz(x_node), x_plane = words * x_step, y_plane = words * y_step;
-    const word x_flip = lower(x_node, depth - 1), y_flip = lower(y_node, depth - 1);
-    child[0] = child[1] = child[2] = child[3] = (Quarters){0, 0, 0, 0};
-    for (uint w = 0; w < words; w++, x += x_step, y += y_step) {
-        word members = (x[0] ^ x_flip) & (y[0] ^ y_flip) & (w + 1 == words ? last_word : ~(word)0);
-        for (uint level = 1; level < depth; level++)
-            members &= (x[level * x_plane] ^ lower(x_node, depth - 1 - level))
-                & (y[level * y_plane] ^ lower(y_node, depth - 1 - level));
-        const word xa = x[depth * x_plane], xb = x[(depth + 1) * x_plane];
-        const word ya = y[depth * y_plane], yb = y[(depth + 1) * y_plane];
-        add_quarters(&child[0], members & ~xa & ~ya, xb, yb);
-        add_quarters(&child[1], members & ~xa & ya, xb, yb);
-        add_quarters(&child[2], members & xa & ~ya, xb, yb);
-        add_quarters(&child[3], members & xa & ya, xb, yb);
-    }
+    const uint depth = 31 - clz(cell.x);
+    Tally t[16];
+    if (depth == 1)  // most cells, which then need no loop over levels
+        tally_cell(x, x_step, y, y_step, e.words, cell, 1, t);
+    else
+        tally_cell(x, x_step, y, y_step, e.words, cell, depth, t);
+    uint n[16];
+    EACH_OF_16(i) n[i] = tallied(t[i]);
+    // The clear bits past the last sample lie in the cell that is lowest on both sides.
+    n[0] -= (cell.x | cell.y) == 1u << depth ? e.words * WORD_BITS - e.samples : 0;
+    // A bit that is not asked for means either half. Taking away the upper one leaves the lower.
+#pragma unroll
+    for (uint bit = 0; bit < 4; bit++)
+        EACH_OF_16(i) n[i] -= i >> bit & 1 ? 0 : n[i | 1 << bit];
+    child[0] = (Quarters){n[0], n[1], n[4], n[5]}, child[1] = (Quarters){n[2], n[3], n[6], n[7]};
+    child[2] = (Quarters){n[8], n[9], n[12], n[13]}, child[3] = (Quarters){n[10], n[11], n[14], n[15]};
 }
 
-// Puts the children of `cell` that are `open` on a stack, and returns its new height.
-uint push_children(uint2 *stack, uint waiting, const uint2 cell, uint open)
+// One of the cell's children that are `open`, whose bit is then cleared.
+uint2 take_child(const uint2 cell, uint *open)
 {
-    while (open) {
-        const uint bit = 31 - clz(open);
-        open ^= 1u << bit;
-        stack[waiting++] = (uint2)(2 * cell.x + (bit >> 1), 2 * cell.y + (bit & 1));
+    const uint bit = 31 - clz(*open);
+    *open ^= 1u << bit;
+    return 2 * cell + (uint2)(bit >> 1, bit & 1);
+}
+
+// What cutting a cell's `open` children gains, down to the leaves. Four bits for each depth say which
+// cells are still open there, so the path back needs no stack.
+long descend(const Estimator e, global const word *x, const uint x_step, global const word *y, const uint y_step,
+             uint2 cell, uint open)
+{
+    ulong nearer = 0;  // the 16 depths above the present one
+    uint farther = 0;
+    long sum = 0;
+    while (open || nearer || farther) {
+        if (open) {
+            Quarters child[4];
+            cell = take_child(cell, &open);
+            farther = farther << 4 | (uint)(nearer >> 60), nearer = nearer << 4 | open;
+            count_cell(e, x, x_step, y, y_step, cell, child);
+            sum += cut(e, cell.x, cell.y, child, &open);
+        }
+        while (!open && (nearer || farther)) {
+            cell >>= 1;
+            open = (uint)nearer & 15, nearer = nearer >> 4 | (ulong)farther << 60, farther >>= 4;
+        }
     }
-    return waiting;
+    return sum;
 }
 
 int rounded_mi(const long sum)
@@ -142,17 +223,14 @@ int rounded_mi(const long sum)
 // The MI of two genes, whose planes start at x and y in a table with this ENTRY_STEP.
 int pair_mi(const Estimator e, global const word *x, global const word *y, const uint step)
 {
-    Quarters child[4];
-    uint2 stack[3 * MAX_LEVELS];
-    uint open;
-    count_root(x, step, y, step, e.words, e.margin, child);
-    long sum = cut(e, 1, 1, child, &open);
-    uint waiting = push_children(stack, 0, (uint2)(1, 1), open);
-    while (waiting) {
-        const uint2 cell = stack[--waiting];
-        count_cell(x, step, y, step, e.words, e.last_word, cell.x, cell.y, child);
-        sum += cut(e, cell.x, cell.y, child, &open);
-        waiting = push_children(stack, waiting, cell, open);
+    square n[9] = {0};
+    for (uint w = 0; w < e.words; w++) {
+        const word xa = x[w * step], xb = x[(e.words + w) * step], ya = y[w * step], yb = y[(e.words + w) * step];
+        const word xs[3] = {~xa & xb, xa & ~xb, xa & xb}, ys[3] = {~ya & yb, ya & ~yb, ya & yb};
+#pragma unroll
+        for (uint i = 0; i < 9; i++)
+            n[i] += (uint)popcount(xs[i / 3] & ys[i % 3]);
     }
-    return rounded_mi(sum);
+    const long root = gain_of_root(e, n[4] + n[5] + n[7] + n[8]);
+    return rounded_mi(root + descend(e, x, step, y, step, (uint2)(1, 1), OPEN_IN_ROOT(e, n)));
 }

@@ -37,6 +37,7 @@
 #define QUADS ((K + 3) / 4)
 #define STRIDE (4 * QUADS)
 #define MOMENTS (FROBENIUS ? K * STRIDE : STRIDE)
+#define STEP 8  // the depth of dense V is padded to a multiple of this
 #define GROUP 128  // the items of a task that does little for each
 
 #if K <= 128
@@ -70,6 +71,11 @@ typedef struct {
 uint pitch_of(const uint items)
 {
     return (items + PANEL - 1) / PANEL * PANEL;
+}
+
+uint steps_of(const uint depth)
+{
+    return (depth + STEP - 1) / STEP;
 }
 
 uint chunk_start(const uint length, const uint chunk, const uint chunks)

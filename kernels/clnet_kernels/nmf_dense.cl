@@ -18,7 +18,6 @@
 #endif
 #define EACH_OF_WIDTH(w) _Pragma("unroll") for (uint w = 0; w < WIDTH; w++)
 #define ACROSS (PANEL / WIDTH)
-#define STEP 8
 
 // No built-in function gets more than four values at once. A PoCL that does not know the processor can pass
 // wider vectors in another way than its library expects, and then crashes.
@@ -51,11 +50,6 @@ void store(const realw x, global real *to)
 {
     const Wide wide = {x};
     EACH_OF_WIDTH(w) to[w] = wide.each[w];
-}
-
-uint steps_of(const uint depth)
-{
-    return (depth + STEP - 1) / STEP;
 }
 
 // Lays out a block for the sweeps. In `raw`, items are `item_step` apart, and the depth `depth_step`.

@@ -16,15 +16,21 @@ if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
 MANY_SAMPLES = {"gpu": 3000, "cpu": 16_000}
-_MAX_RUN = 16
-_RUN_SAMPLES = 8192  # a run shortens as samples grow, so that one task stays far below a launch's time
+_TILES = {
+    "cpu": {"ABREAST": (16, 8, 4), "ROWS": (32, 16, 64), "COLUMNS": (32, 64), "CARRY_SAVE": (0, 1)},
+    "gpu": {"ABREAST": (4, 2, 1), "ROWS": (32, 16, 8), "COLUMNS": (32, 64), "CARRY_SAVE": (1, 0)},
+}
+_PAIR_BYTES = 16  # of local memory, for a pair's sum and its share of the queue
 _CACHED_REGULATORS = 128
 _DEPTH, _DEEPER_FROM = 5, 1 << 15  # the table's levels, and the samples that are worth one more
 _BATCH, _LOCAL_BYTES = 32, 16 << 10
 
 
 class Counter(Protocol):
-    """Holds blocks of genes, which are numbered as they are added. ``gene_bytes`` are a block's buffers'."""
+    """Holds blocks of genes, which are numbered as they are added, regulators first.
+
+    ``gene_bytes`` are a block's buffers'.
+    """
 
     gene_bytes: tuple[int, ...]
 
@@ -36,8 +42,12 @@ class Counter(Protocol):
         """Write the MI of two blocks into the tile of the second."""
 
 
+def kind_of(engine: "Engine") -> str:
+    return "cpu" if engine.device.kind == "cpu" else "gpu"
+
+
 def counter_for(engine: "Engine", samples: int) -> Counter:
-    many = samples >= MANY_SAMPLES["cpu" if engine.device.kind == "cpu" else "gpu"]
+    many = samples >= MANY_SAMPLES[kind_of(engine)]
     return (
         BySamples(engine, samples)
         if many and engine.device.local_memory >= _LOCAL_BYTES
@@ -49,28 +59,40 @@ class ByPlanes:
     def __init__(self, engine: "Engine", samples: int) -> None:
         self.gene_bytes: tuple[int, ...] = 4 * samples, 4 * samples + 4
         self._engine = engine
-        self._apmi = engine.build("clnet_kernels", "apmi.cl", **ops.Estimator.macros(engine, samples))["apmi"]
+        sizes = self._sizes = engine.choose("clnet_kernels", "apmi.cl", **_TILES[kind_of(engine)])
+        while sizes["ROWS"] * sizes["COLUMNS"] * _PAIR_BYTES >= engine.device.local_memory:
+            sizes["COLUMNS"] //= 2
+        macros = ops.Estimator.macros(engine, samples) | sizes
+        self._kernels = engine.build("clnet_kernels", "apmi.cl", **macros)
         self._blocks: list[tuple[ops.DevicePlanes, int]] = []
+        self._regulators: list[int] = []
         self._estimator: ops.Estimator | None = None
 
     def add(self, order: NDArray[np.uint32], of_regulators: bool) -> None:
         self._blocks.append((ops.DevicePlanes(self._engine, order), len(order)))
+        self._regulators += [len(order)] * of_regulators
 
     def rank(self, copies: NDArray[np.intp], estimator: ops.Estimator) -> None:
         if estimator is not self._estimator:
             self._estimator, self._tables = estimator, estimator.upload(self._engine)
-            self._run = min(max(_RUN_SAMPLES // estimator.samples, 1), _MAX_RUN)
+            abreast, pieces = self._sizes["ABREAST"], 2 * -(-estimator.samples // 64)
+            self._quarters = [
+                self._engine.empty((-(-genes // abreast), pieces, 3, abreast), np.uint32)
+                for genes in self._regulators
+            ]
         self._planes = [
             (ranks.resample(copies, estimator.code_of_rank, estimator.levels), genes)
             for ranks, genes in self._blocks
         ]
+        for planes, quarters in zip(self._planes, self._quarters, strict=False):
+            arguments = *planes, estimator.samples, estimator.levels, quarters
+            self._kernels["list_quarters"](quarters.shape[0], *arguments)
 
     def fill(self, rows: int, columns: int, mi: "Buffer", first_row: int, progress: Progress | None) -> None:
         x, y = self._planes[rows], self._planes[columns]
-        span = max(self._apmi.work_group_size, 64 if self._engine.device.kind == "cpu" else 1)
-        tasks = -(-x[1] // self._run) * -(-y[1] // span)
-        arguments = *x, *y, *self._tables, mi, first_row, rows == columns, self._run, span
-        self._apmi(tasks, *arguments, progress=progress)
+        tasks = -(-x[1] // self._sizes["ROWS"]) * -(-y[1] // self._sizes["COLUMNS"])
+        arguments = *x, self._quarters[rows], *y, *self._tables, mi, first_row, rows == columns
+        self._kernels["apmi"](tasks, *arguments, progress=progress)
 
 
 class BySamples:

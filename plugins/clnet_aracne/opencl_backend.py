@@ -10,12 +10,18 @@ from numpy.typing import NDArray
 
 from clnet import ops
 from clnet_aracne.backend import MAX_BINS, MOMENT_SHIFT, TOLERANCE_BITS, Held, Progress, estimator_for
-from clnet_aracne.counting import counter_for
+from clnet_aracne.counting import counter_for, kind_of
 
 if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
-_VALUES_PER_TASK = 1 << 15
+_FILES = "clnet_kernels", "edges.cl", "dpi.cl", "clr.cl"
+_APART = {"cpu": 1, "gpu": 32}
+_TILES = {
+    "cpu": {"LEADING": (8, 4, 16), "STRIDE": (4, 1, 8), "BLOCK": (8, 4, 32)},
+    "gpu": {"LEADING": (4, 2, 8), "STRIDE": (8, 4, 16), "BLOCK": (32, 128)},
+}
+_TASKS_PER_UNIT = 8  # of a histogram, whose tasks each pay for all the bins
 
 
 @dataclass
@@ -30,8 +36,8 @@ class _Tile:
     def __post_init__(self) -> None:
         self.of_regulators = self.first < self.rows
         self.mi = self.engine.empty((self.rows, self.width), np.int32)
-        self.kept = self.engine.empty(self.mi.shape, np.uint8)
-        self.tasks = -(-self.mi.size // _VALUES_PER_TASK)
+        marks = self.rows, _marks(self.engine, self.width)
+        self.passing, self.kept = (self.engine.empty(marks, np.uint32) for _ in range(2))
 
     @cached_property
     def votes(self) -> "Buffer":
@@ -50,9 +56,11 @@ class OpenCLBackend:
         self._engine, self._name = engine, estimator
         self.bins = min(MAX_BINS, engine.device.local_memory // 8)  # four bytes each, in half of it
         self._counter = counter_for(engine, order.shape[1])
+        self._sizes = engine.choose(*_FILES, **_TILES[kind_of(engine)])
         self._kernels = engine.build(
-            "clnet_kernels",
-            *("edges.cl", "dpi.cl", "clr.cl"),
+            *_FILES,
+            **self._sizes,
+            APART=_APART[kind_of(engine)],
             BINS=self.bins,
             TOLERANCE_BITS=TOLERANCE_BITS,
             MOMENT_SHIFT=MOMENT_SHIFT,
@@ -71,7 +79,7 @@ class OpenCLBackend:
             self._counter.add(order[tile.first : tile.first + tile.width], tile.of_regulators)
         self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
         self._degrees = engine.empty(regulators, np.uint32)
-        self._counts = engine.empty(self.bins + 1, np.uint32)
+        self._counts = engine.empty((len(self._tiles), self.bins + 1), np.uint32)
 
     def rank(self, copies: NDArray[np.intp]) -> None:
         self._counter.rank(copies, estimator_for(int(copies.sum()), self._name))
@@ -91,31 +99,31 @@ class OpenCLBackend:
                     )
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
-        counts = np.zeros(self.bins + 1, np.int64)
-        for tile in self._tiles:
-            self._counts.fill(0)
-            self._kernels["histogram"](
-                tile.tasks, tile.mi, tile.mi.size, low, shift, self._counts, _VALUES_PER_TASK
-            )
-            counts += self._counts.read()
-        return counts
+        self._counts.fill(0)
+        for row, tile in enumerate(self._tiles):
+            marks = _marks(self._engine, tile.mi.size)
+            span = -(-marks // (1024 * _TASKS_PER_UNIT * self._engine.device.compute_units)) * 1024
+            arguments = tile.mi, tile.mi.size, low, shift, self._counts, row, span
+            self._kernels["histogram"].enqueue(-(-marks // span), *arguments)
+        return np.asarray(self._counts.read().sum(axis=0, dtype=np.int64))
 
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
         for tile in self._tiles:
-            self._kernels["select_edges"](
-                tile.tasks, tile.mi, tile.mi.size, threshold, tile.kept, _VALUES_PER_TASK
-            )
+            arguments = tile.mi, tile.width, threshold, tile.passing, tile.kept
+            self._kernels["select_edges"].enqueue(self.regulators, *arguments)
         if dpi_factor is not None:
             for witnesses in self._tiles:
-                self._prune_by(witnesses, threshold, dpi_factor)
+                self._prune_by(witnesses, dpi_factor)
         for tile in self._tiles:
-            self._kernels["add_votes"](tile.tasks, tile.kept, tile.mi.size, tile.votes, _VALUES_PER_TASK)
+            self._kernels["add_votes"](self.regulators, tile.kept, tile.width, tile.votes)
 
-    def _prune_by(self, witnesses: _Tile, threshold: int, factor: int) -> None:
+    def _prune_by(self, witnesses: _Tile, factor: int) -> None:
         lists = self._neighbours, self._degrees
-        self._kernels["list_neighbours"](self.regulators, witnesses.mi, witnesses.width, threshold, *lists)
-        prune = self._kernels["prune"]
-        span = max(4 * prune.work_group_size, 512)
+        self._kernels["list_neighbours"].enqueue(
+            self.regulators, witnesses.mi, witnesses.passing, witnesses.width, *lists
+        )
+        prune, block = self._kernels["prune"], self._sizes["BLOCK"]
+        span = max(prune.work_group_size, 128)
         for tile in self._tiles:
             # The MI of a witness with an edge's other end lies in the row of whichever is a regulator.
             if witnesses.of_regulators:
@@ -124,8 +132,8 @@ class OpenCLBackend:
                 far = witnesses.mi, tile.first * witnesses.width, witnesses.width, 1
             else:
                 continue
-            tasks = self.regulators * -(-tile.width // span)
-            prune(
+            tasks = -(-self.regulators * -(-tile.kept.shape[1] // block) * block // span)
+            prune.enqueue(
                 tasks,
                 tile.mi,
                 tile.kept,
@@ -167,6 +175,12 @@ class OpenCLBackend:
     def tiles(self, held: Held) -> Iterator[tuple[int, NDArray[Any]]]:
         for tile in self._tiles:
             yield tile.first, getattr(tile, held).read()
+
+
+def _marks(engine: "Engine", values: int) -> int:
+    """``MARKS`` in ``marks.cl``."""
+    apart = _APART[kind_of(engine)]
+    return -(-values // (32 * apart)) * apart
 
 
 def _scaled(progress: Progress, share: float, amount: float) -> None:

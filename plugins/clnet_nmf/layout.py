@@ -12,7 +12,7 @@ GROUP = 128
 STEP = 8
 _TASKS_PER_UNIT = 16
 _TILE_ROWS = 128
-_LONGEST_CHUNK = 2048  # a float32 sum of more terms would lose digits
+LONGEST_CHUNK = 2048  # a float32 sum of more terms would lose digits
 
 
 def parts(count: int, size: int) -> int:
@@ -76,7 +76,7 @@ class Layout:
     def chunks(self, items: int, depth: int, runs: int) -> int:
         """Enough to keep the device busy, while each is long enough to be worth its row of sums."""
         wanted = _TASKS_PER_UNIT * self.engine.device.compute_units // (self._tiles(items, self.team) * runs)
-        return max(1, min(wanted, depth // max(32, 2 * self.k)), parts(depth, _LONGEST_CHUNK))
+        return max(1, min(wanted, depth // max(32, 2 * self.k)), parts(depth, LONGEST_CHUNK))
 
     def tasks(self, items: int, runs: int, chunks: int, errors: bool) -> int:
         """The inverse of ``place_of`` and ``moment_tasks``."""

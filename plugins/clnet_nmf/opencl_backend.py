@@ -10,6 +10,7 @@ from clnet import Buffer, DeviceError, Engine, ops
 from clnet_nmf.backend import FLOOR, Array, Model, Sums, Values, axes_of, errors_against_zeros, is_dense
 from clnet_nmf.blocks import Block, Blocks, DenseBlocks, SparseBlocks
 from clnet_nmf.layout import GROUP, Layout, parts
+from clnet_nmf.one_pass import OnePass, one_pass_for
 
 _BATCH_BYTES = 1 << 30  # the host holds a batch's factors too
 _BLOCKS_SHARE = 0.9  # of what the runs leave; the rest is for partial sums
@@ -117,6 +118,7 @@ class OpenCLBatch:
 
         self._inner = half(True, long, short, blocks.longest, short.items)
         self._outer = half(False, short, long, short.items, blocks.longest)
+        self._one_pass = one_pass_for(layout, model, blocks.longest, short.items, runs)
         sizes = [each.sums.size * each.chunks for each in (self._inner, self._outer) if each.chunks > 1]
         self._partials = engine.empty(max([*sizes, self._outer.sums.size]), dtype)
         self._errors = engine.empty((runs, 2, layout.pitch(short.items)), dtype)
@@ -220,6 +222,9 @@ class OpenCLBatch:
 
     def _pass(self, inner: bool, outer: bool) -> None:
         for block in self._blocks:
+            if inner and outer and self._one_pass:
+                self._both(self._one_pass, block)
+                continue
             if inner:
                 self._sweep(self._inner, block)
                 self._update(self._inner, block.first, block.count)
@@ -240,10 +245,23 @@ class OpenCLBatch:
             *(*own, *fixed, self._theta, layout.rank),
         )
         if out is self._partials:
-            head, length = (0, 2 * layout.pitch(own[0])) if errors else (layout.moments, layout.row(own[0]))
-            self._each_of_runs(
-                "nmf_add", length, out, half.sums, self._active, runs, chunks, head, own[0], length, onto
-            )
+            self._add(half.sums, chunks, own[0], onto, errors)
+
+    def _both(self, one_pass: OnePass, block: Block) -> None:
+        outer, runs, chunks = self._outer, len(self._runs), min(one_pass.chunks, self._outer.chunks)
+        one_pass.kernel.enqueue(
+            runs * chunks,
+            *block.view(False),
+            *(outer.fixed.values, outer.own.values, self._partials, self._active, runs, chunks),
+            *(outer.own.items, block.count, outer.fixed.items, block.first, self._layout.rank),
+        )
+        self._add(outer.sums, chunks, outer.own.items, block.first > 0)
+
+    def _add(self, sums: Buffer, chunks: int, items: int, onto: bool, errors: bool = False) -> None:
+        layout = self._layout
+        head, length = (0, 2 * layout.pitch(items)) if errors else (layout.moments, layout.row(items))
+        arguments = self._partials, sums, self._active, len(self._runs), chunks, head, items, length, onto
+        self._each_of_runs("nmf_add", length, *arguments)
 
     def _update(self, half: _Half, first: int, items: int) -> None:
         own, frobenius = half.own, self._layout.frobenius

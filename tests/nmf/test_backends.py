@@ -14,7 +14,7 @@ from clnet.engine.memory import Memory
 from clnet_nmf import numpy_backend
 from clnet_nmf.backend import FLOOR, Model
 from clnet_nmf.numpy_backend import NumpyBackend
-from clnet_nmf.opencl_backend import OpenCLBackend
+from clnet_nmf.opencl_backend import OpenCLBackend, OpenCLBatch
 from nmf_oracles import error
 
 MODELS = [Model(), Model("frobenius"), Model("nsnmf", 0.3)]
@@ -96,6 +96,43 @@ def test_other_ranks_and_float64(every_device, kind, form, model, rank, dtype):
     within = 1e-10 if dtype == np.float64 else 2e-5
     for engine in [None, *(Engine(replace(device, kind=kind)) for device in every_device)]:
         check(engine, form, model, (300, 141), rank, dtype=dtype, within=within)
+
+
+@pytest.fixture
+def one_pass(monkeypatch):
+    """Takes that path wherever it is possible, and counts its launches."""
+    launches, both = [], OpenCLBatch._both
+    monkeypatch.setattr("clnet_nmf.one_pass.pays", lambda *_: True)
+    monkeypatch.setattr(OpenCLBatch, "_both", lambda *arguments: launches.append(both(*arguments)))
+    return launches
+
+
+def as_gpu(device, **options):
+    return Engine(replace(device, kind="gpu"), **options)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("size", [3, 32])
+def test_one_pass(device, one_pass, size):
+    check(as_gpu(device, work_group_size=size), np.asarray, Model(), (77, 35), rank=3)
+    assert one_pass or device.local_memory < 1 << 14
+
+
+@pytest.mark.parametrize("shape", [(2301, 333), (70, 1100), (2100, 2048)], ids=str)
+def test_one_pass_gives_the_same_bytes_at_any_work_group_size(every_device, one_pass, shape):
+    v, w, h = problem(shape, 9, 2)
+    for device in every_device:
+        found = set()
+        for size in (None, 1, 50) if min(shape) < 2000 else (None,):
+            batch = check(as_gpu(device, work_group_size=size), np.asarray, Model(), shape, 9).batch(w, h)
+            batch.advance(3, floor=True)
+            found.add(b"".join(factor.tobytes() for factor in batch.factors()))
+        assert (len(found), bool(one_pass)) == (1, True)
+
+
+def test_one_pass_over_blocks_of_which_the_last_is_short(device, one_pass):
+    backend = check(as_gpu(device, megabytes=0.6), np.asarray, Model(), (1475, 203), 3, within=1e-4)
+    assert (backend.blocks.streamed > 0, bool(one_pass)) == (True, True)
 
 
 @models
