@@ -83,7 +83,7 @@ class DevicePlanes:
         rank, pack = self._kernels["rank_codes"], self._kernels["pack_planes"]
         span = max(rank.work_group_size, 32)
         spans = -(-genes // span)
-        rank(
+        rank.enqueue(
             spans,
             self._order,
             self._draws,
@@ -94,5 +94,5 @@ class DevicePlanes:
             drawn,
             span,
         )
-        pack(spans * words, self._codes, self._planes, genes, drawn, levels, span)
+        pack.enqueue(spans * words, self._codes, self._planes, genes, drawn, levels, span)
         return self._planes

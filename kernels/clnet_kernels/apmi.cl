@@ -4,6 +4,7 @@
 // task counts all its roots first, and its work-items then share the open cells, one depth after another.
 //
 // Besides the macros of `Estimator`, the host defines:
+//   IN_BYTES 1 to count their bits by shifts and sums, for a processor with no popcount of vectors
 //   ABREAST  1, 2, 4, 8 or 16 regulators, whose roots with one target are counted as one vector
 //   ROWS     the regulators of a task, a multiple of ABREAST
 //   COLUMNS  its targets. A task has at most 4,096 pairs.
@@ -32,6 +33,7 @@ typedef union {
     uint each[ABREAST];
 } Lanes;
 #define EACH_LANE(i) _Pragma("unroll") for (uint i = 0; i < ABREAST; i++)
+#define EACH_OF_9(i) _Pragma("unroll") for (uint i = 0; i < 9; i++)
 #define EACH_UPPER_QUARTER(q) _Pragma("unroll") for (uint q = 0; q < 3; q++)
 
 // Which of a piece's samples lie in quarters 1, 2 and 3 of a gene's range. Past the last piece, none do.
@@ -56,39 +58,55 @@ kernel void list_quarters(TASKS, global const word *restrict planes, const uint 
     }
 }
 
-// Lane by lane, since a PoCL that does not know the processor can crash on a built-in for wide vectors.
-#define ADD_BITS(counts, bits)                                          \
-    {                                                                   \
-        Lanes found = {bits};                                           \
-        EACH_LANE(lane) found.each[lane] = popcount(found.each[lane]);  \
-        counts += found.all;                                            \
-    }
+// A tally of set bits, which must be emptied after STEPS_HELD additions. Its built-in popcounts are lane by
+// lane, since a PoCL that does not know the processor can crash on a built-in for wide vectors.
+#if IN_BYTES
+#define STEPS_HELD 15  // so that a byte holds twice its count, and one count more
+__attribute__((always_inline)) lanes tally_of(lanes bits)
+{
+    bits -= bits >> 1 & 0x55555555u;
+    bits = (bits & 0x33333333u) + (bits >> 2 & 0x33333333u);
+    return (bits + (bits >> 4)) & 0x0f0f0f0fu;
+}
+
+__attribute__((always_inline)) lanes count_in(lanes tally)
+{
+    tally = (tally & 0x00ff00ffu) + (tally >> 8 & 0x00ff00ffu);
+    return (tally + (tally >> 16)) & 0xffffu;
+}
+#else
+#define STEPS_HELD (1 << 20)
+__attribute__((always_inline)) lanes tally_of(const lanes bits)
+{
+    Lanes found = {bits};
+    EACH_LANE(lane) found.each[lane] = popcount(found.each[lane]);
+    return found.all;
+}
+#define count_in(tally) (tally)
+#endif
 
 // The nine counts that settle the roots of a group of regulators with one target. See `tally` in mi.cl.
 __attribute__((always_inline)) void count_roots(global const lanes *x, global const word *y, const uint y_step,
                                                 const uint samples, Lanes counts[9])
 {
-    lanes odd[9], twos[9];
-#pragma unroll
-    for (uint i = 0; i < 9; i++)
-        odd[i] = twos[i] = 0;
+    EACH_OF_9(i) counts[i].all = 0;
+    uint step = 0;
+    do {
+        lanes odd[9], twos[9];
+        EACH_OF_9(i) odd[i] = twos[i] = 0;
 #pragma unroll 1
-    for (uint step = 0; step < STEPS(samples); step++, x += 6) {
-        uint first[3], second[3];
-        split(y, y_step, samples, 2 * step, first);
-        split(y, y_step, samples, 2 * step + 1, second);
-#pragma unroll
-        for (uint i = 0; i < 9; i++) {
-            const lanes before = odd[i], between = before ^ (x[i / 3] & first[i % 3]);
-            odd[i] = between ^ (x[3 + i / 3] & second[i % 3]);
-            ADD_BITS(twos[i], (before & ~between) | (between & ~odd[i]))
+        for (const uint stop = min(step + STEPS_HELD, STEPS(samples)); step < stop; step++, x += 6) {
+            uint first[3], second[3];
+            split(y, y_step, samples, 2 * step, first);
+            split(y, y_step, samples, 2 * step + 1, second);
+            EACH_OF_9(i) {
+                const lanes before = odd[i], between = before ^ (x[i / 3] & first[i % 3]);
+                odd[i] = between ^ (x[3 + i / 3] & second[i % 3]);
+                twos[i] += tally_of((before & ~between) | (between & ~odd[i]));
+            }
         }
-    }
-#pragma unroll
-    for (uint i = 0; i < 9; i++) {
-        counts[i].all = 2 * twos[i];
-        ADD_BITS(counts[i].all, odd[i])
-    }
+        EACH_OF_9(i) counts[i].all += count_in(2 * twos[i] + tally_of(odd[i]));
+    } while (IN_BYTES && step < STEPS(samples));
 }
 
 __attribute__((always_inline)) Lanes open_in_roots(const Estimator e, const Lanes counts[9])

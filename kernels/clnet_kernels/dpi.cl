@@ -66,15 +66,19 @@ kernel void list_neighbours(TASKS, global const int *restrict mi, global const u
 __attribute__((always_inline)) uint witnessed(global const int *mi, const uint length, global const int2 *list,
                                               global const int *far, const uint witness_step, const uint factor)
 {
-    uint bits = 0;
-    for (uint i = 0; i < length; i++) {
-        int support = 0;
+#define OWN(i) mi[IN_RUN(i)]
+#define BAR(i) bar_of(OWN(i), factor)
+#define FAR(i) other_ends[IN_RUN(i)]
+    const bool strict = factor == 1 << TOLERANCE_BITS;
+    const int16 bars[2] = {strict ? SIXTEEN(OWN, 0) : SIXTEEN(BAR, 0), strict ? SIXTEEN(OWN, 16) : SIXTEEN(BAR, 16)};
+    int16 found[2] = {(int16)0, (int16)0};
 #pragma unroll
-        for (uint w = 0; w < LEADING; w++)
-            support = max(support, min(list[w].x, (far + list[w].y * witness_step)[(size_t)i * APART]));
-        bits |= (uint)(support > bar_of(mi[(size_t)i * APART], factor)) << i;
+    for (uint w = 0; w < LEADING; w++) {
+        global const int *other_ends = far + list[w].y * witness_step;
+        found[0] |= (SIXTEEN(FAR, 0) > bars[0]) & (list[w].x > bars[0]);
+        found[1] |= (SIXTEEN(FAR, 16) > bars[1]) & (list[w].x > bars[1]);
     }
-    return bits;
+    return bits_of(found[0], found[1]);
 }
 
 // Whether a neighbour from `next` on is a witness.

@@ -5,13 +5,15 @@
 // it. Then those rows of V, which are still in registers, add to the short factor's sums.
 //
 // V is laid out for the short factor as in nmf_dense.cl, and the rows of partial sums are those of its sweep.
-// The host also defines MOST_LANES, a multiple of 32, and ROWS, a divisor of STEP.
+// LANES is a multiple of 8, and at least as many as there are. The host also defines how many rows AHEAD
+// of their use V is called into the cache.
 
 #include "nmf.cl"
 
+#define ROWS 4
 #define SERIES (ROWS * K)
-#define SERIES_PITCH (MOST_LANES / 4 + 1)  // odd, so that neighbouring series lie in different banks
-#define HELD 64  // the rows of the long factor that are in local memory
+#define SERIES_PITCH (LANES / 4 + 1)  // odd, so that neighbouring series lie in different banks
+#define HELD (LANES < 32 ? 16 : 64)  // the rows of the long factor that are in local memory
 #define EACH_HALF(h) _Pragma("unroll") for (uint h = 0; h < 2; h++)
 #define EACH_ROW(r) _Pragma("unroll") for (uint r = 0; r < ROWS; r++)
 
@@ -31,13 +33,28 @@ real4 four_items(global const real *values, const uint first, const uint items)
     return (real4)(found[0], found[1], found[2], found[3]);
 }
 
-real series_sum(local const real4 *shares, const uint lanes)
+// Adds the lanes' shares of each series into four parts. All work-items must call it.
+void add_shares(local const real4 *shares, local real4 *parts, const uint count, const uint lanes)
 {
-    real4 sum = 0;
-#pragma unroll 8
-    for (uint i = 0; i < lanes / 4; i++)
-        sum += shares[i];
-    return sum_of(sum);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH(i, 0, 4 * count) {
+        const uint series = i % count, part = i / count;
+        real4 sum = 0;
+#pragma unroll
+        for (uint quad = 0; quad < LANES / 4; quad += 4)
+            sum += quad + part < lanes / 4 ? shares[series * SERIES_PITCH + quad + part] : 0;
+        ((local real *)parts)[4 * series + part] = sum_of(sum);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+void call_ahead(global const real4 *cells)
+{
+#if PTX && AHEAD
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(cells));
+#elif AHEAD
+    prefetch(cells, 1);
+#endif
 }
 
 __attribute__((always_inline)) void divide_row(local const real4 *from, const real4 v[2], real4 values[2][K],
@@ -66,7 +83,7 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
                          const uint items, const uint depth, const uint long_items, const uint first_long,
                          const uint rank)
 {
-    local real4 shares[SERIES * SERIES_PITCH], held[HELD * QUADS];
+    local real4 shares[SERIES * SERIES_PITCH], parts[SERIES], held[HELD * QUADS];
     local real short_totals[K], long_totals[SERIES];
     const Place at = {0, 0, active[TASK % runs], TASK / runs};
     const uint lanes = pitch_of(items) / 8, padded = steps_of(depth) * STEP;
@@ -86,8 +103,8 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
         if (in_turns)
             EACH_HALF(h) EACH_FACTOR(a) SUMS(h, a) = 0;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    EACH(a, 0, K) short_totals[a] = fmax(series_sum(shares + a * SERIES_PITCH, lanes), TINY);
+    add_shares(shares, parts, K, lanes);
+    EACH(a, 0, K) short_totals[a] = fmax(sum_of(parts[a]), TINY);
     EACH(series, 0, SERIES) long_totals[series] = 0;
 
     uint top = begin;
@@ -104,6 +121,7 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
                 FETCH_VALUES;
                 FETCH_CELLS(top);
             }
+            EACH_HALF(h) call_ahead(&CELLS(h, min(top + AHEAD + lane / 2 % ROWS, padded - 1)));
             EACH_ROW(r) {
                 real row[STRIDE];
                 real4 q[2];
@@ -115,13 +133,13 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
                 }
             }
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
+        add_shares(shares, parts, SERIES, lanes);
         EACH(series, 0, SERIES) {
             const uint r = series / K, a = series % K;
             if (a < rank && top + r < min(end, depth)) {
                 local real *entry = (local real *)held + (place + r) * STRIDE + a;
-                const real gain = series_sum(shares + series * SERIES_PITCH, lanes);
-                const real value = *entry * (gain / short_totals[a]), kept = value < TINY ? TINY : value;
+                const real value = *entry * (sum_of(parts[series]) / short_totals[a]);
+                const real kept = value < TINY ? TINY : value;
                 ((global real *)long_factor)[(top + r) * STRIDE + a] = *entry = kept;
                 long_totals[series] += kept;
             }

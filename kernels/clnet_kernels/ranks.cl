@@ -1,6 +1,7 @@
 // From each gene's sorted order to the bit planes of one resample. NumPy twin: clnet/ops/planes.py.
 #include "launch.cl"
 #include "planes.cl"
+#include "vectors.cl"
 
 // Gives every drawn sample the code of its rank. Ranks are a running count along the sorted order.
 // draws[sample] is (first slot, copies). A sample that was not drawn has the spare slot `drawn`, which
@@ -24,20 +25,33 @@ kernel void rank_codes(TASKS, global const uint *restrict order, global const ui
     }
 }
 
-// Turns codes into planes; level 0 is a code's highest bit. One task is one word of `span` genes.
+// Writes a piece of each plane, from `length` slots. Level 0 is a code's highest bit.
+__attribute__((always_inline)) void pack_piece(global const uint *slots, const uint length, const uint step,
+                                               const uint levels, const uint shift, global word *plane,
+                                               const uint plane_step)
+{
+#define CODE(i) (int)slots[(size_t)(i < length ? i : length - 1) * step]
+    const int16 first = SIXTEEN(CODE, 0), second = SIXTEEN(CODE, 16);
+    for (int bit = 1 << (levels - 1); bit; bit >>= 1, plane += plane_step) {
+        const word piece = bits_of((first & bit) != 0, (second & bit) != 0) & low_bits(length);
+        *plane = shift ? *plane | piece << shift : piece;
+    }
+}
+
+// Turns codes into planes. One task is one word of `span` genes.
 kernel void pack_planes(TASKS, global const uint *restrict codes, global word *restrict planes,
                         const uint genes, const uint drawn, const uint levels, const uint span)
 {
     const uint words = WORDS(drawn), step = ENTRY_STEP(genes);
     const uint w = TASK % words, first = TASK / words * span;
-    const uint bits = min((uint)WORD_BITS, drawn - w * WORD_BITS);
     EACH(gene, first, min(genes, first + span)) {
-        global const uint *slots = codes + GENE_START(gene, drawn + 1) + w * WORD_BITS * step;
-        for (uint level = 0; level < levels; level++) {
-            word packed = 0;
-            for (uint bit = 0; bit < bits; bit++)
-                packed |= (word)(slots[bit * step] >> (levels - 1 - level) & 1) << bit;
-            planes[GENE_START(gene, levels * words) + (level * words + w) * step] = packed;
+        global word *plane = planes + GENE_START(gene, levels * words) + w * step;
+        for (uint slot = w * WORD_BITS; slot < min(drawn, (w + 1) * WORD_BITS); slot += 32) {
+            global const uint *slots = codes + GENE_START(gene, drawn + 1) + slot * step;
+            if (slot + 32 <= drawn)
+                pack_piece(slots, 32, step, levels, slot % WORD_BITS, plane, words * step);
+            else
+                pack_piece(slots, drawn - slot, step, levels, slot % WORD_BITS, plane, words * step);
         }
     }
 }

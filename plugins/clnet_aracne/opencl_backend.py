@@ -19,7 +19,7 @@ _FILES = "clnet_kernels", "edges.cl", "dpi.cl", "clr.cl"
 _APART = {"cpu": 1, "gpu": 32}
 _TILES = {
     "cpu": {"LEADING": (8, 4, 16), "STRIDE": (4, 1, 8), "BLOCK": (8, 4, 32)},
-    "gpu": {"LEADING": (4, 2, 8), "STRIDE": (8, 4, 16), "BLOCK": (32, 128)},
+    "gpu": {"LEADING": (8, 4, 16), "STRIDE": (8, 4, 16), "BLOCK": (32, 128)},
 }
 _TASKS_PER_UNIT = 8  # of a histogram, whose tasks each pay for all the bins
 

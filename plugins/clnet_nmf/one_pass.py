@@ -11,8 +11,10 @@ from clnet import Kernel
 from clnet_nmf.backend import Model
 from clnet_nmf.layout import LONGEST_CHUNK, Layout, panel_of, parts, round_up
 
+_FILE = "clnet_kernels", "nmf_one_pass.cl"
 _MOST_LANES, _ITEMS_PER_LANE = 256, 8
 _MOST_RANK = 10  # a lane's items and sums then take 160 registers
+_UNIT_REGISTERS, _OTHER_REGISTERS = 1 << 16, 96
 _LOCAL_BYTES = 48 << 10
 
 
@@ -22,29 +24,19 @@ class OnePass(NamedTuple):
 
 
 def one_pass_for(layout: Layout, model: Model, long: int, short: int, runs: int) -> OnePass | None:
-    lanes = layout.pitch(short) // _ITEMS_PER_LANE
-    possible = layout.dense and layout.dtype == np.float32 and model == Model()
-    if not (possible and layout.k <= _MOST_RANK and lanes <= _MOST_LANES and pays(layout, long, short, runs)):
+    engine, lanes = layout.engine, layout.pitch(short) // _ITEMS_PER_LANE
+    possible = layout.dense and layout.dtype == np.float32 and model == Model() and engine.device.kind != "cpu"
+    if not (possible and layout.k <= _MOST_RANK and lanes <= _MOST_LANES and pays(layout, runs)):
         return None
-    engine, size = layout.engine, round_up(lanes, 32)
-    kernel = engine.build(
-        "clnet_kernels",
-        "nmf_one_pass.cl",
-        K=layout.k,
-        FROBENIUS=False,
-        DOUBLE=False,
-        LANES=layout.lanes,
-        PANEL=panel_of(engine),
-        MOST_LANES=_MOST_LANES,
-        ROWS=ROWS,
-    )["nmf_one_pass"]
-    kernel.prefer(size)
-    at_once = engine.device.compute_units * (_MOST_LANES // size) * WAVES
+    macros = engine.choose(*_FILE, AHEAD=(8, 0, 16), PTX=layout.ptx) | layout.macros
+    macros["LANES"] = max(8, 1 << (lanes - 1).bit_length())
+    kernel = engine.build(*_FILE, **macros)["nmf_one_pass"]
+    kernel.prefer(size := round_up(lanes, 32))
+    registers = size * (2 * _ITEMS_PER_LANE * layout.k + _OTHER_REGISTERS)
+    at_once = engine.device.compute_units * (_UNIT_REGISTERS // registers)
     return OnePass(kernel, max(at_once // runs, parts(long, LONGEST_CHUNK)))
 
-ROWS=4
-WAVES=1
 
-def pays(layout: Layout, long: int, short: int, runs: int) -> bool:
-    device = layout.engine.device
-    return "NVIDIA" in device.platform and device.local_memory >= _LOCAL_BYTES and runs == 1
+def pays(layout: Layout, runs: int) -> bool:
+    """Several runs share V in the cache, and then the sweeps are faster."""
+    return runs == 1 and any(layout.ptx) and layout.engine.device.local_memory >= _LOCAL_BYTES

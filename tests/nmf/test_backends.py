@@ -115,7 +115,7 @@ def as_gpu(device, **options):
 @pytest.mark.parametrize("size", [3, 32])
 def test_one_pass(device, one_pass, size):
     check(as_gpu(device, work_group_size=size), np.asarray, Model(), (77, 35), rank=3)
-    assert one_pass or device.local_memory < 1 << 14
+    assert one_pass
 
 
 @pytest.mark.parametrize("shape", [(2301, 333), (70, 1100), (2100, 2048)], ids=str)
