@@ -30,7 +30,8 @@ class Algorithm:
 
     ``function`` is ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table | Grid]``.
     ``demo`` takes a seed and returns a ``Demo``. ``report`` is ``f(result: Result, report: Report)``, and
-    fills the page; without one the page lists the tables.
+    fills the page; without one the page lists the tables. ``tuning`` is ``f(engine: Engine)``, and returns by
+    name the jobs that ``clnet tune`` times: functions without arguments that give their answers as arrays.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Algorithm:
     function: str
     demo: str | None = None
     report: str | None = None
+    tuning: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

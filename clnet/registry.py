@@ -183,7 +183,7 @@ def _check_offer(offer: Any, kind: type[Algorithm | Format]) -> None:
         )
     if not all(isinstance(text, str) for text in (offer.name, offer.summary, offer.function)):
         raise TypeError(f"the name, summary and function of a clnet.{kind.__name__} must be strings")
-    for part in ("demo", "report"):
+    for part in ("demo", "report", "tuning"):
         if not isinstance(getattr(offer, part, None), str | None):
             raise TypeError(f"the {part} of {offer.name} must be a string, as in 'module:function'")
     if not NAME.fullmatch(offer.name):

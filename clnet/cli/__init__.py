@@ -20,6 +20,7 @@ from clnet.cli.options import APP_SETTINGS, Debug
 from clnet.cli.report import report
 from clnet.cli.run import run_app
 from clnet.cli.signals import stopping
+from clnet.cli.tune import tune
 from clnet.crew.mpi import Cluster, launched
 from clnet.errors import ClnetError, InputError
 
@@ -31,7 +32,7 @@ class _Commands(Group):
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, subcommand_metavar="COMMAND ...", **APP_SETTINGS)
 app.add_typer(run_app, name="run")
-for _function in (demo, report, inspect, convert, list_devices, list_algorithms, new_plugin):
+for _function in (demo, report, inspect, convert, list_devices, tune, list_algorithms, new_plugin):
     app.command(cls=Command, no_args_is_help=_function in (report, inspect, convert, new_plugin))(_function)
 
 

@@ -4,17 +4,27 @@ import json
 
 from clnet.cli.options import Debug, Json
 
+_TUNING = {
+    "tuned": "tuned",
+    "untuned": "not tuned; 'clnet tune --device {index}' may make it faster",
+    "outdated": "tuned, but some kernels have changed since; run 'clnet tune --device {index}' again",
+    "unreadable": "not tuned, since {file} cannot be read; run 'clnet tune --device {index}' again",
+    "newer": "not tuned, since {file} is from a later clnet",
+}
+
 
 def list_devices(as_json: Json = False, debug: Debug = False) -> None:
     """List the OpenCL devices that work, best first."""
     from clnet.engine.devices import discover
     from clnet.engine.selection import HOW_TO_GET_A_DEVICE
+    from clnet.engine.tuning import file_for, state_of
     from clnet.terminal import CommandReporter
 
     problems: list[str] = []
     devices = list(discover(problems))
     if as_json:
-        print(json.dumps({"devices": [device.facts() for device in devices], "problems": problems}, indent=2))
+        facts = [{**device.facts(), "tuning": state_of(device)} for device in devices]
+        print(json.dumps({"devices": facts, "problems": problems}, indent=2))
         return
     for device in devices:
         print(f"{device.index:<7}{device.name} ({device.kind.upper()}, {device.memory / 1e9:.1f} GB)")
@@ -23,6 +33,7 @@ def list_devices(as_json: Json = False, debug: Debug = False) -> None:
             f"{'':7}{device.compute_units} compute units, buffers to {device.max_buffer / 1e9:.1f} GB, "
             f"work-groups to {device.max_work_group}, {device.local_memory // 1024} KiB local"
         )
+        print(" " * 7 + _TUNING[state_of(device)].format(index=device.index, file=file_for(device)))
     print("numpy  NumPy on this machine's CPU; needs no driver", flush=True)
     for problem in problems or ([] if devices else [f"No OpenCL device was found. {HOW_TO_GET_A_DEVICE}"]):
         CommandReporter().warn(problem)

@@ -35,19 +35,23 @@ def read_entry(entry: Path) -> bytes | None:
 
 
 def write_entry(entry: Path, content: bytes) -> None:
-    """Other processes see the earlier entry or this one, whole."""
-    draft = entry.with_suffix(f".{os.urandom(8).hex()}")
     with suppress(OSError):
         if entry.parent.is_file():
             entry.parent.unlink()
         entry.parent.mkdir(parents=True, exist_ok=True)
         if entry.is_dir():
             shutil.rmtree(entry)
-        try:
-            draft.write_bytes(_seal(entry, content) + content)
-            draft.replace(entry)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(entry, _seal(entry, content) + content)
+
+
+def replace_file(file: Path, content: bytes) -> None:
+    """Other processes see the earlier file or this one, whole."""
+    draft = file.with_suffix(f".{os.urandom(8).hex()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _seal(entry: Path, content: bytes) -> bytes:

@@ -132,6 +132,13 @@ class Engine:
         """Stream these parts through the device. That takes room for two of them."""
         return Feed(self._memory, parts, pin=self.device.kind != "cpu")
 
+    def _begin_tuning(self) -> None:
+        """Make a new engine one whose launches are timed, and that starts from the defaults."""
+        with driver_errors(f"open {self.device.name}"):
+            timed = cl.command_queue_properties.PROFILING_ENABLE
+            self._memory.queue = cl.CommandQueue(self._context, properties=timed)
+        self._memory.spoil, self._work_group_size, self._tuning = True, None, tuning.Tuning()
+
     def _prove(self) -> None:
         """Raise a DeviceError unless the device compiles a tiny kernel and gets it right."""
         bits = self.empty(8, np.uint32)

@@ -182,7 +182,7 @@ class Kernel:
                 f"an argument does not fit its parameter of the kernel {self.name}, where TASKS is the first "
                 f"({error}). Check their order and sizes: a Python number goes in 32 bits"
             ) from error
-        return self._memory.attempt(
+        event = self._memory.attempt(
             job.buffers,
             cl.enqueue_nd_range_kernel,
             self._memory.queue,
@@ -190,6 +190,9 @@ class Kernel:
             (tasks * size,),
             (size,),
         )
+        if self._memory.launches is not None:
+            self._memory.launches.append((self, event))
+        return event
 
 
 def _passed_as(argument: Buffer | float | np.generic) -> type | None:

@@ -104,7 +104,8 @@ class Memory:
         self.queued_seconds = 0.0  # of kernels that were started and not waited for
         self.budget = budget
         self.peak = 0  # the most bytes that were on the device at one time
-        self.spoil = False  # for tests: new storage may otherwise hold an earlier run's right answer
+        self.spoil = False  # for tests and tuning: new storage may otherwise hold an earlier right answer
+        self.launches: list[tuple[Any, cl.Event]] | None = None  # while tuning, each with its kernel
         self._clock = count()
         self.max_buffer = min(max_buffer, budget)
         self._on_device: WeakKeyDictionary[Buffer, cl.Buffer] = WeakKeyDictionary()

@@ -7,14 +7,16 @@ never used for a kernel that has changed since it was measured.
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Literal, NamedTuple
 
 from clnet import __version__
-from clnet.engine.cache import cache_folder
+from clnet.engine.cache import cache_folder, replace_file
 from clnet.engine.devices import Device
 from clnet.engine.sources import load_source
 from clnet.errors import ClnetError
@@ -88,7 +90,39 @@ def is_current(program: Program) -> bool:
         return False
 
 
-def text_of(device: Device, tuning: Tuning) -> str:
+def check_writable(device: Device) -> None:
+    file = file_for(device)
+    if load(device)[1] == "newer":
+        raise ClnetError(
+            f"A later clnet wrote {file}. Upgrade clnet, or delete that file to tune with this one."
+        )
+    with _writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=file.parent).close()
+
+
+def save(device: Device, found: Tuning) -> None:
+    """What is stored for other programs stays, unless their source has changed."""
+    check_writable(device)
+    stored, file = load(device)[0], file_for(device)
+    kept = set(filter(is_current, stored.programs)) - found.programs
+    values = {setting: value for setting, value in stored.values.items() if setting.program in kept}
+    with _writing(file):
+        replace_file(file, _text_of(device, Tuning(values | found.values, kept | found.programs)).encode())
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ClnetError(
+            f"The settings cannot be kept in {file} ({error.strerror}). Set CLNET_CACHE to a folder that you "
+            "can write to, now and in later runs."
+        ) from error
+
+
+def _text_of(device: Device, tuning: Tuning) -> str:
     def named(program: Program, of_kernel: bool) -> dict[str, int]:
         own = (each for each in sorted(tuning.values) if each.program == program)
         return {each.name: tuning.values[each] for each in own if each.of_kernel == of_kernel}

@@ -2,8 +2,6 @@
 
 import clnet
 
-CLNET_API = 1
-
 
 @clnet.hookimpl
 def clnet_algorithms() -> list[clnet.Algorithm]:
@@ -14,5 +12,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_activity.algorithm:activity",
             demo="clnet_activity.demo:planted_activity",
             report="clnet_activity.report:report",
+            tuning="clnet_activity.tuning:jobs",
         )
     ]

@@ -12,5 +12,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_aracne.algorithm:aracne",
             demo="clnet_aracne.demo:planted_network",
             report="clnet_aracne.report:report",
+            tuning="clnet_aracne.tuning:jobs",
         )
     ]

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 MANY_SAMPLES = {"gpu": 3000, "cpu": 16_000}
 _TILES: dict[str, dict[str, tuple[int, ...]]] = {
-    "cpu": {"IN_BYTES": (1, 0), "ABREAST": (16, 8), "ROWS": (32, 16), "COLUMNS": (32, 64), "CARRY_SAVE": (0, 1)},
+    "cpu": {
+        "IN_BYTES": (1, 0),
+        "ABREAST": (16, 8),
+        "ROWS": (32, 16),
+        "COLUMNS": (32, 64),
+        "CARRY_SAVE": (0, 1),
+    },
     "gpu": {"IN_BYTES": (0,), "ABREAST": (4, 2), "ROWS": (32, 16), "COLUMNS": (32, 64), "CARRY_SAVE": (0, 1)},
 }
 _PAIR_BYTES = 16  # of local memory, for a pair's sum and its share of the queue

@@ -2,8 +2,6 @@
 
 import clnet
 
-CLNET_API = 1
-
 
 @clnet.hookimpl
 def clnet_algorithms() -> list[clnet.Algorithm]:
@@ -14,5 +12,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_cmi.algorithm:cmi",
             demo="clnet_cmi.demo:planted_modulators",
             report="clnet_cmi.report:report",
+            tuning="clnet_cmi.tuning:jobs",
         )
     ]

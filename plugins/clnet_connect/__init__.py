@@ -12,5 +12,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_connect.algorithm:connect",
             demo="clnet_connect.demo:planted_compounds",
             report="clnet_connect.report:report",
+            tuning="clnet_connect.tuning:jobs",
         )
     ]

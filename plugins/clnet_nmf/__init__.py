@@ -12,6 +12,7 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_nmf.algorithm:nmf",
             demo="clnet_nmf.demo:planted_groups",
             report="clnet_nmf.report:report",
+            tuning="clnet_nmf.tuning:nmf_jobs",
         ),
         clnet.Algorithm(
             name="programs",
@@ -19,5 +20,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             function="clnet_nmf.programs.algorithm:programs",
             demo="clnet_nmf.demo:planted_programs",
             report="clnet_nmf.programs.report:report",
+            tuning="clnet_nmf.tuning:programs_jobs",
         ),
     ]

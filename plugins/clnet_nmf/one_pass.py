@@ -9,7 +9,7 @@ import numpy as np
 
 from clnet import Kernel
 from clnet_nmf.backend import Model
-from clnet_nmf.layout import LONGEST_CHUNK, Layout, panel_of, parts, round_up
+from clnet_nmf.layout import LONGEST_CHUNK, Layout, parts, round_up
 
 _FILE = "clnet_kernels", "nmf_one_pass.cl"
 _MOST_LANES, _ITEMS_PER_LANE = 256, 8
@@ -25,7 +25,9 @@ class OnePass(NamedTuple):
 
 def one_pass_for(layout: Layout, model: Model, long: int, short: int, runs: int) -> OnePass | None:
     engine, lanes = layout.engine, layout.pitch(short) // _ITEMS_PER_LANE
-    possible = layout.dense and layout.dtype == np.float32 and model == Model() and engine.device.kind != "cpu"
+    possible = (
+        layout.dense and layout.dtype == np.float32 and model == Model() and engine.device.kind != "cpu"
+    )
     if not (possible and layout.k <= _MOST_RANK and lanes <= _MOST_LANES and pays(layout, runs)):
         return None
     macros = engine.choose(*_FILE, AHEAD=(8, 0, 16), PTX=layout.ptx) | layout.macros

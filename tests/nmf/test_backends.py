@@ -120,7 +120,7 @@ def test_one_pass(device, one_pass, size):
 
 @pytest.mark.parametrize("shape", [(2301, 333), (70, 1100), (2100, 2048)], ids=str)
 def test_one_pass_gives_the_same_bytes_at_any_work_group_size(every_device, one_pass, shape):
-    v, w, h = problem(shape, 9, 2)
+    _, w, h = problem(shape, 9, 2)
     for device in every_device:
         found = set()
         for size in (None, 1, 50) if min(shape) < 2000 else (None,):

@@ -1,0 +1,98 @@
+"""``clnet tune``."""
+
+import json
+from dataclasses import asdict
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clnet.cli.options import Debug, Device, Json
+from clnet.errors import ClnetError, DeviceError, InputError
+from clnet.registry import Installed, installed
+
+if TYPE_CHECKING:
+    from clnet.engine.tuner import Job, Outcome, Tuner
+
+
+def _tunable() -> list[str]:
+    return sorted(name for name, entry in installed().algorithms.items() if entry.algorithm.tuning)
+
+
+def tune(
+    algorithms: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ALGORITHM]...", help="The default is all of them.", autocompletion=_tunable),
+    ] = None,
+    device: Device = None,
+    seconds: Annotated[
+        float, typer.Option("--seconds", metavar="S", help="About how long to take for a device.")
+    ] = 60,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Find the fastest kernel settings for a device.
+
+    It times work-group sizes, tiles and variants, and keeps the winners for later runs. They change no
+    result. Let nothing else use the device meanwhile.
+
+    Example: clnet tune --device 0
+    """
+    from clnet.engine import tuning
+    from clnet.engine.selection import HOW_TO_GET_A_DEVICE, open_engines, parse_device
+    from clnet.terminal import CommandReporter, duration
+
+    if not seconds > 0:
+        raise InputError(f"--seconds is {seconds:g}. Give a number above 0, such as 60.")
+    entries = {name: installed().find(name) for name in algorithms or _tunable()}
+    if without := [name for name, entry in entries.items() if not entry.algorithm.tuning]:
+        raise InputError(f"{without[0]} has nothing to tune. Choose from: {', '.join(_tunable())}.")
+    if (choice := parse_device(device)) == "numpy":
+        raise InputError("NumPy has nothing to tune. Give --device an index from 'clnet list-devices'.")
+    devices = [engine.device for engine in open_engines(choice, lambda _: None) if engine]
+    if not devices:
+        raise DeviceError(f"No OpenCL device works, so there is none to tune. {HOW_TO_GET_A_DEVICE}")
+    from clnet.engine.tuner import Tuner  # this needs pyopencl
+
+    reporter, listing, failures = CommandReporter(), [], list[str]()
+    for file, each in {tuning.file_for(each): each for each in devices}.items():  # like cards share a file
+        tuning.check_writable(each)
+        reporter.note(f"Tuning {each.name} for about {duration(seconds)}.")
+        start, tuner = perf_counter(), Tuner(each)
+        outcomes = tuner.tune(_jobs(tuner, entries), start + seconds)
+        if outcomes:
+            tuning.save(each, tuner.found)
+        for name, outcome in outcomes.items():
+            if not as_json:
+                print(f"{name}: {_line(outcome)}", flush=True)
+            for setting, reason in outcome.rejected.items():
+                reporter.warn(f"{name}: {setting} is rejected ({reason.splitlines()[0].rstrip('.:')}).")
+        if outcomes:
+            left = sum(outcome.candidates - outcome.tried for outcome in outcomes.values())
+            more = f" To try the {left} that are left, raise --seconds." if left else ""
+            reporter.note(f"Done in {duration(perf_counter() - start)}. The settings are in {file}.{more}")
+        if debug and tuner.failures:
+            raise next(iter(tuner.failures.values()))
+        failures += [f"On {each.name}, {name} failed ({error})." for name, error in tuner.failures.items()]
+        jobs = {name: asdict(outcome) for name, outcome in outcomes.items()}
+        listing.append({"index": each.index, "file": str(file), "jobs": jobs})
+    if as_json:
+        print(json.dumps({"devices": listing}, indent=2))
+    if failures:
+        raise ClnetError(" ".join([*failures, "Report this to its authors, or name only other algorithms."]))
+
+
+def _jobs(tuner: "Tuner", entries: dict[str, Installed]) -> "dict[str, Job]":
+    jobs: dict[str, Job] = {}
+    for name, entry in entries.items():
+        with tuner.guard(name):
+            offered = entry.load(entry.algorithm.tuning or "")(tuner.engine)
+            jobs |= {f"{name}, {title}": job for title, job in offered.items()}
+    return jobs
+
+
+def _line(outcome: "Outcome") -> str:
+    chosen = ", ".join(f"{setting}={value}" for setting, value in outcome.chosen.items())
+    found = f"{1000 * outcome.tuned:.3g} ms with {chosen}" if chosen else "none is faster"
+    tried = f"{outcome.tried} of {outcome.candidates} settings tried"
+    return f"kernels take {1000 * outcome.default:.3g} ms by default; {tried}; {found}"

@@ -1,0 +1,41 @@
+"""The jobs that ``clnet tune`` times: a few iterations on dense and on sparse data."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from clnet import Engine
+from clnet_nmf.backend import Array, Model, Values
+from clnet_nmf.opencl_backend import OpenCLBackend
+
+Jobs = dict[str, Callable[[], Iterator[Array]]]
+_ITERATIONS, _SHORT = 4, 2000
+
+
+def nmf_jobs(engine: Engine) -> Jobs:
+    v = _simulate(engine)
+    jobs: Jobs = {"restarts": partial(_iterate, engine, v, Model(), 10, 2)}
+    if engine.device.kind != "cpu":  # a lone run may have a kernel of its own
+        jobs["one run"] = partial(_iterate, engine, v, Model(), 10, 1)
+    return jobs
+
+
+def programs_jobs(engine: Engine) -> Jobs:
+    from scipy.sparse import csr_array
+
+    v = _simulate(engine)
+    return {"sparse counts": partial(_iterate, engine, csr_array(v * (v < 0.15)), Model("frobenius"), 20, 4)}
+
+
+def _simulate(engine: Engine) -> Array:
+    long = min(max(2000, 200 * engine.device.compute_units), 10_000)
+    return np.random.default_rng(0).random((long, _SHORT), np.float32)
+
+
+def _iterate(engine: Engine, v: Values, model: Model, rank: int, runs: int) -> Iterator[Array]:
+    random = np.random.default_rng(1)
+    starts = (1 - random.random((runs, side, rank), np.float32) for side in v.shape)
+    batch = OpenCLBackend(engine, v, model, [rank], runs).batch(*starts)
+    batch.advance(_ITERATIONS, floor=False)
+    yield from batch.factors()
