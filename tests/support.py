@@ -78,3 +78,9 @@ def make_backend(engine, values, regulators, estimator="aracne-ap"):
     backend.rank(np.ones(values.shape[1], np.intp))
     backend.estimate()
     return backend
+
+
+def with_last_choices(engine):
+    """As if tuning had found every last choice the fastest."""
+    engine.choose = lambda *files, **choices: {name: values[-1] for name, values in choices.items()}
+    return engine

@@ -1,13 +1,18 @@
 """From the votes of all resamples to the network's table."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Table, ops
-from clnet_aracne.backend import Backend
+from clnet_aracne.backend import Backend, tested_pairs
 from clnet_aracne.cost import Job
 from clnet_aracne.genes import Genes
-from clnet_aracne.significance import qvalues
+from clnet_aracne.significance import least_relevant, qvalues
+
+_PAIRS_AT_ONCE = 1 << 19
 
 
 class Totals:
@@ -43,13 +48,20 @@ def network_table(
 
     ``by_votes`` holds the p-value of each number of votes, from none to one in every resample.
     """
-    parts = []
-    for first, all_mi in backend.tiles("mi"):
-        places = np.flatnonzero(all_votes[:, first : first + all_mi.shape[1]] >= least)
-        places = places[all_mi.take(places) >= threshold]
-        rows, columns = np.divmod(places, all_mi.shape[1])
-        parts.append((rows, first + columns, all_mi.take(places), all_votes[rows, first + columns]))
-    regulator, target, mi, votes = map(np.concatenate, zip(*parts, strict=True))
+    floor = least_relevant(backend, null, threshold)
+
+    def sift(first: int, block: NDArray[np.int32], run: slice) -> tuple[NDArray[Any], ...]:
+        mi, votes = block[run], all_votes[run, first : first + block.shape[1]]
+        rows, columns = np.divmod(np.flatnonzero((votes >= least) & (mi >= threshold)), mi.shape[1])
+        edges = run.start + rows, first + columns, mi[rows, columns], votes[rows, columns]
+        return *edges, mi.compress((mi >= floor).ravel())
+
+    parts: list[tuple[NDArray[Any], ...]] = []
+    for first, block in backend.tiles("mi"):
+        runs = ops.slices(len(block), _PAIRS_AT_ONCE // block.shape[1])
+        parts += ops.thread_map(partial(sift, first, block), runs)
+    regulator, target, mi, votes, relevant = map(np.concatenate, zip(*parts, strict=True))
+    del parts, block
     listing = np.lexsort((target, -mi, regulator))
     regulator, target, mi, votes = regulator[listing], target[listing], mi[listing], votes[listing]
     return {
@@ -58,7 +70,7 @@ def network_table(
         "mi": mi * ops.Estimator.UNIT,
         "rho": genes.spearman(regulator, target),
         "pvalue": null.pvalue(mi),
-        "qvalue": qvalues(backend, null, mi),
+        "qvalue": qvalues(relevant, tested_pairs(backend), null, mi),
         "support": votes / (len(by_votes) - 1),
         "support_pvalue": by_votes[votes],
     }

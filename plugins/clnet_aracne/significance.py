@@ -11,6 +11,7 @@ from clnet import InputError, ops
 from clnet_aracne.backend import Backend, tested_pairs
 
 DEFAULT_FDR = 0.05
+_VALUES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,28 @@ def fdr_threshold(backend: Backend, null: ops.Null, fdr: float) -> int:
     return lone_edge if found is None else found
 
 
-def qvalues(backend: Backend, null: ops.Null, mi: NDArray[np.int32]) -> NDArray[np.float64]:
-    """Benjamini-Hochberg q-values for some of the MIs that the back end holds."""
-    if not len(mi):
-        return np.empty(0)
-    pairs, weakest = tested_pairs(backend), int(mi.min())
-    # A q-value is never below its p-value, so pairs with p above the weakest edge's ratio cannot lower any.
-    ratio = float(null.pvalue(weakest)) * pairs / int(backend.histogram(weakest, 0).sum())
-    floor = min(weakest, null.threshold(ratio))
-    relevant = np.concatenate([block.compress((block >= floor).ravel()) for _, block in backend.tiles("mi")])
-    values, counts = np.unique(relevant, return_counts=True)
-    return ops.qvalues(null.pvalue(values), counts, pairs)[np.searchsorted(values, mi)]
+def least_relevant(backend: Backend, null: ops.Null, threshold: int) -> int:
+    """No MI below this can lower the q-value of one that reaches the threshold."""
+    # A q-value is never below its p-value, and none of those exceeds the threshold's own ratio.
+    reaching = max(1, int(backend.histogram(threshold, 0).sum()))
+    return min(threshold, null.threshold(float(null.pvalue(threshold)) * tested_pairs(backend) / reaching))
+
+
+def qvalues(
+    relevant: NDArray[np.int32], pairs: int, null: ops.Null, mi: NDArray[np.int32]
+) -> NDArray[np.float64]:
+    """Benjamini-Hochberg q-values of ``mi``, which are among the ``relevant`` MIs. Those get sorted."""
+    relevant.sort()
+    listing = np.argsort(mi)
+    places = np.searchsorted(relevant, mi[listing])
+
+    def least_ratios(run: slice) -> tuple[NDArray[np.float64], float]:
+        reaching = len(relevant) - np.arange(run.start, run.stop)
+        least = np.minimum.accumulate(null.pvalue(relevant[run]) * pairs / reaching)
+        return least[places[slice(*np.searchsorted(places, (run.start, run.stop)))] - run.start], least[-1]
+
+    q, done, before = np.empty(len(mi)), 0, 1.0
+    for own, last in ops.thread_map(least_ratios, ops.slices(len(relevant), _VALUES_AT_ONCE)):
+        q[listing[done : done + len(own)]] = np.minimum(own, before)
+        done, before = done + len(own), min(before, last)
+    return q

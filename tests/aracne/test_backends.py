@@ -14,7 +14,7 @@ from clnet.ops import Estimator, numpy_mi
 from clnet_aracne import counting, numpy_backend
 from clnet_aracne.backend import SELF, TOLERANCE_BITS
 from clnet_aracne.ranking import add_scores
-from support import dependent_values, make_backend, whole
+from support import dependent_values, make_backend, whole, with_last_choices
 
 ESTIMATORS = get_args(Estimator.Name)
 
@@ -176,3 +176,18 @@ def test_many_samples_in_tiles_equal_the_twin(engine, samples):
     tiled = make_backend(small, values, 5)
     assert len([first for first, _ in tiled.tiles("mi") if first < 5]) > 1
     assert_array_equal(whole(tiled, "mi"), whole(make_backend(None, values, 5), "mi"))
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_whole_marks_and_tiles_match_the_twin_with_any_tuning(device, kind, tuned):
+    engine, values = Engine(replace(device, kind=kind)), awkward_values(1100, 90)
+    backends = [
+        make_backend(each, values, 37) for each in (with_last_choices(engine) if tuned else engine, None)
+    ]
+    for backend in backends:
+        for factor in (1 << TOLERANCE_BITS, 9 << TOLERANCE_BITS - 3):
+            backend.vote(round(0.02 / Estimator.UNIT), factor)
+    for held in ("mi", "votes"):
+        assert_array_equal(*(whole(backend, held) for backend in backends))
+    assert set(whole(backends[0], "votes").ravel()) == {0, 1, 2}

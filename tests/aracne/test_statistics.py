@@ -14,7 +14,7 @@ from clnet_aracne.consolidation import least_votes, support_pvalues
 from clnet_aracne.null import NullSampler
 from clnet_aracne.numpy_backend import NumpyBackend
 from clnet_aracne.resampling import draw
-from clnet_aracne.significance import fdr_threshold, qvalues
+from clnet_aracne.significance import fdr_threshold, least_relevant, qvalues
 from support import dependent_matrix, dependent_values, make_backend, whole
 
 
@@ -70,7 +70,8 @@ def test_a_null_without_a_tail_never_passes_more_than_it_counted():
 
 
 @pytest.mark.parametrize("noise", [0, 3, 6, 1e6])
-def test_benjamini_hochberg_matches_scipy(backend_engine, noise):
+def test_benjamini_hochberg_matches_scipy(backend_engine, noise, monkeypatch):
+    monkeypatch.setattr("clnet_aracne.significance._VALUES_AT_ONCE", 50)
     values = dependent_values(60, 128) + noise * np.random.default_rng(5).normal(size=(60, 128))
     backend, null = make_backend(backend_engine, values, 12), null_of(128)
     mi = whole(backend, "mi")
@@ -79,7 +80,8 @@ def test_benjamini_hochberg_matches_scipy(backend_engine, noise):
     for fdr in (1e-6, 0.01, 0.05, 0.6, 1):
         assert_array_equal(mi >= fdr_threshold(backend, null, fdr), expected <= fdr)
     for chosen in (mi >= 0, mi >= np.quantile(mi, 0.9)):
-        assert_allclose(qvalues(backend, null, mi[chosen]), expected[chosen], rtol=1e-12)
+        relevant = mi[mi >= least_relevant(backend, null, int(mi[chosen].min()))]
+        assert_allclose(qvalues(relevant, len(mi), null, mi[chosen]), expected[chosen], rtol=1e-12)
 
 
 def test_a_lone_edge_passes():

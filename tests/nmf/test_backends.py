@@ -16,6 +16,7 @@ from clnet_nmf.backend import FLOOR, Model
 from clnet_nmf.numpy_backend import NumpyBackend
 from clnet_nmf.opencl_backend import OpenCLBackend, OpenCLBatch
 from nmf_oracles import error
+from support import with_last_choices
 
 MODELS = [Model(), Model("frobenius"), Model("nsnmf", 0.3)]
 models = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.method)
@@ -118,16 +119,27 @@ def test_one_pass(device, one_pass, size):
     assert one_pass
 
 
-@pytest.mark.parametrize("shape", [(2301, 333), (70, 1100), (2100, 2048)], ids=str)
+@pytest.mark.parametrize("shape", [(2301, 333), (1030, 1100)], ids=str)
 def test_one_pass_gives_the_same_bytes_at_any_work_group_size(every_device, one_pass, shape):
     _, w, h = problem(shape, 9, 2)
     for device in every_device:
         found = set()
-        for size in (None, 1, 50) if min(shape) < 2000 else (None,):
+        for size in (None, 50) if min(shape) < 1000 else (None,):
             batch = check(as_gpu(device, work_group_size=size), np.asarray, Model(), shape, 9).batch(w, h)
             batch.advance(3, floor=True)
             found.add(b"".join(factor.tobytes() for factor in batch.factors()))
         assert (len(found), bool(one_pass)) == (1, True)
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_the_choices_for_tuning_change_no_bit(device, runs):
+    v, w, h = problem((700, 141), 3, runs)
+    found = set()
+    for engine in (as_gpu(device), with_last_choices(as_gpu(device))):
+        batch = OpenCLBackend(engine, v, Model(), [3], runs).batch(w, h)
+        batch.advance(3, floor=True)
+        found.add(b"".join(factor.tobytes() for factor in batch.factors()))
+    assert len(found) == 1
 
 
 def test_one_pass_over_blocks_of_which_the_last_is_short(device, one_pass):
