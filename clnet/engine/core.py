@@ -53,7 +53,7 @@ class Engine:
         """The bytes that one buffer should not exceed."""
         return min(self._memory.max_buffer, _MAX_TILE_BYTES)
 
-    def build(self, package: str, *files: str, **macros: int) -> dict[str, Kernel]:
+    def build(self, package: str, /, *files: str, **macros: int) -> dict[str, Kernel]:
         """Compile ``.cl`` files of a package as one program, and return its kernels by name.
 
         A program is built once per engine. Between runs it is cached, keyed on the device, the options and
@@ -90,7 +90,7 @@ class Engine:
                 }
         return self._programs[key]
 
-    def choose(self, package: str, *files: str, **choices: Sequence[int]) -> dict[str, int]:
+    def choose(self, package: str, /, *files: str, **choices: Sequence[int]) -> dict[str, int]:
         """For each name, the one of its choices that ``clnet tune`` found fastest, or else the first.
 
         They are tiles or variants of the program made of these files. None may change a result.

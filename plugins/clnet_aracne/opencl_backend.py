@@ -15,9 +15,9 @@ from clnet_aracne.counting import counter_for, kind_of
 if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
-_FILES = "clnet_kernels", "edges.cl", "dpi.cl", "clr.cl"
+_FILES: tuple[str, ...] = "clnet_kernels", "edges.cl", "dpi.cl", "clr.cl"
 _APART = {"cpu": 1, "gpu": 32}
-_TILES = {
+_TILES: dict[str, dict[str, tuple[int, ...]]] = {
     "cpu": {"LEADING": (8, 4, 16), "STRIDE": (4, 1, 8), "BLOCK": (8, 4, 32)},
     "gpu": {"LEADING": (8, 4, 16), "STRIDE": (8, 4, 16), "BLOCK": (32, 128)},
 }

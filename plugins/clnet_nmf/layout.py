@@ -100,7 +100,7 @@ class Layout:
     def kernels(self) -> dict[str, Kernel]:
         """A CPU's cache does what local memory does for a GPU."""
         device, row_bytes = self.engine.device, self.stride * self.dtype.itemsize
-        files = "clnet_kernels", "nmf_dense.cl" if self.dense else "nmf_sparse.cl", "nmf_update.cl"
+        files = ["clnet_kernels", "nmf_dense.cl" if self.dense else "nmf_sparse.cl", "nmf_update.cl"]
         tiled = self.dense and device.kind != "cpu"
         tuned = self.engine.choose(
             *files, PTX=self.ptx, TILE=_TILE_ROWS if tiled else (0,), AHEAD=_AHEAD if tiled else _AHEAD[:1]

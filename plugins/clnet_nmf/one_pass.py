@@ -11,7 +11,7 @@ from clnet import Kernel
 from clnet_nmf.backend import Model
 from clnet_nmf.layout import LONGEST_CHUNK, Layout, parts, round_up
 
-_FILE = "clnet_kernels", "nmf_one_pass.cl"
+_FILE: tuple[str, ...] = "clnet_kernels", "nmf_one_pass.cl"
 _MOST_LANES, _ITEMS_PER_LANE = 256, 8
 _MOST_RANK = 10  # a lane's items and sums then take 160 registers
 _UNIT_REGISTERS, _OTHER_REGISTERS = 1 << 16, 96
