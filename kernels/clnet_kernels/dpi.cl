@@ -66,6 +66,17 @@ kernel void list_neighbours(TASKS, global const int *restrict mi, global const u
 __attribute__((always_inline)) uint witnessed(global const int *mi, const uint length, global const int2 *list,
                                               global const int *far, const uint witness_step, const uint factor)
 {
+#if APART > 1  // the vectors would take too many of a GPU's registers
+    uint bits = 0;
+    for (uint i = 0; i < length; i++) {
+        int support = 0;
+#pragma unroll
+        for (uint w = 0; w < LEADING; w++)
+            support = max(support, min(list[w].x, (far + list[w].y * witness_step)[(size_t)i * APART]));
+        bits |= (uint)(support > bar_of(mi[(size_t)i * APART], factor)) << i;
+    }
+    return bits;
+#else
 #define OWN(i) mi[IN_RUN(i)]
 #define BAR(i) bar_of(OWN(i), factor)
 #define FAR(i) other_ends[IN_RUN(i)]
@@ -79,6 +90,7 @@ __attribute__((always_inline)) uint witnessed(global const int *mi, const uint l
         found[1] |= (SIXTEEN(FAR, 16) > bars[1]) & (list[w].x > bars[1]);
     }
     return bits_of(found[0], found[1]);
+#endif
 }
 
 // Whether a neighbour from `next` on is a witness.

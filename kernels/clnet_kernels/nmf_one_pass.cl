@@ -5,8 +5,8 @@
 // it. Then those rows of V, which are still in registers, add to the short factor's sums.
 //
 // V is laid out for the short factor as in nmf_dense.cl, and the rows of partial sums are those of its sweep.
-// LANES is a multiple of 8, and at least as many as there are. The host also defines how many rows AHEAD
-// of their use V is called into the cache.
+// LANES is a multiple of 8, and at least as many as there are. The host also defines PREFETCH: how many
+// rows ahead of their use V is called into the cache, or 0.
 
 #include "nmf.cl"
 
@@ -50,9 +50,9 @@ void add_shares(local const real4 *shares, local real4 *parts, const uint count,
 
 void call_ahead(global const real4 *cells)
 {
-#if PTX && AHEAD
+#if PTX && PREFETCH
     asm volatile("prefetch.global.L2 [%0];" : : "l"(cells));
-#elif AHEAD
+#elif PREFETCH
     prefetch(cells, 1);
 #endif
 }
@@ -121,7 +121,7 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
                 FETCH_VALUES;
                 FETCH_CELLS(top);
             }
-            EACH_HALF(h) call_ahead(&CELLS(h, min(top + AHEAD + lane / 2 % ROWS, padded - 1)));
+            EACH_HALF(h) call_ahead(&CELLS(h, min(top + PREFETCH + lane / 2 % ROWS, padded - 1)));
             EACH_ROW(r) {
                 real row[STRIDE];
                 real4 q[2];

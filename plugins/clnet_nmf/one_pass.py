@@ -30,7 +30,7 @@ def one_pass_for(layout: Layout, model: Model, long: int, short: int, runs: int)
     )
     if not (possible and layout.k <= _MOST_RANK and lanes <= _MOST_LANES and pays(layout, runs)):
         return None
-    macros = engine.choose(*_FILE, AHEAD=(8, 0, 16), PTX=layout.ptx) | layout.macros
+    macros = engine.choose(*_FILE, PREFETCH=(8, 0, 16), PTX=layout.ptx) | layout.macros
     macros["LANES"] = max(8, 1 << (lanes - 1).bit_length())
     kernel = engine.build(*_FILE, **macros)["nmf_one_pass"]
     kernel.prefer(size := round_up(lanes, 32))
