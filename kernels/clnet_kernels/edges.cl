@@ -4,10 +4,10 @@
 #include "launch.cl"
 #include "marks.cl"
 
-// counts[row][b] += the values in [low + (b << shift), low + (b + 1 << shift)); counts[row][BINS] += those
+// counts[b] += the values in [low + (b << shift), low + (b + 1 << shift)); counts[BINS] += those
 // above. One task is `span` marks.
 kernel void histogram(TASKS, global const int *restrict mi, const uint size, const int low, const uint shift,
-                      global uint *counts, const uint row, const uint span)
+                      global uint *counts, const uint span)
 {
     local uint bins[BINS + 1];
     EACH(b, 0, BINS + 1) bins[b] = 0;
@@ -24,7 +24,7 @@ kernel void histogram(TASKS, global const int *restrict mi, const uint size, con
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH(b, 0, BINS + 1) {
         if (bins[b])
-            atomic_add(&counts[row * (BINS + 1) + b], bins[b]);
+            atomic_add(&counts[b], bins[b]);
     }
 }
 

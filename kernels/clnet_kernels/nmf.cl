@@ -12,7 +12,6 @@
 //   K          the rank, rounded up so that near ranks share a program; the spare columns stay zero
 //   FROBENIUS  1 for least squares, 0 for the Kullback-Leibler divergence
 //   DOUBLE     1 for float64
-//   PTX        1 to use instructions that only NVIDIA's compiler takes. They change no bit.
 //   LANES      the lanes of a task that sweeps V
 //   PANEL      the items that lie side by side in dense V; a pitch is a multiple of it
 
@@ -31,20 +30,7 @@
 #define real float
 #define TINY FLT_MIN
 #define SLIVER 0x1p-64f
-#if PTX
-// native_divide is this too, after it has spent three instructions on divisors that are not normal.
-__attribute__((overloadable)) float inverse(const float x)
-{
-    float found;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(found) : "f"(x));
-    return found;
-}
-__attribute__((overloadable)) float2 inverse(const float2 x) { return (float2)(inverse(x.x), inverse(x.y)); }
-__attribute__((overloadable)) float4 inverse(const float4 x) { return (float4)(inverse(x.lo), inverse(x.hi)); }
-#define DIVIDE(a, b) ((a) * inverse(b))
-#else
 #define DIVIDE native_divide
-#endif
 #endif
 #define real4 JOIN(real, 4)
 

@@ -5,8 +5,9 @@
 // it. Then those rows of V, which are still in registers, add to the short factor's sums.
 //
 // V is laid out for the short factor as in nmf_dense.cl, and the rows of partial sums are those of its sweep.
-// LANES is a multiple of 8, and at least as many as there are. The host also defines PREFETCH: how many
-// rows ahead of their use V is called into the cache, or 0.
+// LANES is a multiple of 8, and at least as many as there are. The host also defines:
+//   PREFETCH  how many rows ahead of their use V is called into the cache
+//   PTX       1 to do that by an instruction that only NVIDIA's compiler takes
 
 #include "nmf.cl"
 
@@ -50,9 +51,9 @@ void add_shares(local const real4 *shares, local real4 *parts, const uint count,
 
 void call_ahead(global const real4 *cells)
 {
-#if PTX && PREFETCH
+#if PTX
     asm volatile("prefetch.global.L2 [%0];" : : "l"(cells));
-#elif PREFETCH
+#else
     prefetch(cells, 1);
 #endif
 }

@@ -65,7 +65,7 @@ class OpenCLBackend:
             TOLERANCE_BITS=TOLERANCE_BITS,
             MOMENT_SHIFT=MOMENT_SHIFT,
         )
-        # The largest launches: DPI on two tiles of MI, flags and lists; ranking on an order and its codes.
+        # The largest launches: DPI on two tiles of MI, marks and lists; ranking on an order and its codes.
         width = min(
             engine.tile_length(4 * regulators, 4 * regulators, regulators, 8 * regulators),
             engine.tile_length(*self._counter.gene_bytes),
@@ -79,7 +79,7 @@ class OpenCLBackend:
             self._counter.add(order[tile.first : tile.first + tile.width], tile.of_regulators)
         self._neighbours = engine.empty((regulators, max(tile.width for tile in self._tiles), 2), np.int32)
         self._degrees = engine.empty(regulators, np.uint32)
-        self._counts = engine.empty((len(self._tiles), self.bins + 1), np.uint32)
+        self._counts = engine.empty(self.bins + 1, np.uint32)
 
     def rank(self, copies: NDArray[np.intp]) -> None:
         self._counter.rank(copies, estimator_for(int(copies.sum()), self._name))
@@ -99,13 +99,16 @@ class OpenCLBackend:
                     )
 
     def histogram(self, low: int, shift: int) -> NDArray[np.int64]:
-        self._counts.fill(0)
-        for row, tile in enumerate(self._tiles):
-            marks = _marks(self._engine, tile.mi.size)
-            span = -(-marks // (1024 * _TASKS_PER_UNIT * self._engine.device.compute_units)) * 1024
-            arguments = tile.mi, tile.mi.size, low, shift, self._counts, row, span
-            self._kernels["histogram"].enqueue(-(-marks // span), *arguments)
-        return np.asarray(self._counts.read().sum(axis=0, dtype=np.int64))
+        counts = np.zeros(self.bins + 1, np.int64)
+        for run in ops.slices(len(self._tiles), (2**32 - 1) // max(tile.mi.size for tile in self._tiles)):
+            self._counts.fill(0)
+            for tile in self._tiles[run]:
+                marks = _marks(self._engine, tile.mi.size)
+                span = -(-marks // (1024 * _TASKS_PER_UNIT * self._engine.device.compute_units)) * 1024
+                arguments = tile.mi, tile.mi.size, low, shift, self._counts, span
+                self._kernels["histogram"].enqueue(-(-marks // span), *arguments)
+            counts += self._counts.read()
+        return counts
 
     def vote(self, threshold: int, dpi_factor: int | None) -> None:
         for tile in self._tiles:

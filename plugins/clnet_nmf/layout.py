@@ -12,7 +12,6 @@ GROUP = 128
 STEP = 8
 _TASKS_PER_UNIT = 16
 _TILE_ROWS, _AHEAD = (128, 64, 256), (STEP, STEP // 2)
-_NVIDIA = "NVIDIA CUDA"
 LONGEST_CHUNK = 2048  # a float32 sum of more terms would lose digits
 
 
@@ -88,14 +87,9 @@ class Layout:
 
     @cached_property
     def macros(self) -> dict[str, int]:
-        """Those of ``nmf.cl`` that are not tuned."""
+        """Those of ``nmf.cl``."""
         kinds = {"FROBENIUS": self.frobenius, "DOUBLE": self.dtype == np.float64}
         return {"K": self.k, **kinds, "LANES": self.lanes, "PANEL": panel_of(self.engine)}
-
-    @cached_property
-    def ptx(self) -> tuple[int, ...]:
-        """The choices for ``PTX``."""
-        return (1, 0) if self.engine.device.platform == _NVIDIA else (0,)
 
     def kernels(self) -> dict[str, Kernel]:
         """A CPU's cache does what local memory does for a GPU."""
@@ -103,7 +97,7 @@ class Layout:
         files = ["clnet_kernels", "nmf_dense.cl" if self.dense else "nmf_sparse.cl", "nmf_update.cl"]
         tiled = self.dense and device.kind != "cpu"
         tuned = self.engine.choose(
-            *files, PTX=self.ptx, TILE=_TILE_ROWS if tiled else (0,), AHEAD=_AHEAD if tiled else _AHEAD[:1]
+            *files, TILE=_TILE_ROWS if tiled else (0,), AHEAD=_AHEAD if tiled else _AHEAD[:1]
         )
         tuned["TILE"] = min(tuned["TILE"], device.local_memory // 2 // row_bytes // STEP * STEP)
         tuned["AHEAD"] //= 1 if self._item_bytes <= 192 else 2

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clnet import Kernel
+from clnet import Engine, Kernel
 from clnet_nmf.backend import Model
 from clnet_nmf.layout import LONGEST_CHUNK, Layout, parts, round_up
 
 _FILE: tuple[str, ...] = "clnet_kernels", "nmf_one_pass.cl"
 _MOST_LANES, _ITEMS_PER_LANE = 256, 8
-_MOST_RANK = 10  # a lane's items and sums then take 160 registers
+_MOST_RANK = 6  # beyond it arithmetic is the limit, and the sweeps do that faster
+_FEWEST_ITEMS, _FEWEST_CELLS = 512, 1 << 24
 _UNIT_REGISTERS, _OTHER_REGISTERS = 1 << 16, 96
-_LOCAL_BYTES = 48 << 10
+_NVIDIA, _LOCAL_BYTES = "NVIDIA CUDA", 32 << 10
 
 
 class OnePass(NamedTuple):
@@ -25,12 +26,11 @@ class OnePass(NamedTuple):
 
 def one_pass_for(layout: Layout, model: Model, long: int, short: int, runs: int) -> OnePass | None:
     engine, lanes = layout.engine, layout.pitch(short) // _ITEMS_PER_LANE
-    possible = (
-        layout.dense and layout.dtype == np.float32 and model == Model() and engine.device.kind != "cpu"
-    )
-    if not (possible and layout.k <= _MOST_RANK and lanes <= _MOST_LANES and pays(layout, runs)):
+    fitting = layout.dense and layout.dtype == np.float32 and layout.k <= _MOST_RANK and lanes <= _MOST_LANES
+    if not (fitting and model == Model() and pays(engine, long, short, runs)):
         return None
-    macros = engine.choose(*_FILE, PREFETCH=(8, 0, 16), PTX=layout.ptx) | layout.macros
+    ptx = (1, 0) if engine.device.platform == _NVIDIA else (0,)
+    macros = engine.choose(*_FILE, PREFETCH=(16, 8), PTX=ptx) | layout.macros
     macros["LANES"] = max(8, 1 << (lanes - 1).bit_length())
     kernel = engine.build(*_FILE, **macros)["nmf_one_pass"]
     kernel.prefer(size := round_up(lanes, 32))
@@ -39,6 +39,7 @@ def one_pass_for(layout: Layout, model: Model, long: int, short: int, runs: int)
     return OnePass(kernel, max(at_once // runs, parts(long, LONGEST_CHUNK)))
 
 
-def pays(layout: Layout, runs: int) -> bool:
-    """Several runs share V in the cache, and then the sweeps are faster."""
-    return runs == 1 and any(layout.ptx) and layout.engine.device.local_memory >= _LOCAL_BYTES
+def pays(engine: Engine, long: int, short: int, runs: int) -> bool:
+    """Only while reading V is the limit. Several runs share V in the cache."""
+    suited = engine.device.platform == _NVIDIA and engine.device.local_memory >= _LOCAL_BYTES
+    return suited and runs == 1 and short >= _FEWEST_ITEMS and long * short >= _FEWEST_CELLS

@@ -17,7 +17,7 @@ def nmf_jobs(engine: Engine) -> Jobs:
     v = _simulate(engine)
     jobs: Jobs = {"restarts": partial(_iterate, engine, v, Model(), 10, 2)}
     if engine.device.kind != "cpu":  # a lone run may have a kernel of its own
-        jobs["one run"] = partial(_iterate, engine, v, Model(), 10, 1)
+        jobs["one run"] = partial(_iterate, engine, v, Model(), 4, 1)
     return jobs
 
 

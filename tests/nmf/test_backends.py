@@ -121,22 +121,24 @@ def test_one_pass(device, one_pass, size):
 
 @pytest.mark.parametrize("shape", [(2301, 333), (1030, 1100)], ids=str)
 def test_one_pass_gives_the_same_bytes_at_any_work_group_size(every_device, one_pass, shape):
-    _, w, h = problem(shape, 9, 2)
+    _, w, h = problem(shape, 5, 2)
     for device in every_device:
         found = set()
         for size in (None, 50) if min(shape) < 1000 else (None,):
-            batch = check(as_gpu(device, work_group_size=size), np.asarray, Model(), shape, 9).batch(w, h)
+            batch = check(as_gpu(device, work_group_size=size), np.asarray, Model(), shape, 5).batch(w, h)
             batch.advance(3, floor=True)
             found.add(b"".join(factor.tobytes() for factor in batch.factors()))
         assert (len(found), bool(one_pass)) == (1, True)
 
 
-@pytest.mark.parametrize("runs", [1, 2])
-def test_the_choices_for_tuning_change_no_bit(device, runs):
-    v, w, h = problem((700, 141), 3, runs)
+@pytest.mark.parametrize("in_one_pass", [False, True])
+def test_the_choices_for_tuning_change_no_bit(device, in_one_pass, request):
+    if in_one_pass:
+        request.getfixturevalue("one_pass")
+    v, w, h = problem((700, 141), 3, 2)
     found = set()
     for engine in (as_gpu(device), with_last_choices(as_gpu(device))):
-        batch = OpenCLBackend(engine, v, Model(), [3], runs).batch(w, h)
+        batch = OpenCLBackend(engine, v, Model(), [3], 2).batch(w, h)
         batch.advance(3, floor=True)
         found.add(b"".join(factor.tobytes() for factor in batch.factors()))
     assert len(found) == 1
