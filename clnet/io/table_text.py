@@ -1,6 +1,7 @@
 """A result table as text. Arrow joins the cells, on all cores."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import slices, thread_map
 
-_CHUNK_CELLS = 1 << 20  # with fewer, the threads wait for the interpreter's lock
+_CHUNK_CELLS, _CHUNK_ROWS = 1 << 20, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
 _TEXT = pa.large_string()
 _NOTHING, _TAB, _END, _NA = from_texts(["", "\t", "\n", "NA"])
@@ -40,7 +41,8 @@ def table_text(
         _, ends, content = text.buffers()
         return content[: np.frombuffer(ends, np.int64)[len(text)]]  # type: ignore[no-any-return]
 
-    chunks = slices(rows_of(table), _CHUNK_CELLS // len(titles))
+    a_thread_each = max(_CHUNK_ROWS, -(-rows_of(table) // _THREADS))
+    chunks = slices(rows_of(table), min(_CHUNK_CELLS // len(titles), a_thread_each))
     for rows, text in zip(chunks, thread_map(lines, chunks, _THREADS), strict=True):
         yield text
         advance(rows.stop - rows.start)
@@ -68,4 +70,17 @@ def _cells(column: NDArray[Any], digits: int) -> Any:
         return from_numbers(column).cast(_TEXT)
     if column.dtype.kind == "b":
         return from_texts(["False", "True"]).take(from_numbers(column.astype(np.uint8)))
-    return from_texts(quoted(column.tolist()))
+    return _texts(column.tolist())
+
+
+def _texts(cells: list[Any]) -> Any:
+    """Strings that need no quotes are joined and cut up again, which spares Python a step for each."""
+    with suppress(TypeError):
+        text = "\t".join(cells).encode(errors="backslashreplace") + b"\t"
+        content = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(tabs := content == ord("\t"))
+        if len(ends) == len(cells) and not any(special in text for special in b'\r\n"'):
+            bounds = np.concatenate([[0], ends - np.arange(len(ends))])
+            buffers = [None, pa.py_buffer(bounds), pa.py_buffer(content[~tabs])]
+            return pa.Array.from_buffers(_TEXT, len(cells), buffers)
+    return from_texts(quoted(cells))

@@ -24,7 +24,7 @@ def test_text_reads_back(monkeypatch):
 @pytest.mark.parametrize("digits", [1, 3, 4, 5, 6, 8, 9, 12, 13, 17])
 def test_floats_are_spelled_as_by_percent_g(digits):
     random = np.random.default_rng(digits)
-    powers = 10.0 ** np.arange(-6, 7)
+    powers = 10.0 ** np.r_[-6:7, -6:7, -310:-305, -101:-97, -23, -11:-8]
     edges = np.outer(
         powers, [1, 1 - 2**-53, 1 + 2**-52, 1 - 0.5 * 10.0**-digits, 1 - 0.4 * 10.0**-digits]
     ).ravel()
@@ -34,6 +34,14 @@ def test_floats_are_spelled_as_by_percent_g(digits):
     values = np.concatenate([edges, ties, spread, np.round(spread, 2), odd])
     values = np.concatenate([values, -values])
     assert text_of({"x": values}, digits=digits).split()[1:] == [f"{value:.{digits}g}" for value in values]
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [("", ""), ("é", "é"), ("\ud800", "\\ud800"), (7, "7"), ("a\tb", '"a\tb"'), ("a\rb", '"a\rb"')],
+)
+def test_one_odd_cell_among_plain_texts(cell, written):
+    assert text_of({"x": np.array(["a", cell, "bc"], object)}) == f"x\na\n{written}\nbc\n"
 
 
 def test_coded_columns_and_other_types():
