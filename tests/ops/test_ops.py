@@ -33,6 +33,13 @@ def test_ties_are_broken_by_seed_and_name_alone():
     assert not np.array_equal(ops.sorted_order(zeros, ["a", "b"], 1)[0], a)
 
 
+@given(tied_values)
+def test_tied_samples_follow_their_genes_keys(values):
+    names = list(map(str, range(len(values))))
+    keys = ops.random_keys(3, [f"ties:{name}" for name in names], values.shape[1])
+    assert_array_equal(ops.sorted_order(values, names, 3), np.lexsort((keys, values)))
+
+
 def test_keys_are_splitmix64():
     state, expected = int.from_bytes(blake2b(b"5:name", digest_size=8).digest(), "little"), []
     for _ in range(4):
@@ -80,6 +87,12 @@ def test_correlations_of_ranks_are_spearmans():
     ranks, (first, second) = ops.centred_ranks(values, np.argsort(values)), np.indices((6, 6)).reshape(2, -1)
     expected = np.pad(stats.spearmanr(values[:5].T).statistic, (0, 1))
     assert ops.correlations(ranks, first, ranks, second) == pytest.approx(expected.ravel())
+
+
+@pytest.mark.parametrize("samples", [1860, 1861, 5000])
+def test_correlations_whose_sums_near_or_pass_32_bits(samples):
+    ranks = ops.centred_ranks(np.arange(samples) * np.array([[1.0], [-1.0]]))
+    assert ops.correlations(ranks, np.array([0, 0]), ranks, np.array([0, 1])).tolist() == [1, -1]
 
 
 def test_q_values_from_all_counted_or_only_the_smallest():
