@@ -5,12 +5,13 @@ weighs the tail of the Gaussian on its side against the other two.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Table
+from clnet import Table, ops
 
 MIN_EDGES = 30
 _GRID = 4096
@@ -19,6 +20,7 @@ _LEAST_GAIN = 1e-8
 _LEAST_DEVIATION = 0.01
 _LEAST_MEMBERS = 1e-6
 _LOWEST_Z = -24
+_EDGES_AT_ONCE = 1 << 15
 
 
 class Mixture(NamedTuple):
@@ -88,16 +90,29 @@ def _binned(rho: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.f
 def modes(rho: NDArray[np.float64], mixture: Mixture) -> NDArray[np.float64]:
     """In logarithms, since all three tails can underflow between narrow Gaussians."""
     _, means, deviations = mixture
-    tails = log_normal_tail(np.stack([means[0] - rho, -np.abs(rho), rho - means[2]]) / deviations[:, None])
-    down, neither, up = np.exp(tails - tails.max(axis=0))
-    return np.asarray(np.where(rho >= 0, up, -down) / (down + neither + up))
+    found = np.empty(len(rho))
+
+    def weigh(edges: slice) -> None:
+        own = rho[edges]
+        z = np.stack([means[0] - own, -np.abs(own), own - means[2]]) / deviations[:, None]
+        tails = log_normal_tail(z)
+        down, neither, up = np.exp(tails - tails.max(axis=0))
+        found[edges] = np.where(own >= 0, up, -down) / (down + neither + up)
+
+    _tail_table()  # once, and not on each thread
+    list(ops.thread_map(weigh, ops.slices(len(rho), _EDGES_AT_ONCE)))
+    return found
 
 
 def log_normal_tail(z: NDArray[np.float64]) -> NDArray[np.float64]:
     """The log of the normal distribution function, to 2e-7. Importing SciPy's would take half a second."""
-    grid = np.arange(_LOWEST_Z * 1024, 8 * 1024) / 1024
-    table = np.log([math.erfc(-point / math.sqrt(2)) / 2 for point in grid.tolist()])
-    result, far = np.interp(z, grid, table), z < _LOWEST_Z
+    result, far = np.interp(z, *_tail_table()), z < _LOWEST_Z
     square = z[far] ** 2
     result[far] = np.log1p((3 / square - 1) / square) - (square + np.log(2 * np.pi * square)) / 2
     return np.asarray(result)
+
+
+@cache
+def _tail_table() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    grid = np.arange(_LOWEST_Z * 1024, 8 * 1024) / 1024
+    return grid, np.log(np.fromiter(map(math.erfc, (-grid / math.sqrt(2)).tolist()), np.float64) / 2)
