@@ -1,5 +1,7 @@
 """The ``clnet`` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -58,6 +60,7 @@ def _top(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 on success, 2 for bad usage or input, 1 for other failures, and 128 plus a signal."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    atexit.register(gc.freeze)  # else Python takes a tenth of a second to collect all that is loaded
     command = next((each for each in arguments if not each.startswith("-")), "")
     rank, size = launched() if command in ("run", "demo") else (0, 1)
     invocation, status = Invocation.begin(rank), 1
