@@ -69,7 +69,7 @@ def drawn(name: str, draw: Callable[[Figure], object], width: float, height: flo
             if more != fonts and not fonts:
                 fonts = more
                 continue
-            figure.set_layout_engine("none")
+            figure.set_layout_engine(None)  # with "none", saving would first draw it once in vain
             files = {"svg": svg.encode()} | ({} if absent else {"pdf": _saved(figure, "pdf")})
         lacking = (
             f"no font on this machine has {examples(absent)}, so there is no PDF. The page and the SVG use "

@@ -1,5 +1,6 @@
 """Drawing several figures at once. Only the painter may fork: it has never started OpenCL."""
 
+import gc
 import multiprocessing
 import sys
 from collections import deque
@@ -58,6 +59,7 @@ def _forked(work: Callable[[], Any]) -> Callable[[], Any]:
 
 def _answer(work: Callable[[], Any], receiver: Connection, sender: Connection) -> None:
     receiver.close()
+    gc.disable()  # this process ends with its one figure
     try:
         answer = work()
     except (Exception, SystemExit) as error:
