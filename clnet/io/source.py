@@ -63,7 +63,7 @@ class Source(io.RawIOBase):
             with self._errors():
                 piece = self._stream.read(min(len(buffer), PIECE_BYTES))
         self._taken += len(piece)
-        if not self._outer:
+        if not self._outer and not self._described:
             self._digest.update(piece)
         if not self.path:
             in_archive = {"zip", "tar"}.intersection(self.packing)  # which is read out of order
@@ -104,12 +104,14 @@ class Source(io.RawIOBase):
     def sha256(self) -> str:
         """The checksum of the stored bytes."""
         stored = self.stored
+        if stored._described:
+            return str(stored._described()["sha256"])
         if stored.path and stored._taken != stored.size():
-            return str((stored._described() if stored._described else describe_file(stored.path))["sha256"])
+            return str(describe_file(stored.path)["sha256"])
         return stored._digest.hexdigest()
 
     def checksum_meanwhile(self) -> None:
-        """Begin on another thread, for a plain file that is about to be read whole but out of order."""
+        """Begin on another thread, for a plain file that is about to be read whole."""
         if self.path:
             self._described = meanwhile(partial(describe_file, self.path))
 

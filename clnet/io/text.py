@@ -60,6 +60,8 @@ class Text:
         if codecs.lookup(self.encoding).name == "utf-8" and source.head.startswith(codecs.BOM_UTF8):
             self.encoding = "utf-8-sig"
         self.open_ended = False
+        if (source.size() or 0) > PIECE_BYTES:
+            source.checksum_meanwhile()
         self._log = source.log
         self._guessed = not encoding and self.encoding.startswith("utf-8")
         errors = "surrogateescape" if self._guessed else "replace"

@@ -85,6 +85,11 @@ def test_forms_from_a_file_and_from_a_pipe(read, tmp_path, form):
         assert matrix._provenance()["sha256"] == hashlib.sha256(content).hexdigest()
 
 
+def test_a_long_text_has_its_files_checksum(read):
+    content = ("gene\tS1\tS2\n" + "".join(f"gene{row}\t1.5\t2.5\n" for row in range(70_000))).encode()
+    assert read(content)._provenance()["sha256"] == hashlib.sha256(content).hexdigest()
+
+
 def test_annotations_are_kept(read):
     gct = read(GCT)
     assert annotations(gct.gene_annotations) == {"length": ["100", ""]}
