@@ -44,8 +44,9 @@ def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: C
     _check_samples(data)
     listed = set(range(len(data.genes)) if regulators is None else regulators.rows_in(data, context))
     held: Any = data.values if data.sparse is None else data.sparse.tocsr()
-    varies = _dense(held.max(axis=1)) != _dense(held.min(axis=1))
-    rows = sorted(np.flatnonzero(varies).tolist(), key=lambda row: (row not in listed, data.genes[row]))
+    varies = _varying(held)
+    rows = sorted(np.flatnonzero(varies).tolist(), key=data.genes.__getitem__)
+    rows.sort(key=listed.__contains__, reverse=True)
     if len(rows) < 2:
         raise InputError(
             f"{data.source}: {len(rows)} of its {len(varies):,} genes vary between samples, and a network "
@@ -85,6 +86,15 @@ def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: C
             f"{first}. Copies make unrelated genes look dependent; keep one of each."
         )
     return Genes(np.array(names, object), job, values, order)
+
+
+def _varying(held: Any) -> NDArray[np.bool_]:
+    def varies(run: slice) -> NDArray[np.bool_]:
+        block = held[run]
+        return np.asarray(_dense(block.max(axis=1)) != _dense(block.min(axis=1)))
+
+    genes, samples = held.shape
+    return np.concatenate(list(ops.thread_map(varies, ops.slices(genes, 8 * _BLOCK_CELLS // samples))))
 
 
 def _by_blocks(work: Callable[[slice], Any], job: Job) -> Iterator[Any]:
