@@ -84,9 +84,6 @@ class DecimalMark:
     def look_at(self, cells: str, before: int) -> None:
         if self._sure or (self.mark and _OTHER[self.mark] not in cells):
             return
-        if not self.mark:
-            self._small_whole = self._small_whole or bool(_SMALL_WHOLE.search(cells))
-            self._large_whole = self._large_whole or _has_large_whole(cells)
         telling = (found[0].strip(PADDING) for found in _TELLING.finditer(cells))
         votes = Counter[str]()
         if not self.mark and ("." in cells or "," in cells):
@@ -94,6 +91,9 @@ class DecimalMark:
                 islice((m for cell in telling for m in ".," if SPELLINGS[m].fullmatch(cell)), _VOTES)
             )
         mark = self.mark or (max(".,", key=votes.__getitem__) if votes else None)
+        if not mark:
+            self._small_whole = self._small_whole or bool(_SMALL_WHOLE.search(cells))
+            self._large_whole = self._large_whole or _has_large_whole(cells)
         self._sure = bool(mark and _OTHER[mark] in cells and _GROUPED.search(cells))
         for sign in _OTHER[mark] if mark else ".,":
             self._count(sign, cells, before)
