@@ -94,7 +94,7 @@ def _squares(ranks: NDArray[np.int32]) -> NDArray[np.int64]:
 
 def _flat(columns: NDArray[np.integer[Any]]) -> NDArray[np.intp]:
     """Each row's columns as places in the whole block."""
-    return np.add(columns, np.arange(len(columns))[:, None] * columns.shape[1], dtype=np.intp)
+    return np.asarray(np.add(columns, np.arange(len(columns))[:, None] * columns.shape[1], dtype=np.intp))
 
 
 def _ties(ascending: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
