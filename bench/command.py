@@ -10,14 +10,18 @@ from statistics import median
 
 from harness import clnet_command, fresh_caches, hardware, meets, stages, timed
 
+TARGET_SECONDS, TARGET_GB = 6, 4
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--target-seconds", type=float, default=10, help="the default is an H100's")
-    parser.add_argument("--target-gb", type=float, default=4)
+    parser.add_argument(
+        "--target-seconds", type=float, default=TARGET_SECONDS, help="the default is an H100's"
+    )
+    parser.add_argument("--target-gb", type=float, default=TARGET_GB)
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:

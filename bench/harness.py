@@ -5,7 +5,20 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from time import perf_counter
+
+# A process's peak memory starts at its parent's, so a small one stands between a benchmark and its command.
+LAUNCHER = """
+import os, sys, time
+answer, cores, *command = sys.argv[1:]
+os.sched_setaffinity(0, map(int, cores.split(",")))
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+with open(answer, "w") as file:
+    print(time.perf_counter() - start, usage.ru_maxrss * 1024, file=file)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def hardware():
@@ -21,24 +34,35 @@ def timed(command, cores=None, folder=None, **variables):
 
     Peers draw nothing, so clnet writes its report only if it is given --report.
     """
-    allowed = sorted(os.sched_getaffinity(0))[:cores]
-    with tempfile.TemporaryFile() as log:
-        start = perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)),
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    with tempfile.TemporaryFile() as log, tempfile.NamedTemporaryFile("r") as answer:
+        launcher = subprocess.run(
+            [sys.executable, "-S", "-c", LAUNCHER, answer.name, allowed, *map(str, command)],
             cwd=folder,
             env={"CLNET_NO_REPORT": "1"} | os.environ | variables,
             stdout=log,
             stderr=log,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        if launcher.returncode:
             log.seek(0)
             sys.exit(f"{command[0]} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-    return seconds, usage.ru_maxrss * 1024
+        seconds, peak = answer.read().split()
+    return float(seconds), int(peak)
+
+
+def clock(work, repeats):
+    """Median seconds, after one call to warm up."""
+    times = []
+    for _ in range(1 + repeats):
+        start = perf_counter()
+        work()
+        times.append(perf_counter() - start)
+    return median(times[1:])
+
+
+def waiter(engine):
+    """A function that waits for the device, as reading any buffer does."""
+    return engine.zeros(1, "uint32").read
 
 
 def fresh_caches(folder):

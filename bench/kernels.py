@@ -16,9 +16,12 @@ from clnet_aracne.genes import prepare
 from clnet_aracne.null import NullSampler
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.significance import Rule
-from harness import hardware, meets
+from harness import hardware, meets, waiter
 
 WARM_UPS = 3
+DEFAULT = "aracne-ap"
+RULES = {DEFAULT: Rule(), "gpu-aracne": Rule(p_value=1e-8)}
+TARGET_MS = {DEFAULT: 10, "gpu-aracne": 19}  # for MI and DPI, on an H100
 
 
 def main():
@@ -26,47 +29,61 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=21)
-    parser.add_argument(
-        "--target-ms", type=float, default=19, help="for MI and DPI; the default is an H100's"
-    )
+    parser.add_argument("--estimators", nargs="+", choices=RULES, default=list(RULES))
+    parser.add_argument("--target-ms", type=float, help="for MI and DPI; the defaults are an H100's")
     args = parser.parse_args()
 
     (engine,) = open_engines(parse_device(args.device), print)
-    data = clnet.read_matrix(args.cohort / "expr.tsv")
-    regulators = clnet.GeneList((args.cohort / "regulators.txt").read_text().split())
-    genes = prepare(data, regulators, False, clnet.Context(0, Reporter()))
+    data, genes = load(args.cohort)
     print(f"{engine.device.name}; host {hardware()}\n{data}, {genes.regulators:,} regulators")
 
     met = True
-    everyone = np.ones(len(data.samples), np.intp)
-    for estimator, rule in (("aracne-ap", Rule()), ("gpu-aracne", Rule(p_value=1e-8))):
-
-        def make_backend(order, count, estimator=estimator):
-            return OpenCLBackend(engine, order, count, estimator)
-
-        backend = make_backend(genes.order, genes.regulators)
-        null = NullSampler(len(everyone), make_backend).null_for(everyone)
-        passes = [one_pass(backend, everyone, rule, null) for _ in range(WARM_UPS + args.repeats)][WARM_UPS:]
+    for estimator in args.estimators:
+        passes, edges = time_passes(engine, genes, estimator, args.repeats)
         stages = ", ".join(f"{name} {median(each[name] for each in passes):.2f}" for name in passes[0])
-        edges = sum(int(block.sum()) for _, block in backend.tiles("votes")) / (WARM_UPS + args.repeats)
-        print(f"{estimator}, {rule}: {edges:,.0f} edges; median ms: {stages}")
+        print(f"{estimator}, {RULES[estimator]}: {edges:,.0f} edges; median ms: {stages}")
         both = [each["MI"] + each["DPI"] for each in passes]
         label = f"  MI and DPI (from {min(both):.2f} to {max(both):.2f}), median"
-        met &= meets(label, median(both), " ms", most=args.target_ms)
+        met &= meets(label, median(both), " ms", most=args.target_ms or TARGET_MS[estimator])
     sys.exit(not met)
 
 
-def one_pass(backend, copies, rule, null):
-    """Every call waits for the device, so a host clock includes the launches."""
-    times = [perf_counter()]
+def load(cohort):
+    data = clnet.read_matrix(cohort / "expr.tsv")
+    regulators = clnet.GeneList((cohort / "regulators.txt").read_text().split())
+    return data, prepare(data, regulators, False, clnet.Context(0, Reporter()))
+
+
+def time_passes(engine, genes, estimator, repeats):
+    """Each pass's milliseconds by stage, and the edges that a pass keeps."""
+
+    def make_backend(order, count):
+        return OpenCLBackend(engine, order, count, estimator)
+
+    everyone = np.ones(genes.order.shape[1], np.intp)
+    backend, wait = make_backend(genes.order, genes.regulators), waiter(engine)
+    null = NullSampler(len(everyone), make_backend).null_for(everyone)
+    passes = [one_pass(backend, everyone, RULES[estimator], null, wait) for _ in range(WARM_UPS + repeats)]
+    edges = sum(int(block.sum()) for _, block in backend.tiles("votes")) / len(passes)
+    return passes[WARM_UPS:], edges
+
+
+def one_pass(backend, copies, rule, null, wait):
+    """On the host's clock, so with the launches."""
+
+    def now():
+        wait()
+        return perf_counter()
+
+    times = [now()]
     backend.rank(copies)
-    times.append(perf_counter())
+    times.append(now())
     backend.estimate()
-    times.append(perf_counter())
+    times.append(now())
     threshold = rule.threshold(backend, lambda: null)
-    times.append(perf_counter())
+    times.append(now())
     backend.vote(threshold, 1 << TOLERANCE_BITS)
-    times.append(perf_counter())
+    times.append(now())
     return dict(zip(("ranks", "MI", "threshold", "DPI"), 1000 * np.diff(times), strict=True))
 
 

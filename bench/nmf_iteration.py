@@ -8,7 +8,6 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -18,10 +17,13 @@ from clnet.engine.selection import open_engines, parse_device
 from clnet_nmf.backend import FLOOR, Model
 from clnet_nmf.numpy_backend import NumpyBackend
 from clnet_nmf.opencl_backend import OpenCLBackend
-from harness import hardware, meets, timed
+from harness import clock, hardware, meets, timed
 
 STRETCH = 10  # iterations, then the floor and the stop test, as in a default run
 TARGET_RANK = 10
+TORCH_TARGETS, OTHER_TORCH_TARGET = {(54675, 1973): 6}, 4
+AGREEMENT = 1e-4
+OPTIONS = "-k", TARGET_RANK, "-i", 500, "--stop", "limit"
 
 
 def main():
@@ -29,6 +31,7 @@ def main():
     parser.add_argument("--device", default="0")
     parser.add_argument("--shapes", nargs="+", default=["54675x1973", "22283x5896"], metavar="GENESxSAMPLES")
     parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--targets-only", action="store_true", help="leave out the figures that have none")
     args = parser.parse_args()
 
     (engine,) = open_engines(parse_device(args.device), print)
@@ -39,8 +42,12 @@ def main():
     for shape in args.shapes:
         v = simulate(*map(int, shape.split("x")))
         print(f"\n{shape}")
-        met &= (on_cpu if engine.device.kind == "cpu" else on_gpu)(engine, v, args.repeats)
-        whole_command(v, args.device)
+        if engine.device.kind == "cpu":
+            met &= on_cpu(engine, v, args.repeats)
+        else:
+            met &= on_gpu(engine, v, args.repeats, args.targets_only)
+        if not args.targets_only:
+            whole_command(v, args.device)
     sys.exit(not met)
 
 
@@ -54,14 +61,8 @@ def start(v, rank):
     return [1 - np.random.default_rng(side).random((side, rank), np.float32) for side in v.shape]
 
 
-def clock(work, repeats):
-    """After one call to warm up."""
-    times = []
-    for _ in range(1 + repeats):
-        begin = perf_counter()
-        work()
-        times.append(1000 * (perf_counter() - begin))
-    return median(times[1:])
+def milliseconds(work, repeats):
+    return 1000 * clock(work, repeats)
 
 
 def time_clnet(backend, v, rank, repeats):
@@ -74,14 +75,14 @@ def time_clnet(backend, v, rank, repeats):
 
     stretch()
     h = batch.factors()[1][0].T.copy()
-    return clock(stretch, repeats) / STRETCH, h
+    return milliseconds(stretch, repeats) / STRETCH, h
 
 
 def time_torch(v, rank, repeats, guarded):
     """In place, in one scratch matrix. Without the guard a zero in WH gives NaN, but it saves two passes."""
     import torch
 
-    w, h = (torch.from_numpy(factor).cuda() for factor in start(v, rank))
+    w, h = (torch.from_numpy(factor).to(v.device) for factor in start(v, rank))
     h, scratch = h.T.contiguous(), torch.empty_like(v)
 
     def quotient():
@@ -96,18 +97,18 @@ def time_torch(v, rank, repeats, guarded):
         h.clamp_(min=FLOOR).argmax(0).cpu()
 
     stretch()
-    first = h.cpu().numpy()
-    return clock(stretch, repeats) / STRETCH, first
+    first = h.cpu().numpy().copy()
+    return milliseconds(stretch, repeats) / STRETCH, first
 
 
-def on_gpu(engine, v, repeats):
+def on_gpu(engine, v, repeats, targets_only):
     import torch
 
     held = torch.from_numpy(v).cuda()
-    read = clock(lambda: torch.stack([held.sum() for _ in range(20)]).cpu(), repeats) / 20
+    read = milliseconds(lambda: torch.stack([held.sum() for _ in range(20)]).cpu(), repeats) / 20
     print(f"One read of V: {read:.3f} (PyTorch {torch.__version__})")
     met, backend = True, OpenCLBackend(engine, v, Model(), [100], 1)
-    for rank in (2, TARGET_RANK, 50, 100):
+    for rank in (TARGET_RANK,) if targets_only else (2, TARGET_RANK, 50, 100):
         ours, h = time_clnet(backend, v, rank, repeats)
         (theirs, expected), (bare, _) = (
             time_torch(held, rank, repeats, guarded) for guarded in (True, False)
@@ -118,13 +119,17 @@ def on_gpu(engine, v, repeats):
         )
         met &= agrees(h, expected)
         if rank == TARGET_RANK:
-            met &= meets("  Ratio to PyTorch", theirs / ours, least=4)
+            met &= meets(
+                "  Ratio to PyTorch", theirs / ours, least=TORCH_TARGETS.get(v.shape, OTHER_TORCH_TARGET)
+            )
             uncapped = h
+    if targets_only:
+        return met
 
     capped = OpenCLBackend(Engine(engine.device, v.nbytes / 4e6), v, Model(), [TARGET_RANK], 1)
     ours, h = time_clnet(capped, v, TARGET_RANK, repeats)
     pinned = torch.from_numpy(v).pin_memory()
-    copy = clock(lambda: held.copy_(pinned)[0, 0].cpu(), repeats)
+    copy = milliseconds(lambda: held.copy_(pinned)[0, 0].cpu(), repeats)
     share = capped.blocks.streamed / capped.blocks.long
     print(
         f"k = {TARGET_RANK} in a quarter of V's size, {share:.0%} streamed: {ours:.2f}; "
@@ -163,17 +168,19 @@ def on_cpu(engine, v, repeats):
     return met
 
 
+def difference(h, expected):
+    return abs(h - expected).max() / expected.max()
+
+
 def agrees(h, expected):
-    return meets(
-        "  Largest difference in H, of its largest entry", abs(h - expected).max() / expected.max(), most=1e-4
-    )
+    return meets("  Largest difference in H, of its largest entry", difference(h, expected), most=AGREEMENT)
 
 
 def whole_command(v, device):
     with tempfile.TemporaryDirectory() as scratch:
         np.save(file := Path(scratch, "v.npy"), v)
-        options = "-k", TARGET_RANK, "-i", 500, "--stop", "limit", "--device", device
-        seconds, peak = timed([sys.executable, "-m", "clnet", "run", "nmf", file, *options], folder=scratch)
+        command = sys.executable, "-m", "clnet", "run", "nmf", file, *OPTIONS, "--device", device
+        seconds, peak = timed(command, folder=scratch)
     print(f"The whole command, from .npy, 500 iterations: {seconds:.1f} s, {peak / 1e9:.1f} GB")
 
 
