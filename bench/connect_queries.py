@@ -22,6 +22,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--targets-only", action="store_true", help="leave out the whole commands")
     args = parser.parse_args()
     cases = {
         "1 query, 100,000 draws": (1, [QUERY_GENES], False, "monte-carlo", 0.3),
@@ -42,18 +43,20 @@ def main():
             share = np.mean(result["connections"]["pvalue"] < 0.05)
             if not 0.03 < share < 0.07:
                 sys.exit(f"{share:.1%} of the p-values of random queries are below 0.05.")
-            flags = [
-                part for name, value in options.items() for part in (f"--{name.replace('_', '-')}", value)
-            ]
-            command = sys.executable, "-m", "clnet", "run", "connect", reference, *flags
-            whole = timed([*command, "-o", Path(scratch, "result"), "--force"])[0]
-
             print(f"\n{records[-1]['device']['name']}; host {hardware()}", stages(records[-1]), sep="\n")
             spent = [sum(record["seconds"].values()) for record in records[1:]]
             loading = [sum(record["seconds"][stage] for stage in LOADING) for record in records[1:]]
-            print(f"clnet.run: {median(spent):.2f} s. The whole command: {whole:.2f} s")
+            print(f"clnet.run: {median(spent):.2f} s")
+            if not args.targets_only:
+                print(f"The whole command: {whole_command(reference, options, scratch):.2f} s")
             met.append(meets(f"{label}, once loaded", median(np.subtract(spent, loading)), " s", most=target))
     sys.exit(not all(met))
+
+
+def whole_command(reference, options, scratch):
+    flags = [part for name, value in options.items() for part in (f"--{name.replace('_', '-')}", value)]
+    command = sys.executable, "-m", "clnet", "run", "connect", reference, *flags
+    return timed([*command, "-o", Path(scratch, "result"), "--force"])[0]
 
 
 if __name__ == "__main__":

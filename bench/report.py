@@ -10,6 +10,7 @@ from statistics import median
 from harness import fresh_caches, hardware, meets, timed
 
 CLNET = sys.executable, "-m", "clnet"
+NAMES = "aracne", "activity", "cmi", "connect", "nmf", "programs"
 
 
 def cases(cohort, scratch):
@@ -28,25 +29,31 @@ def cases(cohort, scratch):
     }
 
 
-def measure(name, command, output, repeats, cores):
-    seconds = {"--no-report": [], "--report": []}
-    for _ in range(1 + repeats):  # in turns, so that a host's drift falls on both alike
-        for flag, times in seconds.items():
-            caches = fresh_caches(output.with_name(name + flag))
-            times.append(timed([*command, "-o", output, "--force", flag], cores, **caches)[0])
+def measure(name, command, output, args):
+    def run(flag):
+        caches = fresh_caches(output.with_name("caches" if args.targets_only else name + flag))
+        return timed([*command, "-o", output, "--force", flag], args.cores, **caches)[0]
+
+    flags = "--no-report", "--report"
+    cold = {flag: run(flag) for flag in flags[args.targets_only :]}
+    # In turns, so that a host's drift falls on both alike.
+    rounds = [[run(flag) for flag in flags] for _ in range(args.repeats)]
     record = json.loads((output / "run.json").read_text())
     sizes = {name: (output / name).stat().st_size / 1e6 for name in record["report_files"]}
     if 'class="failure"' in (output / "report.html").read_text():
         sys.exit(f"A part of the page of {name} failed.")
-    rebuilt = timed([*CLNET, "report", output], cores, **caches)[0]
 
     print(f"\n{name} on {record['device']['name']}: {record['summary'][0]}")
-    for flag, (cold, *warm) in seconds.items():
-        print(f"{flag}: {median(warm):.2f} s, from {min(warm):.2f} to {max(warm):.2f}; cold, {cold:.2f} s")
-    print(f"After the tables: {record['seconds']['report']:.2f} s. clnet report: {rebuilt:.2f} s.")
+    for flag, warm in zip(flags, zip(*rounds, strict=True), strict=True):
+        print(f"{flag}: {median(warm):.2f} s, from {min(warm):.2f} to {max(warm):.2f}")
+    print(f"After the tables: {record['seconds']['report']:.2f} s")
+    if not args.targets_only:
+        print("Cold:", ", ".join(f"{flag} {seconds:.2f} s" for flag, seconds in cold.items()))
+        caches = fresh_caches(output.with_name(name + "--report"))
+        print(f"clnet report: {timed([*CLNET, 'report', output], args.cores, **caches)[0]:.2f} s")
     page = sizes.pop("report.html")
     print(f"{len(sizes)} files of figures: {sum(sizes.values()):.2f} MB")
-    added = median([drawn - bare for bare, drawn in zip(*seconds.values(), strict=True)][1:])
+    added = median(drawn - bare for bare, drawn in rounds)
     return all([meets("The page", page, " MB", most=10), meets("Added, median", added, " s", most=2)])
 
 
@@ -56,15 +63,19 @@ def main():
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cores", type=int, help="use only so many")
-    parser.add_argument("--only-aracne", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--targets-only", action="store_true", help="leave out cold times and clnet report")
     args = parser.parse_args()
 
     print(hardware())
     verdicts = []
     with tempfile.TemporaryDirectory() as scratch:
-        for name, options in list(cases(args.cohort, Path(scratch)).items())[: args.only_aracne or None]:
+        for name, options in cases(args.cohort, Path(scratch)).items():
             command = [*CLNET, "run", name, args.cohort / "expr.tsv", *options, "--device", args.device]
-            verdicts.append(measure(name, command, Path(scratch, name), args.repeats, args.cores))
+            if name in args.only:
+                verdicts.append(measure(name, command, Path(scratch, name), args))
+            elif name == "aracne" and {"activity", "cmi"} & set(args.only):  # they read its network
+                timed([*command, "-o", Path(scratch, name)], **fresh_caches(Path(scratch, "caches")))
     sys.exit(not all(verdicts))
 
 

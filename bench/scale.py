@@ -29,8 +29,9 @@ class Run(NamedTuple):
 
 
 class Bench:
-    def __init__(self, cohort, device, scratch):
+    def __init__(self, cohort, device, scratch, resamples):
         self.cohort, self.device, self.scratch, self.output = cohort, device, scratch, scratch / "result"
+        self.fewer = ("--resamples", resamples) if resamples else ()
 
     def run(self, label, command):
         seconds, host = timed(command)
@@ -48,7 +49,7 @@ class Bench:
         return Run(seconds, resample, host, device, tables)
 
     def on_cohort(self, label, *options):
-        return self.run(label, clnet_command(self.cohort, self.output, self.device, *options))
+        return self.run(label, clnet_command(self.cohort, self.output, self.device, *self.fewer, *options))
 
     def on_file(self, label, file, *options):
         return self.run(label, self.command(file, *options))
@@ -65,7 +66,7 @@ class Bench:
         np.save(file, np.hstack(list(ops.thread_map(block, ops.slices(samples, BLOCK), most=16))))
         regulators.write_text("".join(f"{row}\n" for row in range(1000)))
         label = f"{genes:,} genes, 1,000 regulators, {samples:,} samples"
-        return self.on_file(label, file, "-r", regulators, *options)
+        return self.on_file(label, file, "-r", regulators, *(options or self.fewer))
 
 
 def all_genes(bench):
@@ -114,12 +115,15 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("--device", default="0")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--resamples", type=int, help="for the cap and the growth; the default is clnet's")
     args = parser.parse_args()
 
     print(f"Host {hardware()}. The targets are an H100's.")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.cohort, args.device, Path(scratch))
-        for count in (550, 5000, 33_000):  # so that no timed run compiles
+        bench = Bench(args.cohort, args.device, Path(scratch), args.resamples)
+        for count in (
+            (550, 5000, 33_000) if {"samples", "cells"} & set(args.cases) else (550,)
+        ):  # so that no timed run compiles
             np.save(warm_up := bench.scratch / "warm.npy", simulate(30, count))
             timed(bench.command(warm_up, "--resampling", "none"))
         met = [CASES[name](bench) for name in args.cases]
