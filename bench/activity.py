@@ -12,62 +12,92 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
-from harness import fresh_caches, hardware, meets, stages, timed
+import clnet
+from harness import fresh_caches, hardware, meets, stages, timed, write_input
 
+SIZES = {"regulators": 1500, "cells": 10_000, "genes": 15_000, "targets": 200}
+TARGET, AGREEMENT = 3, 1e-3
+FEW, TYPES, BLOCK = 20, 12, 250
 PEER = """
-import time, anndata, decoupler, pandas
-data, net = anndata.read_h5ad("scaled.h5ad"), pandas.read_csv("net.tsv", sep="\\t")
-decoupler.mt.viper(data[:20].copy(), net, tmin=25, pleiotropy=False)
-start = time.perf_counter()
-decoupler.mt.viper(data, net, tmin=25, pleiotropy=False)
-open("peer.seconds", "w").write(str(time.perf_counter() - start))
-data.obsm["score_viper"].T.to_csv("peer.tsv", sep="\\t", float_format="%.6g")
+import sys, time, anndata, decoupler, numpy, pandas
+few, cells = map(int, sys.argv[1:])
+values, net = numpy.load("scaled.npy", mmap_mode="r"), pandas.read_csv("net.tsv", sep="\\t")
+genes = pandas.DataFrame(index=open("genes.txt").read().split())
+for count in (few, few, cells):
+    data = anndata.AnnData(numpy.array(values[:count]), var=genes)
+    start = time.perf_counter()
+    decoupler.mt.viper(data, net, tmin=25, pleiotropy=False)
+    print(time.perf_counter() - start, file=open("peer.seconds", "a"), flush=True)
+data.obsm["score_viper"].T.to_pickle("peer.pickle")
 """
 
 
 def simulate(folder, regulators, cells, genes, targets):
-    import anndata
-    from scipy.sparse import csr_matrix
-
+    """Writes scaled.h5ad and net.tsv. Returns the counts, the scaled values and the network."""
     random = np.random.default_rng(0)
     names = np.array([f"G{number:05}" for number in range(genes)])
-    rates = np.exp(random.normal(-2, 1.3, genes) + random.normal(0, 0.6, (12, genes))).astype(np.float32)
-    counts = np.stack(
-        [random.poisson(rates[cell % 12] * random.lognormal(0, 0.3)) for cell in range(cells)],
-        dtype=np.float32,
-    )
-    values = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
-    values = (values - values.mean(axis=0)) / values.std(axis=0).clip(1e-6)
-    labels = [pd.DataFrame(index=each) for each in ([f"cell{number}" for number in range(cells)], names)]
-    anndata.settings.allow_write_nullable_strings = True  # pandas 3 has no others
-    for name, matrix in (("counts", csr_matrix(counts)), ("scaled", values)):
-        anndata.AnnData(matrix, *labels).write_h5ad(folder / f"{name}.h5ad")
+    rates = np.exp(random.normal(-2, 1.3, genes) + random.normal(0, 0.6, (TYPES, genes)))
+
+    def draw(run):
+        own, types = np.random.default_rng(run.start + 1), np.arange(run.start, run.stop) % TYPES
+        counts[run] = own.poisson(rates[types] * own.lognormal(0, 0.3, (len(types), 1)))
+        values[run] = np.log1p(counts[run] / counts[run].sum(axis=1, keepdims=True) * 1e4)
+
+    counts, values = np.empty((2, cells, genes), np.float32)
+    list(clnet.ops.thread_map(draw, clnet.ops.slices(cells, BLOCK)))
+    values -= values.mean(axis=0)
+    values /= values.std(axis=0).clip(1e-6)
+    write_cells(folder / "scaled.h5ad", values.T, names)
+    (folder / "genes.txt").write_text("\n".join(names))
 
     chosen = np.concatenate([random.choice(genes, targets, replace=False) for _ in range(regulators)])
     chosen[:genes] = random.permutation(genes)
     net = pd.DataFrame({"source": names[:regulators].repeat(targets), "target": names[chosen]})
-    net.assign(weight=random.choice([1, 1, -1], len(net))).drop_duplicates(["source", "target"]).to_csv(
-        folder / "net.tsv", sep="\t", index=False
-    )
+    net = net.assign(weight=random.choice([1, 1, -1], len(net))).drop_duplicates(["source", "target"])
+    net.to_csv(folder / "net.tsv", sep="\t", index=False)
+    return counts, values, net
+
+
+def write_cells(file, values, genes):
+    data = clnet.Matrix(values, list(genes), [f"cell{number}" for number in range(values.shape[1])])
+    write_input(data, file)
+
+
+def time_peer(folder, values, cells):
+    """decoupler's seconds for all the values, its peak memory, and its scores of the first `cells`.
+
+    Only what a call takes beyond one on a few cells is scaled, so that its fixed cost counts once.
+    """
+    np.save(folder / "scaled.npy", values[:cells])
+    _, memory = timed([sys.executable, "-c", PEER, FEW, cells], folder=folder)
+    _, few, more = map(float, (folder / "peer.seconds").read_text().split())
+    seconds = few + (more - few) * (len(values) - FEW) / (cells - FEW)
+    return seconds, memory, pd.read_pickle(folder / "peer.pickle")
+
+
+def difference(result, expected):
+    found = pd.read_table(result / "activity.tsv", index_col=0, usecols=range(1 + expected.shape[1]))
+    return np.abs(found.loc[expected.index].to_numpy() - expected.to_numpy()).max()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu-device", default="0", help="the index of the OpenCL device that is the CPU")
     parser.add_argument("--gpu-device")
-    for name, default in (("regulators", 1500), ("cells", 10_000), ("genes", 15_000), ("targets", 200)):
+    for name, default in SIZES.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--peer-cells", type=int, help="time decoupler on so many, and scale that to all")
+    parser.add_argument("--targets-only", action="store_true", help="leave out the run from sparse counts")
     args = parser.parse_args()
     print(f"{hardware()}; {vars(args)}")
 
     with tempfile.TemporaryDirectory() as name:
         folder, caches, met = Path(name), fresh_caches(name), True
-        simulate(folder, args.regulators, args.cells, args.genes, args.targets)
-        _, memory = timed([sys.executable, "-c", PEER], folder=folder)
-        call = float((folder / "peer.seconds").read_text())
-        print(f"decoupler: {call:.1f} s and {memory / 1e9:.1f} GB")
-        expected = pd.read_csv(folder / "peer.tsv", sep="\t", index_col=0)
+        counts, values, _ = simulate(folder, args.regulators, args.cells, args.genes, args.targets)
+        call, memory, expected = time_peer(folder, values, min(args.peer_cells or args.cells, args.cells))
+        print(f"decoupler: {call:.1f} s, and {memory / 1e9:.1f} GB for {expected.shape[1]:,} cells")
 
         def run(label, device, *options):
             command = [sys.executable, "-m", "clnet", "run", "activity", *options, "--regulon", "net.tsv"]
@@ -81,10 +111,12 @@ def main():
         for label, device in devices.items():
             if device is not None:
                 seconds = run(label, device, "scaled.h5ad", "--signature", "none")
-                found = pd.read_csv(folder / "out/activity.tsv", sep="\t", index_col=0)
-                print(f"  largest difference from decoupler: {(found - expected).abs().to_numpy().max():.2g}")
-                met &= meets("  Faster than decoupler", call / seconds, " times", least=3)
-        run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad", "--normalise")
+                met &= meets("  Largest difference", difference(folder / "out", expected), most=AGREEMENT)
+                met &= meets("  Faster than decoupler", call / seconds, " times", least=TARGET)
+        if not args.targets_only:
+            genes = (folder / "genes.txt").read_text().split()
+            write_cells(folder / "counts.h5ad", csc_array(counts.T), genes)
+            run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad", "--normalise")
     sys.exit(not met)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 FACTORS = 40
+LARGE, SMALL = (20000, 550, 1788), (4000, 550, 300)  # genes, samples and regulators
 
 
 def simulate(genes, samples, draws=None):
@@ -25,20 +26,23 @@ def simulate(genes, samples, draws=None):
     return np.logaddexp(0, values).astype(np.float32)
 
 
+def write(folder, genes, samples, regulators):
+    folder.mkdir(parents=True, exist_ok=True)
+    names, form = [f"G{number:05}" for number in range(genes)], "%s" + "\t%.5f" * samples + "\n"
+    with (folder / "expr.tsv").open("w") as file:
+        print("gene", *(f"S{number}" for number in range(samples)), sep="\t", file=file)
+        for name, row in zip(names, simulate(genes, samples), strict=True):
+            file.write(form % (name, *row.tolist()))
+    (folder / "regulators.txt").write_text("\n".join(names[:regulators]) + "\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    for name, default in (("genes", 20000), ("samples", 550), ("regulators", 1788)):
+    for name, default in zip(("genes", "samples", "regulators"), LARGE, strict=True):
         parser.add_argument(name, type=int, nargs="?", default=default)
     args = parser.parse_args()
-
-    args.folder.mkdir(parents=True, exist_ok=True)
-    names = [f"G{number:05}" for number in range(args.genes)]
-    with (args.folder / "expr.tsv").open("w") as file:
-        print("gene", *(f"S{number}" for number in range(args.samples)), sep="\t", file=file)
-        for name, row in zip(names, simulate(args.genes, args.samples), strict=True):
-            print(name, "\t".join(map("{:.5f}".format, row.tolist())), sep="\t", file=file)
-    (args.folder / "regulators.txt").write_text("\n".join(names[: args.regulators]) + "\n")
+    write(args.folder, args.genes, args.samples, args.regulators)
 
 
 if __name__ == "__main__":

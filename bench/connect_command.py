@@ -19,7 +19,6 @@ from references import (
     CMAP_GENES,
     CMAP_SETS,
     QUERY_GENES,
-    cmap_profiles,
     gene_names,
     signed_ranks,
     write_cmap,
@@ -28,11 +27,11 @@ from references import (
 )
 
 CORES, DRAWS, TIMED_SETS = 2, 100_000, 5
+AGREEMENT = 0.01
 
 
-def monte_carlo(queries):
+def monte_carlo(queries, sets, values):
     """The p-value of a few sets, and the median seconds that one took."""
-    sets, values = cmap_profiles()
     query, random, seconds, pvalues = pd.read_table(queries), np.random.default_rng(0), [], []
     rows = pd.Index(gene_names(CMAP_GENES)).get_indexer(query["gene"])
     for number in range(TIMED_SETS):
@@ -47,6 +46,11 @@ def monte_carlo(queries):
     return np.array(pvalues), median(seconds)
 
 
+def difference(result, pvalues):
+    found = pd.read_table(result / "connections.tsv", index_col="set")["pvalue"]
+    return np.abs(found[[f"drug{number}" for number in range(TIMED_SETS)]].to_numpy() - pvalues).max()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", nargs="+", default=["0", "numpy"], help="the CPU's index, and numpy")
@@ -55,9 +59,8 @@ def main():
     met = []
     with tempfile.TemporaryDirectory() as scratch:
         queries = write_queries(Path(scratch, "query.tsv"), CMAP_GENES, 1, [QUERY_GENES])
-        write_cmap(Path(scratch, "cmap.gctx"))
+        pvalues, per_set = monte_carlo(queries, *write_cmap(Path(scratch, "cmap.gctx")))
         write_sscmap(Path(scratch, "reffiles"))
-        pvalues, per_set = monte_carlo(queries)
         rival, output = per_set * CMAP_SETS, Path(scratch, "result")
         print(f"{hardware()}\nNumPy Monte Carlo: {per_set:.3f} s a set, so {rival:.0f} s")
         for reference, grouping in (("cmap.gctx", "treatment"), ("reffiles", "drug")):
@@ -66,8 +69,7 @@ def main():
                 command = sys.executable, "-m", "clnet", "run", "connect", Path(scratch, reference), *options
                 caches = fresh_caches(Path(scratch, f"caches-{reference}-{device}"))
                 cold, *warm = (timed(command, CORES, **caches)[0] for _ in range(1 + args.repeats))
-                found = pd.read_table(output / "connections.tsv", index_col="set")["pvalue"]
-                if np.abs(found[[f"drug{number}" for number in range(TIMED_SETS)]] - pvalues).max() > 0.01:
+                if not difference(output, pvalues) <= AGREEMENT:
                     sys.exit("The p-values are not the Monte Carlo's.")
                 record = json.loads((output / "run.json").read_text())
                 print(f"\n{reference} on {record['device']['name']}", stages(record), sep="\n")

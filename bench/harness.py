@@ -71,6 +71,13 @@ def fresh_caches(folder):
     return {name: f"{folder}/{name}" for name in names}
 
 
+def write_input(matrix, file):
+    """In the format that the file's name gives."""
+    from clnet.io.writing import destination, write_matrix
+
+    write_matrix(matrix, destination(file, None, Path("simulated"), False), None, None)
+
+
 def stages(record):
     return "Seconds by stage: " + ", ".join(
         f"{name} {value:.2f}" for name, value in record["seconds"].items()

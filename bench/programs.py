@@ -14,36 +14,34 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-import sklearn
 from scipy.sparse import csc_array, hstack
-from sklearn.decomposition import non_negative_factorization
 
 import clnet
 from clnet.context import Reporter
-from clnet.io.writing import destination, write_matrix
 from clnet_nmf.preparation import LeftOut
 from clnet_nmf.programs.selection import select
 from clnet_nmf.starts import half_normal_start
-from harness import hardware, meets, stages, timed
+from harness import hardware, meets, stages, timed, write_input
 
 RANK, TYPES, CHOSEN = 20, 14, 2000
+CELLS, GENES, RUNS, TARGET = 50_000, 10_000, 100, 30
 ROUNDING = 1e-6  # of a float32 objective
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="0")
-    parser.add_argument("--cells", type=int, default=50_000)
-    parser.add_argument("--genes", type=int, default=10_000, help=f"of which {CHOSEN} are chosen")
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--cells", type=int, default=CELLS)
+    parser.add_argument("--genes", type=int, default=GENES, help=f"of which {CHOSEN} are chosen")
+    parser.add_argument("--runs", type=int, default=RUNS)
     parser.add_argument("--peer-runs", type=int, default=3)
-    parser.add_argument("--target-ratio", type=float, default=30, help="the default is an H100's")
+    parser.add_argument("--target-ratio", type=float, default=TARGET, help="the default is an H100's")
     args = parser.parse_args()
 
     data, planted = simulate(args.genes, args.cells)
     with tempfile.TemporaryDirectory() as scratch:
         file, output = Path(scratch, "counts.h5ad"), Path(scratch, "result")
-        write_matrix(data, destination(file, None, Path("simulated"), False), None, None)
+        write_input(data, file)
         options = "-k", RANK, "--runs", args.runs, "--device", args.device, "-o", output
         seconds, peak = timed([sys.executable, "-m", "clnet", "run", "programs", file, *options])
         record = json.loads((output / "run.json").read_text())
@@ -55,9 +53,7 @@ def main():
     )
     print(f"The planted usages are matched with correlations from {matches.min():.3f} to {matches.max():.3f}")
 
-    context = clnet.Context(0, Reporter())
-    warnings.simplefilter("ignore", clnet.ClnetWarning)
-    v = select(data, CHOSEN, False, "float32", LeftOut("simulated", context), context).v
+    v = chosen(data)
     print(
         f"{data.sparse.nnz:,} stored counts; "
         f"{v.values.nnz / np.prod(v.values.shape):.1%} of the chosen genes' cells"
@@ -67,8 +63,7 @@ def main():
     print(
         f"Its restarts: {spent.round(1)} s, {iterations} iterations; clnet's {ours['iterations'].to_numpy()}"
     )
-    # A few restarts may be longer than most, so this takes the lower of two estimates.
-    total = min(spent.mean() * args.runs, spent.sum() / iterations.sum() * runs["iterations"].sum())
+    total = all_restarts(spent, iterations, runs)
     fast = meets(
         f"{args.runs} restarts would take {total:,.0f} s; ratio", total / seconds, least=args.target_ratio
     )
@@ -99,8 +94,23 @@ def simulate(genes, cells):
     return clnet.Matrix(counts, [f"G{n}" for n in range(genes)], [f"C{n}" for n in range(cells)]), usage
 
 
+def chosen(data):
+    """The matrix that the command factorises."""
+    context = clnet.Context(0, Reporter())
+    with warnings.catch_warnings(action="ignore", category=clnet.ClnetWarning):
+        return select(data, CHOSEN, False, "float32", LeftOut("simulated", context), context).v
+
+
+def all_restarts(spent, iterations, runs):
+    """The peer's seconds for all `runs`: the lower of two estimates, since a few may be longer than most."""
+    return min(spent.mean() * len(runs), spent.sum() / iterations.sum() * runs["iterations"].sum())
+
+
 def peer(v, runs):
     """Seconds, iterations and the objective in float64, for each restart."""
+    import sklearn
+    from sklearn.decomposition import non_negative_factorization
+
     start = partial(half_normal_start, 0, v.values.shape, v.mean)
 
     def solve(cells, run, iterations):

@@ -3,6 +3,8 @@
 import h5py
 import numpy as np
 
+from clnet import ops
+
 CMAP_GENES, CMAP_PROFILES, CMAP_SETS, QUERY_GENES = 22_283, 6100, 3738, 189
 LINCS_GENES, LINCS_PROFILES = 12_328, 120_000
 
@@ -22,21 +24,22 @@ def write_gctx(path, genes, profiles, blocks, **annotations):
             file[f"0/META/COL/{title}"] = np.array(cells, "S")
 
 
-def cmap_profiles():
+def cmap_profiles(count=CMAP_SETS):
     """The set of each profile, and the profiles. Replicates lie apart, and share half their variance."""
     random = np.random.default_rng(0)
-    repeated = random.integers(CMAP_SETS // 3, size=CMAP_PROFILES - CMAP_SETS)
-    sets = random.permutation(np.concatenate([np.arange(CMAP_SETS), repeated]))
-    values = random.standard_normal((CMAP_SETS, CMAP_GENES), np.float32)[sets]
+    repeated = random.integers(count // 3, size=count * (CMAP_PROFILES - CMAP_SETS) // CMAP_SETS)
+    sets = random.permutation(np.concatenate([np.arange(count), repeated]))
+    values = random.standard_normal((count, CMAP_GENES), np.float32)[sets]
     values += random.standard_normal(values.shape, np.float32)
     return sets, values
 
 
-def write_cmap(path):
-    """Of the size of Connectivity Map build 02. Its annotation `treatment` makes the sets."""
-    sets, values = cmap_profiles()
+def write_cmap(path, count=CMAP_SETS):
+    """By default of the size of Connectivity Map build 02. Its annotation `treatment` makes the sets."""
+    sets, values = cmap_profiles(count)
     names = [f"profile{number}" for number in range(len(sets))]
     write_gctx(path, CMAP_GENES, names, [values], treatment=[f"drug{number}" for number in sets])
+    return sets, values
 
 
 def signed_ranks(profile):
@@ -55,12 +58,13 @@ def write_sscmap(folder):
 
 def write_lincs(path, profiles=LINCS_PROFILES):
     """Of the size of LINCS phase II at level 5, with ids as long as its own."""
-    random = np.random.default_rng(0)
+
+    def block(run):
+        shape = run.stop - run.start, LINCS_GENES
+        return np.random.default_rng(run.start).standard_normal(shape, np.float32)
+
     names = [f"REP.A{number % 28:03}_MCF7_24H:{number:06}" for number in range(profiles)]
-    sizes = np.diff([*range(0, profiles, 2000), profiles])
-    write_gctx(
-        path, LINCS_GENES, names, (random.standard_normal((size, LINCS_GENES), np.float32) for size in sizes)
-    )
+    write_gctx(path, LINCS_GENES, names, ops.thread_map(block, ops.slices(profiles, 2000)))
 
 
 def write_queries(path, genes, count, sizes, ordered=False):
