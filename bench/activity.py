@@ -43,6 +43,7 @@ def simulate(folder, regulators, cells, genes, targets):
     def draw(run):
         own, types = np.random.default_rng(run.start + 1), np.arange(run.start, run.stop) % TYPES
         counts[run] = own.poisson(rates[types] * own.lognormal(0, 0.3, (len(types), 1)))
+        counts[run] += np.arange(genes) % cells == np.arange(run.start, run.stop)[:, None]  # none is constant
         values[run] = np.log1p(counts[run] / counts[run].sum(axis=1, keepdims=True) * 1e4)
 
     counts, values = np.empty((2, cells, genes), np.float32)

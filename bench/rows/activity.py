@@ -1,0 +1,58 @@
+"""Regulator activity in simulated cells, beside decoupler's viper, which is timed on a tenth of them.
+
+The sums take two integer multiply-adds for each edge and cell, one for each of aREA's scores. They are
+counted as if of 32 bits, though the sums have 64. Every rank, of 4 bytes, is read once.
+"""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+
+import activity
+import clnet
+from clnet_activity.backend import WEIGHT_BITS, Weights
+from clnet_activity.opencl_backend import OpenCLBackend
+from rows.figures import BYTES, INTEGERS
+from rows.row import NoPeer, Row
+
+PEER_CELLS, KERNEL_CELLS = 1000, 2000
+
+
+class Activity(Row):
+    name, peer_name = "activity", "decoupler"
+
+    def prepare(self):
+        self.sizes = activity.SIZES | {"cells": self.scaled(activity.SIZES["cells"], 200)}
+        _, self.values, self.net = activity.simulate(self.folder, **self.sizes)
+
+    def command(self):
+        case = "{regulators:,} regulators of {targets} targets, {cells:,} cells, {genes:,} genes"
+        options = "--signature", "none", "--regulon", "net.tsv"
+        self.time_command(case.format(**self.sizes), "scaled.h5ad", *options)
+
+    def kernels(self):
+        ranks = clnet.ops.centred_ranks(self.values[:KERNEL_CELLS].astype(np.float64))
+        genes, net = pd.Index((self.folder / "genes.txt").read_text().split()), self.net
+        starts = np.concatenate([[0], net.groupby("source", sort=False).size().cumsum()])
+        weights = np.outer(net["weight"], [1, 1]) * (2**WEIGHT_BITS // self.sizes["targets"])
+        arrays = (each.astype(np.int32) for each in (starts, genes.get_indexer(net["target"]), weights))
+        backend, furthest = (
+            OpenCLBackend(self.engine, Weights(len(genes), *arrays)),
+            np.abs(ranks).max(axis=1),
+        )
+        self.add_kernel(
+            f"Sums, {len(ranks):,} cells",
+            self.time_kernels(lambda: backend.activity(ranks, furthest)),
+            {INTEGERS: 2 * len(net) * len(ranks), BYTES: ranks.nbytes},
+        )
+
+    def peer(self):
+        if not find_spec("decoupler"):
+            raise NoPeer("it is not installed")
+        cells = self.scaled(PEER_CELLS, 200)
+        theirs, _, expected = activity.time_peer(self.folder, self.values, cells)
+        measure = f"its call alone, scaled from {cells:,} cells; clnet's whole command"
+        self.compare(measure, theirs, self.warm, activity.TARGET)
+        difference = activity.difference(self.result, expected)
+        self.target("Largest difference from its scores", difference, most=activity.AGREEMENT)
