@@ -1,0 +1,122 @@
+"""The benchmarks' table: its kernels' answers, its arithmetic, and what it does with a failure."""
+
+import json
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import python
+
+BENCH = Path(__file__).parents[1] / "bench"
+BEGIN, END = "<!-- table: begin -->", "<!-- table: end -->"
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    return import_module
+
+
+@pytest.fixture
+def ceilings(bench, monkeypatch):
+    module = bench("rows.ceilings")
+    monkeypatch.setattr(module, "STEPS", 32)
+    monkeypatch.setattr(module, "GPU_LANES", 16)
+    monkeypatch.setattr(module, "CHUNK_BYTES", 1 << 12)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("name", "for_cpu", "for_gpu"),
+    [
+        ("popcounts", (8, 64), (1, 32)),
+        ("float_multiply_adds", (16,), (1,)),
+        ("integer_multiply_adds", (16,), (1,)),
+        ("bytes_read", (16, 1 << 13), (4, 1 << 13)),
+    ],
+)
+def test_a_ceiling_is_right_and_fails_if_work_is_left_out(ceilings, engine, name, for_cpu, for_gpu):
+    job = getattr(ceilings, name)(engine, *(for_cpu if engine.device.kind == "cpu" else for_gpu))
+    ceilings.run(engine, job, 3, 1)
+    data, amount, *rest = job.arguments
+    with pytest.raises(ArithmeticError, match=name):
+        ceilings.run(engine, job._replace(arguments=(data, amount // 2, *rest)), 3, 1)
+
+
+def test_the_floor_of_cmi_counts_only_the_octants_that_are_cut(bench):
+    counts, triplet = bench("rows.cmi").counts_of_cmi, np.arange(3)[:, None]
+    independent = np.argsort(np.random.default_rng(0).random((3, 800)))
+    assert counts(independent, triplet) == 4**3 - 10  # all cells, less the known margins
+    assert counts(independent[[0, 0, 0]], triplet) == 4 + 2 * 7 - 6
+
+
+def test_a_command_does_not_inherit_the_peak_memory_of_its_benchmark(bench):
+    held = np.ones(300_000_000, np.uint8)
+    small, large = (
+        bench("harness").timed([sys.executable, "-c", f"b'x' * {size}"])[1] for size in (1, 10**8)
+    )
+    assert small < 10**8 < large < held.nbytes
+
+
+def stored(file, device="card", **rows):
+    empty = {"kernels": [], "targets": [], "failures": [], "finished": True}
+    facts = {"host": "host", "device": device, "scale": 1}
+    file.write_text(json.dumps({name: facts | empty | row for name, row in rows.items()}))
+    return file
+
+
+def table(*arguments):
+    return python(BENCH / "table.py", *arguments)
+
+
+def test_runs_are_merged_and_written_between_the_markers(tmp_path):
+    kernel = {"name": "Sweep", "seconds": 0.016, "work": {"popcounts": 8e9, "bytes read": 4e9}}
+    peer = {"name": "Rival", "measure": "a step", "theirs": 30, "ours": 0.02}
+    first = stored(
+        tmp_path / "first.json",
+        ceilings={"rates": {"popcounts": 4e12, "bytes read": 1e12}},
+        nmf={"failures": ["It broke."]},
+        aracne={"peer": {"name": "ARACNe3", "not run": "it is absent"}},
+    )
+    second = stored(tmp_path / "second.json", nmf={"kernels": [kernel], "peer": peer})
+    (page := tmp_path / "page.md").write_text(f"Before\n{BEGIN}\nStale\n{END}\nAfter\n")
+    run = table("--from-json", first, second, "--write", page)
+    assert run.returncode == 0, run.stderr
+    assert page.read_text() == f"Before\n{BEGIN}\n\n{run.stdout}\n{END}\nAfter\n"
+    assert "| Sweep | 4.00 \N{MULTIPLICATION SIGN} 10⁹ bytes read | 4.00 ms | 16.0 ms | 25% |" in run.stdout
+    assert "| Rival | a step | 30.0 s | 20.0 ms | 1,500 |" in run.stdout
+    assert "| ARACNe3 | not run: it is absent |" in run.stdout
+
+
+MISSED = {"label": "Time", "value": 7, "unit": " s", "least": None, "most": 6, "met": False}
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [({"targets": [MISSED]}, "7.00 s, **a miss** | at most 6 s"), ({"finished": False}, "It was cut off.")],
+)
+def test_a_miss_or_a_gap_is_shown_and_fails(tmp_path, row, words):
+    run = table("--from-json", stored(tmp_path / "run.json", nmf=row))
+    assert (run.returncode, words in run.stdout) == (1, True)
+
+
+def test_runs_on_different_devices_are_not_merged(tmp_path):
+    run = table("--from-json", stored(tmp_path / "a", nmf={}), stored(tmp_path / "b", "other", cmi={}))
+    assert (run.returncode, "differ in device" in run.stderr) == (1, True)
+
+
+def test_a_page_without_markers_is_refused_before_anything_is_measured(tmp_path):
+    (page := tmp_path / "page.md").write_text(f"{END}\n{BEGIN}\n")
+    run = table("--write", page)
+    assert (run.returncode, BEGIN in run.stderr) == (2, True)
+
+
+def test_a_failure_loses_no_later_row_or_step(tmp_path):
+    run = table("--device", 99, "--only", "aracne", "--scale", 0.01, "--json", tmp_path / "run.json")
+    rows = json.loads((tmp_path / "run.json").read_text())
+    assert run.returncode == 1
+    assert [len(row["failures"]) for row in rows.values()] == [1, 2]
+    assert "not run: it needs `--aracne3`" in run.stdout
