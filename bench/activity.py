@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
@@ -47,10 +48,10 @@ def simulate(folder, regulators, cells, genes, targets):
         values[run] = np.log1p(counts[run] / counts[run].sum(axis=1, keepdims=True) * 1e4)
 
     counts, values = np.empty((2, cells, genes), np.float32)
-    list(clnet.ops.thread_map(draw, clnet.ops.slices(cells, BLOCK)))
+    list(clnet.ops.thread_map(draw, clnet.ops.slices(cells, BLOCK), most=16))
     values -= values.mean(axis=0)
     values /= values.std(axis=0).clip(1e-6)
-    write_cells(folder / "scaled.h5ad", values.T, names)
+    write_scaled(folder / "scaled.h5ad", values, names)
     (folder / "genes.txt").write_text("\n".join(names))
 
     chosen = np.concatenate([random.choice(genes, targets, replace=False) for _ in range(regulators)])
@@ -61,9 +62,17 @@ def simulate(folder, regulators, cells, genes, targets):
     return counts, values, net
 
 
-def write_cells(file, values, genes):
-    data = clnet.Matrix(values, list(genes), [f"cell{number}" for number in range(values.shape[1])])
-    write_input(data, file)
+def cell_names(count):
+    return [f"cell{number}" for number in range(count)]
+
+
+def write_scaled(path, values, genes):
+    """In float32, as such files usually are. clnet's own writer would widen them."""
+    with h5py.File(path, "w") as file:
+        file["X"] = values
+        for axis, names in (("obs", cell_names(len(values))), ("var", genes.tolist())):
+            file.create_dataset(f"{axis}/_index", data=names, dtype=h5py.string_dtype())
+            file[axis].attrs["_index"] = "_index"
 
 
 def time_peer(folder, values, cells):
@@ -116,7 +125,9 @@ def main():
                 met &= meets("  Faster than decoupler", call / seconds, " times", least=TARGET)
         if not args.targets_only:
             genes = (folder / "genes.txt").read_text().split()
-            write_cells(folder / "counts.h5ad", csc_array(counts.T), genes)
+            write_input(
+                clnet.Matrix(csc_array(counts.T), genes, cell_names(args.cells)), folder / "counts.h5ad"
+            )
             run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad", "--normalise")
     sys.exit(not met)
 

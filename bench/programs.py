@@ -26,6 +26,11 @@ from harness import hardware, meets, stages, timed, write_input
 RANK, TYPES, CHOSEN = 20, 14, 2000
 CELLS, GENES, RUNS, TARGET = 50_000, 10_000, 100, 30
 ROUNDING = 1e-6  # of a float32 objective
+FORMS = {
+    "sparse float32": lambda sparse: sparse,
+    "dense float32": lambda sparse: sparse.toarray(),
+    "dense float64": lambda sparse: sparse.astype(float).toarray(),
+}
 
 
 def main():
@@ -90,7 +95,7 @@ def simulate(genes, cells):
         means = (usage * depths)[first : first + 500] @ spectra
         return csc_array(np.random.default_rng(first).poisson(means).T)
 
-    counts = hstack(list(clnet.ops.thread_map(draw, range(0, cells, 500))))
+    counts = hstack(list(clnet.ops.thread_map(draw, range(0, cells, 500), most=16)))
     return clnet.Matrix(counts, [f"G{n}" for n in range(genes)], [f"C{n}" for n in range(cells)]), usage
 
 
@@ -106,8 +111,8 @@ def all_restarts(spent, iterations, runs):
     return min(spent.mean() * len(runs), spent.sum() / iterations.sum() * runs["iterations"].sum())
 
 
-def peer(v, runs):
-    """Seconds, iterations and the objective in float64, for each restart."""
+def peer(v, runs, form=None):
+    """Seconds, iterations and the objective in float64, for each restart. Without a `form`, all are tried."""
     import sklearn
     from sklearn.decomposition import non_negative_factorization
 
@@ -121,19 +126,18 @@ def peer(v, runs):
         return perf_counter() - begin, done, w.T.astype(float), h.astype(float)
 
     sparse = v.values.T.tocsr()
-    forms = {
-        "sparse float32": sparse,
-        "dense float32": sparse.toarray(),
-        "dense float64": sparse.astype(float).toarray(),
-    }
-    trials = {name: (solve(form, 1, 11)[0] - solve(form, 1, 1)[0]) * 100 for name, form in forms.items()}
-    fastest = min(trials, key=trials.get)
-    print(
-        f"scikit-learn {sklearn.__version__}, ms an iteration:", *(f"{n} {t:.0f};" for n, t in trials.items())
-    )
+    if form is None:
+        trials = {}
+        for name, convert in FORMS.items():
+            cells = convert(sparse)
+            trials[name] = (solve(cells, 1, 11)[0] - solve(cells, 1, 1)[0]) * 100
+        form = min(trials, key=trials.get)
+        print("ms an iteration:", *(f"{name} {value:.0f};" for name, value in trials.items()))
+    print(f"scikit-learn {sklearn.__version__}, on {form}")
+    cells = FORMS[form](sparse)
     rows = []
     for run in range(1, runs + 1):
-        seconds, done, w, h = solve(forms[fastest], run, 1000)
+        seconds, done, w, h = solve(cells, run, 1000)
         rows.append((seconds, done, (v.squares + np.vdot(h, h @ (w.T @ w) - 2 * (sparse @ w))) / 2))
     return np.array(rows)
 

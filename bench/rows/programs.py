@@ -21,6 +21,7 @@ from rows.figures import BYTES, FLOATS
 from rows.row import NoPeer, Row
 
 PEER_RUNS, STRETCH = 2, 5
+PEER_FORM = "dense float32"  # its fastest; bench/programs.py tries them all
 
 
 class Programs(Row):
@@ -58,7 +59,7 @@ class Programs(Row):
         if not find_spec("sklearn"):
             raise NoPeer("it is not installed")
         runs = pd.read_table(self.result / "runs.tsv")
-        spent, iterations, objectives = programs.peer(self.v, PEER_RUNS).T
+        spent, iterations, objectives = programs.peer(self.v, PEER_RUNS, PEER_FORM).T
         measure = f"its solver alone, scaled from {PEER_RUNS} restarts; clnet's whole command"
         self.compare(measure, programs.all_restarts(spent, iterations, runs), self.warm, programs.TARGET)
         excess = runs["objective"][:PEER_RUNS].to_numpy() / objectives - 1
