@@ -1,6 +1,5 @@
 """ARACNe from start to end. The signature of ``aracne`` is also its command line and its help."""
 
-from collections import Counter
 from functools import partial
 from typing import Annotated
 
@@ -126,13 +125,15 @@ def aracne(
 
 
 def _summarise(network: Table, genes: Genes, context: Context) -> None:
-    sizes = Counter(network["regulator"].tolist())
-    edges, targets = sizes.total(), len(set(network["target"].tolist()))
+    sizes = np.bincount(network["regulator"].codes)
+    edges, regulators = int(sizes.sum()), np.count_nonzero(sizes)
+    targets = int(np.count_nonzero(np.bincount(network["target"].codes)))
     line = "No edge is significant."
     if edges:
-        largest = ", ".join(f"{name} ({size:,})" for name, size in sizes.most_common(3))
+        most = np.argsort(-sizes, kind="stable")[: min(3, regulators)]
+        largest = ", ".join(f"{genes.names[each]} ({sizes[each]:,})" for each in most)
         line = (
-            f"{edges:,} {'edges join' if edges > 1 else 'edge joins'} {len(sizes):,} of {genes.regulators:,} "
+            f"{edges:,} {'edges join' if edges > 1 else 'edge joins'} {regulators:,} of {genes.regulators:,} "
             f"regulator{'s' * (genes.regulators > 1)} to {targets:,} target{'s' * (targets > 1)}. "
             f"Most targets: {largest}."
         )

@@ -34,9 +34,13 @@ def check_names(formats: Iterable[Export], names: Sequence[str], source: str) ->
 
 
 def export_tables(
-    formats: Iterable[Export], network: Table, regulon: Table, resamples: int, context: Context
+    formats: Sequence[Export], network: Table, regulon: Table, resamples: int, context: Context
 ) -> dict[str, Table]:
     """The formats that are tables with a header. The others are added to the context as files."""
+    if not formats:
+        return {}
+    names = {end: network[end].values[network[end].codes] for end in ("regulator", "target")}
+    network, regulon = {**network, **names}, {**regulon, **names}
     pairs, tables = (network["regulator"], network["target"]), dict[str, Table]()
     pvalue = network["support_pvalue" if resamples > 1 else "pvalue"]  # one pass has no test of support
     for kind in dict.fromkeys(formats):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Table, ops
+from clnet import Coded, Table, ops
 from clnet_aracne.backend import Backend, tested_pairs
 from clnet_aracne.cost import Job
 from clnet_aracne.genes import Genes
@@ -65,8 +65,8 @@ def network_table(
     listing = np.lexsort((target, -mi, regulator))
     regulator, target, mi, votes = regulator[listing], target[listing], mi[listing], votes[listing]
     return {
-        "regulator": genes.names[regulator],
-        "target": genes.names[target],
+        "regulator": Coded(genes.names, regulator),
+        "target": Coded(genes.names, target),
         "mi": mi * ops.Estimator.UNIT,
         "rho": genes.spearman(regulator, target),
         "pvalue": null.pvalue(mi),
