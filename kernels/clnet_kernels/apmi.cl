@@ -171,7 +171,7 @@ kernel void apmi(TASKS, global const word *restrict regulator_planes, const uint
         EACH_LANE(i) {
             const long gain = gain_of_root(e, both.each[i]);
             sums[first + i] = (uint)gain, sums[PAIRS + first + i] = (uint)(gain >> 32);
-            open |= (ulong)(row + i < end ? children.each[i] : 0) << 4 * i;
+            open |= (ulong)(row + i < end ? children.each[i] >> 1 : 0) << 4 * i;
         }
         for (uint slot = open ? add(&length, (uint)popcount(open)) : 0; open && slot < QUEUE; slot++) {
             const uint bit = 63 - (uint)clz(open);

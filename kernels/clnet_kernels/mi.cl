@@ -53,24 +53,25 @@ uint total(const Quarters q)
     return q.a + q.b + q.c + q.d;
 }
 
-// Whether chi-square exceeds 7.815: 200 (4 sum(q^2) - k^2) > 1563 k. This and the next serve vectors too.
-#define IS_CUT(e, a, b, c, d)                                                                       \
-    IS_CUT_(e, ((a) + (b) + (c) + (d)), ((a) * (a) + (b) * (b) + (c) * (c) + (d) * (d)))
-#define IS_CUT_(e, k, squares) \
-    (1 & (k >= e.min_count) & (200 * (4 * squares - k * k) + e.cut_on_equal > 1563 * k))
+// The `bit` if chi-square exceeds 7.815: 200 (4 sum(q^2) - k^2) > 1563 k. This and the next serve vectors too.
+#define IF_CUT(bit, e, a, b, c, d) \
+    IF_CUT_(bit, e, ((a) + (b) + (c) + (d)), ((a) * (a) + (b) * (b) + (c) * (c) + (d) * (d)))
+#define IF_CUT_(bit, e, k, squares) \
+    (((k >= e.min_count) & (200 * (4 * squares - k * k) + e.cut_on_equal > 1563 * k)) ? bit : 0)
 
 // One bit for each of the root's children that must be cut. Its margins are the same for every pair, so its
 // 4 x 4 table follows from nine counts: those of quarters 1 to 3 of x, each with quarters 1 to 3 of y.
-#define OPEN_IN_ROOT(e, n)                                                                              \
-    (IS_CUT(e, e.margin.s0 - TOP(e, n, 1) - TOP(e, n, 2) - TOP(e, n, 3), TOP(e, n, 1), LEFT(e, n, 1), n[0]) \
-     | IS_CUT(e, TOP(e, n, 2), TOP(e, n, 3), n[1], n[2]) << 1                                           \
-     | IS_CUT(e, LEFT(e, n, 2), n[3], LEFT(e, n, 3), n[6]) << 2 | IS_CUT(e, n[4], n[5], n[7], n[8]) << 3)
+// The bits are one place too high, because Oclgrind widens a vector of truths to 255 instead of 1.
+#define OPEN_IN_ROOT(e, n)                                                                                     \
+    (IF_CUT(2, e, e.margin.s0 - TOP(e, n, 1) - TOP(e, n, 2) - TOP(e, n, 3), TOP(e, n, 1), LEFT(e, n, 1), n[0]) \
+     | IF_CUT(4, e, TOP(e, n, 2), TOP(e, n, 3), n[1], n[2])                                                   \
+     | IF_CUT(8, e, LEFT(e, n, 2), n[3], LEFT(e, n, 3), n[6]) | IF_CUT(16, e, n[4], n[5], n[7], n[8]))
 #define TOP(e, n, j) (e.margin.s##j - n[j - 1] - n[j + 2] - n[j + 5])
 #define LEFT(e, n, i) (e.margin.s##i - n[3 * i - 3] - n[3 * i - 2] - n[3 * i - 1])
 
 uint is_cut(const Estimator e, const Quarters q)
 {
-    return IS_CUT(e, (square)q.a, (square)q.b, (square)q.c, (square)q.d);
+    return IF_CUT(1, e, (square)q.a, (square)q.b, (square)q.c, (square)q.d);
 }
 
 // What cutting cell (x, y) into these quarters adds to MI.
@@ -196,20 +197,19 @@ uint2 take_child(const uint2 cell, uint *open)
 long descend(const Estimator e, global const word *x, const uint x_step, global const word *y, const uint y_step,
              uint2 cell, uint open)
 {
-    ulong nearer = 0;  // the 16 depths above the present one
-    uint farther = 0;
+    ulong2 above = 0;  // the depths above the present one, by turns; the nearest is lowest in x
     long sum = 0;
-    while (open || nearer || farther) {
+    while (open || above.x || above.y) {
         if (open) {
             Quarters child[4];
             cell = take_child(cell, &open);
-            farther = farther << 4 | (uint)(nearer >> 60), nearer = nearer << 4 | open;
+            above = (ulong2)(above.y << 4 | open, above.x);
             count_cell(e, x, x_step, y, y_step, cell, child);
             sum += cut(e, cell.x, cell.y, child, &open);
         }
-        while (!open && (nearer || farther)) {
+        while (!open && (above.x || above.y)) {
             cell >>= 1;
-            open = (uint)nearer & 15, nearer = nearer >> 4 | (ulong)farther << 60, farther >>= 4;
+            open = (uint)above.x & 15, above = (ulong2)(above.y, above.x >> 4);
         }
     }
     return sum;
@@ -232,5 +232,5 @@ int pair_mi(const Estimator e, global const word *x, global const word *y, const
             n[i] += (uint)popcount(xs[i / 3] & ys[i % 3]);
     }
     const long root = gain_of_root(e, n[4] + n[5] + n[7] + n[8]);
-    return rounded_mi(root + descend(e, x, step, y, step, (uint2)(1, 1), OPEN_IN_ROOT(e, n)));
+    return rounded_mi(root + descend(e, x, step, y, step, (uint2)(1, 1), OPEN_IN_ROOT(e, n) >> 1));
 }

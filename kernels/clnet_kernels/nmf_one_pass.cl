@@ -115,7 +115,7 @@ kernel void nmf_one_pass(TASKS, global const real4 *restrict matrix, global real
             barrier(CLK_LOCAL_MEM_FENCE);
             EACH(i, 0, HELD * QUADS)
                 held[i] = top * QUADS + i < min(end, depth) * QUADS ? long_factor[top * QUADS + i] : 0;
-            barrier(CLK_LOCAL_MEM_FENCE);
+            barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         }
         EACH(lane, 0, lanes) {
             if (in_turns) {

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from clnet import Buffer, Engine
 
 _FILES: tuple[str, ...] = "clnet_kernels", "edges.cl", "dpi.cl", "clr.cl"
-_APART = {"cpu": 1, "gpu": 32}
+_GPU_APART = 32
 _TILES: dict[str, dict[str, tuple[int, ...]]] = {
     "cpu": {"LEADING": (8, 4, 16), "STRIDE": (4, 1, 8), "BLOCK": (8, 4, 32)},
     "gpu": {"LEADING": (8, 4, 16), "STRIDE": (8, 4, 16), "BLOCK": (32, 128)},
@@ -32,11 +32,12 @@ class _Tile:
     rows: int
     first: int
     width: int
+    apart: int
 
     def __post_init__(self) -> None:
         self.of_regulators = self.first < self.rows
         self.mi = self.engine.empty((self.rows, self.width), np.int32)
-        marks = self.rows, _marks(self.engine, self.width)
+        marks = self.rows, _marks(self.width, self.apart)
         self.passing, self.kept = (self.engine.empty(marks, np.uint32) for _ in range(2))
 
     @cached_property
@@ -56,22 +57,24 @@ class OpenCLBackend:
         self._engine, self._name = engine, estimator
         self.bins = min(MAX_BINS, engine.device.local_memory // 8)  # four bytes each, in half of it
         self._counter = counter_for(engine, order.shape[1])
-        self._sizes = engine.choose(*_FILES, **_TILES[kind_of(engine)])
-        self._kernels = engine.build(
-            *_FILES,
-            **self._sizes,
-            APART=_APART[kind_of(engine)],
-            BINS=self.bins,
-            TOLERANCE_BITS=TOLERANCE_BITS,
-            MOMENT_SHIFT=MOMENT_SHIFT,
-        )
         # The largest launches: DPI on two tiles of MI, marks and lists; ranking on an order and its codes.
         width = min(
             engine.tile_length(4 * regulators, 4 * regulators, regulators, 8 * regulators),
             engine.tile_length(*self._counter.gene_bytes),
         )
+        # A row of spread marks would outgrow a narrow tile.
+        self._apart = _GPU_APART if kind_of(engine) == "gpu" and width >= 32 * _GPU_APART else 1
+        self._sizes = engine.choose(*_FILES, **_TILES[kind_of(engine)])
+        self._kernels = engine.build(
+            *_FILES,
+            **self._sizes,
+            APART=self._apart,
+            BINS=self.bins,
+            TOLERANCE_BITS=TOLERANCE_BITS,
+            MOMENT_SHIFT=MOMENT_SHIFT,
+        )
         self._tiles = [
-            _Tile(engine, regulators, first, min(width, stop - first))
+            _Tile(engine, regulators, first, min(width, stop - first), self._apart)
             for start, stop in ((0, regulators), (regulators, self.genes))
             for first in range(start, stop, width)
         ]
@@ -103,7 +106,7 @@ class OpenCLBackend:
         for run in ops.slices(len(self._tiles), (2**32 - 1) // max(tile.mi.size for tile in self._tiles)):
             self._counts.fill(0)
             for tile in self._tiles[run]:
-                marks = _marks(self._engine, tile.mi.size)
+                marks = _marks(tile.mi.size, self._apart)
                 span = -(-marks // (1024 * _TASKS_PER_UNIT * self._engine.device.compute_units)) * 1024
                 arguments = tile.mi, tile.mi.size, low, shift, self._counts, span
                 self._kernels["histogram"].enqueue(-(-marks // span), *arguments)
@@ -180,9 +183,8 @@ class OpenCLBackend:
             yield tile.first, getattr(tile, held).read()
 
 
-def _marks(engine: "Engine", values: int) -> int:
+def _marks(values: int, apart: int) -> int:
     """``MARKS`` in ``marks.cl``."""
-    apart = _APART[kind_of(engine)]
     return -(-values // (32 * apart)) * apart
 
 
