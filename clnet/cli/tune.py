@@ -60,7 +60,7 @@ def tune(
         reporter.note(f"Tuning {each.name} for about {duration(seconds)}.")
         start, tuner = perf_counter(), Tuner(each)
         outcomes = tuner.tune(_jobs(tuner, entries), start + seconds)
-        if outcomes:
+        if tuner.found.programs:
             tuning.save(each, tuner.found)
         for name, outcome in outcomes.items():
             if not as_json:
@@ -70,7 +70,8 @@ def tune(
         if outcomes:
             left = sum(outcome.candidates - outcome.tried for outcome in outcomes.values())
             more = f" To try the {left} that are left, raise --seconds." if left else ""
-            reporter.note(f"Done in {duration(perf_counter() - start)}. The settings are in {file}.{more}")
+            kept = f"The settings are in {file}." if tuner.found.programs else "Nothing was tuned."
+            reporter.note(f"Done in {duration(perf_counter() - start)}. {kept}{more}")
         if debug and tuner.failures:
             raise next(iter(tuner.failures.values()))
         failures += [f"On {each.name}, {name} failed ({error})." for name, error in tuner.failures.items()]
@@ -93,6 +94,6 @@ def _jobs(tuner: "Tuner", entries: dict[str, Installed]) -> "dict[str, Job]":
 
 def _line(outcome: "Outcome") -> str:
     chosen = ", ".join(f"{setting}={value}" for setting, value in outcome.chosen.items())
-    found = f"{1000 * outcome.tuned:.3g} ms with {chosen}" if chosen else "none is faster"
+    found = f"{1000 * outcome.tuned:.3g} ms with {chosen}" if chosen else "the defaults stay"
     tried = f"{outcome.tried} of {outcome.candidates} settings tried"
     return f"kernels take {1000 * outcome.default:.3g} ms by default; {tried}; {found}"

@@ -75,8 +75,9 @@ class Tuner:
         for name in (name for name in searches if name not in self.failures):
             with self.guard(name):
                 outcomes[name] = searches[name].finish()
-                self.found.values |= searches[name].best
-                self.found.programs |= searches[name].programs
+                if outcomes[name].tried:
+                    self.found.values |= searches[name].best
+                    self.found.programs |= searches[name].programs
         return outcomes
 
     @contextmanager

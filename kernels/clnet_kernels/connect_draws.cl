@@ -31,6 +31,20 @@ typedef long strength;
 typedef int strength;
 #endif
 
+// A lane's sums, in parts that are added at once. PoCL 5 does not make vectors of a loop.
+#if WIDTH >= 16 && !LONG_SUMS
+#define PART 16
+typedef int16 part, rank_part;
+#else
+#define PART 1
+typedef strength part;
+typedef int rank_part;
+#endif
+typedef union {
+    part parts[WIDTH / PART];
+    strength each[WIDTH];
+} Sums;
+
 // A task is a strip of genes in one tile.
 kernel void tile_sets(TASKS, global const int *sums, uint sets, uint genes, global int *tiles) {
     const uint strips = (genes + STRIP - 1) / STRIP, tile = TASK / strips, first = TASK % strips * STRIP;
@@ -79,8 +93,8 @@ kernel void count_hits(TASKS, global const int *tiles, uint sets, uint genes, gl
         global const int *const own = tiles + tile * SETS * genes + min(lane, LANES - 1u) * WIDTH;
         strength sizes[DRAWS][WIDTH];
         for (uint draw = 0; draw < drawn; draw++) {
-            strength sums[WIDTH];
-            for (uint k = 0; k < WIDTH; k++) sums[k] = 0;
+            Sums sums;
+            for (uint k = 0; k < WIDTH / PART; k++) sums.parts[k] = 0;
             for (uint start = 0; start < size; start += PIECE) {
                 const uint count = min((uint)PIECE, size - start);
                 barrier(CLK_LOCAL_MEM_FENCE);
@@ -88,11 +102,14 @@ kernel void count_hits(TASKS, global const int *tiles, uint sets, uint genes, gl
                 barrier(CLK_LOCAL_MEM_FENCE);
                 for (uint i = 0; i < count; i++) {
                     const int2 picked = picks[i];
-                    global const int *const ranks = own + picked.x;
-                    for (uint k = 0; k < WIDTH; k++) sums[k] += (strength)picked.y * ranks[k];
+                    global const rank_part *const ranks = (global const rank_part *)(own + picked.x);
+#if PART > 1
+#pragma unroll
+#endif
+                    for (uint k = 0; k < WIDTH / PART; k++) sums.parts[k] += (strength)picked.y * ranks[k];
                 }
             }
-            for (uint k = 0; k < WIDTH; k++) sizes[draw][k] = abs(sums[k]);
+            for (uint k = 0; k < WIDTH; k++) sizes[draw][k] = abs(sums.each[k]);
         }
         const uint first_set = tile * SETS + lane * WIDTH;
         const uint width = lane < LANES && first_set < sets ? min((uint)WIDTH, sets - first_set) : 0;

@@ -9,7 +9,7 @@
 #endif
 
 #ifndef CARRY_SAVE
-#define CARRY_SAVE GENE_MINOR  // a GPU's logic is several times as fast as its popcounts
+#define CARRY_SAVE 0
 #endif
 
 #if FEW_SAMPLES

@@ -125,6 +125,12 @@ def test_random_queries(make, weights, top):
     check_hits(make(GENES), 10, GENES, weights, top, 9)
 
 
+@pytest.mark.kernel
+def test_random_queries_in_vectors(make, monkeypatch):
+    monkeypatch.setattr(opencl_backend, "_CPU_WIDTH", 32)
+    check_hits(make(20), 35, 20, [1, 2, 3], 9, 5)
+
+
 def check_walk(backend, values, lists, walk, extremes=6):
     oracle = {
         Walk.WEIGHTED_ES: oracles.enrichment,

@@ -104,9 +104,11 @@ def test_a_work_group_size_is_kept_and_can_be_overruled(tune, device, monkeypatc
     assert kernel(Engine(device)).work_group_size == outcome["chosen"]["spin"] != usual
 
 
-def test_no_trial_begins_after_the_time_is_up(tune):
+def test_no_trial_begins_after_the_time_is_up_and_earlier_winners_stay(tune, device):
+    tune()
     status, outcome, messages = tune("--seconds", 1e-9)
     assert (status, outcome["tried"], outcome["chosen"], "raise" in messages) == (0, 0, {}, True)
+    assert way(device) == 3
 
 
 def test_a_job_whose_answer_varies_is_not_tuned(tune, device):
