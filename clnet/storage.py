@@ -1,5 +1,6 @@
 """The three ways in which a matrix holds its values: dense, sparse, or left in a file."""
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from clnet.errors import InputError
 from clnet.io import limits
-from clnet.ops.threads import slices
+from clnet.ops.threads import slices, thread_map
 
 BLOCK_CELLS = 1 << 22
 _RUN_CELLS = 1 << 21
@@ -58,13 +59,24 @@ def as_stored(values: Any, source: str) -> Stored:
         from scipy.sparse import csc_array
 
         array = csc_array(array.astype(np.float64, copy=False))
-        if not array.has_canonical_format:
+        if not _in_order(array):
             array = array.copy()
             array.sum_duplicates()
         return array
     if isinstance(values, np.ma.MaskedArray):
         return np.where(values.mask, np.nan, array).astype(np.float64)
     return as_float64(array)
+
+
+def _in_order(sparse: Any) -> bool:
+    """Whether each column's rows rise. SciPy's test of that uses one core."""
+    rows, starts = sparse.indices, sparse.indptr
+
+    def look(run: slice) -> bool:
+        falls = run.start + 1 + np.flatnonzero(rows[run.start + 1 : run.stop + 1] <= rows[run])
+        return np.array_equal(starts[np.searchsorted(starts, falls.astype(starts.dtype))], falls)
+
+    return all(thread_map(look, slices(sparse.nnz - 1, _RUN_CELLS)))
 
 
 def as_float64(array: NDArray[Any]) -> NDArray[np.float64]:
@@ -118,14 +130,19 @@ def dense(values: Stored, source: str) -> NDArray[np.float64]:
 
 def non_finite_cells(values: Stored) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Their rows and columns, row by row."""
+    if _all_finite(values.data if is_sparse(values) else values):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
     if not is_sparse(values):
         rows, columns = np.divmod(np.flatnonzero(~np.isfinite(values)), values.shape[1])
         return rows, columns
-    with np.errstate(all="ignore"):
-        if np.isfinite(values.data.sum()):  # much quicker than a look at each
-            return np.empty(0, np.intp), np.empty(0, np.intp)
     compressed = values.tocsc()
     entries = np.flatnonzero(~np.isfinite(compressed.data))
     rows, columns = compressed.indices[entries], np.searchsorted(compressed.indptr, entries, "right") - 1
     order = np.lexsort((columns, rows))
     return rows[order].astype(np.intp), columns[order]
+
+
+def _all_finite(cells: NDArray[Any]) -> bool:
+    cells = cells.T if cells.flags.f_contiguous else cells
+    runs = slices(len(cells), _RUN_CELLS // math.prod(cells.shape[1:]))
+    return all(thread_map(lambda run: np.isfinite(cells[run]).all(), runs))

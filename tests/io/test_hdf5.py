@@ -126,6 +126,37 @@ def test_a_broken_sparse_array_never_reaches_scipy(tmp_path, changes, message):
         clnet.read_matrix(hdf5(tmp_path / "data", cell_ranger("g", genes=["a", "b"], **changes)))
 
 
+@pytest.mark.parametrize("layout", [{}, {"chunks": (7,)}, {"chunks": (7,), "compression": "gzip"}])
+@pytest.mark.parametrize("order", "<>")
+def test_sparse_entries_are_read_by_runs(tmp_path, monkeypatch, layout, order):
+    monkeypatch.setattr("clnet.io.hdf5.file._RUN_ENTRIES", 10)
+    stored = sparse.csc_array(np.random.default_rng(0).poisson(1, (9, 12)))
+    names = dict.fromkeys(("genes", "gene_names"), list("ABCDEFGHI")) | {"barcodes": list("abcdefghijkl")}
+    others = names | {"shape": np.array(stored.shape), "indptr": stored.indptr}
+    with h5py.File(hdf5(tmp_path / "data", {f"g/{name}": others[name] for name in others}), "a") as file:
+        file.create_dataset("g/data", data=stored.data, dtype=f"{order}f4", **layout)
+        file.create_dataset("g/indices", data=stored.indices, dtype=f"{order}i8", **layout)
+    assert clnet.read_matrix(tmp_path / "data").values.tolist() == stored.toarray().tolist()
+
+
+@pytest.mark.parametrize("chunks", [(2, 2), (2, 1)])
+def test_a_dense_matrix_in_chunks(tmp_path, chunks):
+    with h5py.File(hdf5(tmp_path / "data", GCTX), "a") as file:
+        del file["0/DATA/0/matrix"]
+        file.create_dataset("0/DATA/0/matrix", data=VALUES.T, chunks=chunks)
+    assert contents(clnet.read_matrix(tmp_path / "data")) == EXPECTED
+
+
+@pytest.mark.parametrize("place", range(5))
+def test_entries_out_of_order_are_found_wherever_they_are(monkeypatch, place):
+    monkeypatch.setattr("clnet.storage._RUN_CELLS", 2)
+    rows = np.array([0, 1, 2, 3, 4, 5, 0])
+    rows[place + 1] = rows[place]
+    given = sparse.csc_array((np.ones(7), rows, [0, 6, 6, 7]), shape=(6, 3))
+    held = clnet.Matrix(given).sparse
+    assert (held.nnz, held.toarray().tolist()) == (6, given.toarray().tolist())
+
+
 def test_a_large_file_is_read_and_checked_by_blocks(tmp_path, read, monkeypatch):
     monkeypatch.setattr("clnet.storage.MOST_LOADED_CELLS", 5)
     path = hdf5(tmp_path / "data", GCTX | {"0/DATA/0/matrix": np.where(VALUES == 6, np.nan, VALUES).T})

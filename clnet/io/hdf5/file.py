@@ -1,7 +1,6 @@
 """What the HDF5 formats share: checked reading of labels and of dense and sparse arrays."""
 
 import math
-import os
 import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,12 +13,15 @@ from numpy.typing import NDArray
 from clnet.errors import shorten
 from clnet.io import limits
 from clnet.io.draft import Axis, labels, texts
+from clnet.io.hdf5.direct import direct_reader
 from clnet.io.log import GET_AGAIN, Log
 from clnet.io.source import Source
 from clnet.io.text import as_text
+from clnet.ops.threads import slices, thread_map
 from clnet.storage import OnDisk, Stored, as_float64, dense_values
 
 _COLUMN_GRAIN = 256
+_RUN_ENTRIES = 1 << 20
 
 
 class File:
@@ -107,28 +109,17 @@ class File:
         limits.check_shape(self.log.source, *dataset.shape)
         self.check_held(dataset)
 
-        start = _plain_start(dataset) if samples_first else None
+        direct = direct_reader(dataset) if samples_first else None
 
         def read(samples: slice) -> NDArray[Any]:
             with self.log.decoding("HDF5 file"):
-                if start is not None:
-                    return self._plain_rows(dataset, start, samples).T
+                if direct:
+                    return direct(samples).T
                 return np.asarray(dataset[samples].T if samples_first else dataset[:, samples])
 
         shape = dataset.shape[::-1] if samples_first else dataset.shape
         grains = dataset.chunks or (1, _COLUMN_GRAIN)
         return self.dense_values(OnDisk(self.log.source, shape, read, grains[not samples_first]))
-
-    def _plain_rows(self, dataset: Any, start: int, rows: slice) -> NDArray[Any]:
-        """Past the HDF5 library, which lets only one thread read at a time."""
-        first, end, _ = rows.indices(dataset.shape[0])
-        block = np.empty((end - first, dataset.shape[1]), dataset.dtype)
-        rest, place = block.reshape(-1).view(np.uint8), start + first * block[0].nbytes
-        while len(rest):
-            if not (count := os.preadv(self.root.id.get_vfd_handle(), [rest.data], place)):
-                raise EOFError(f"the file ends within {dataset.name}")
-            rest, place = rest[count:], place + count
-        return block
 
     def dense_values(self, values: OnDisk) -> Stored:
         return dense_values(values)
@@ -138,7 +129,11 @@ class File:
         rows, columns = map(int, shape)
         limits.check_shape(self.log.source, rows, columns)
         data, indices, starts = (self.need(name, group) for name in ("data", "indices", "indptr"))
-        if data.dtype.kind not in "biuf" or indices.dtype.kind not in "iu":
+        if (
+            data.dtype.kind not in "biuf"
+            or indices.dtype.kind not in "iu"
+            or {data.ndim, indices.ndim} != {1}
+        ):
             self.log.fail(f"{group.name} is not a sparse array of numbers. {GET_AGAIN}")
         limits.check_memory(self.log.source, 20 * data.size)
         bounds = self.column(starts, 1 + (columns if by_column else rows)).astype(np.int64)
@@ -155,19 +150,23 @@ class File:
 
         if self._kept:
             self._kept.checksum_meanwhile()
-        data, indices, bounds = as_float64(self.array(parts[0])), self.array(parts[1]), parts[2]
-        if indices.size and not 0 <= indices.min() <= indices.max() < shape[by_gene]:
+        for dataset in parts[:2]:
+            self.check_held(dataset)
+        read_data, read_indices = (direct_reader(dataset) or dataset.__getitem__ for dataset in parts[:2])
+        count = parts[0].size
+        kind = np.int32 if count < 2**31 else np.int64
+        data, indices = np.empty(count), np.empty(count, kind)
+
+        def fill(run: slice) -> bool:
+            data[run] = as_float64(read_data(run))
+            indices[run] = places = read_indices(run)
+            return bool(0 <= places.min() <= places.max() < shape[by_gene])
+
+        grain = max((dataset.chunks or (1,))[0] for dataset in parts[:2])  # a packed chunk is read whole
+        if not all(thread_map(fill, slices(count, -(-_RUN_ENTRIES // grain) * grain))):
             self.log.fail(f"{parts[1].name} points outside the matrix, so it is damaged. {GET_AGAIN}")
-        kind = np.int32 if indices.size < 2**31 else np.int64
-        arrays: Any = data, indices.astype(kind, copy=False), bounds.astype(kind)
+        arrays: Any = data, indices, parts[2].astype(kind)
         return csr_array(arrays, shape=shape) if by_gene else csc_array(arrays, shape=shape)
-
-
-def _plain_start(dataset: Any) -> int | None:
-    """Where the values start, if they lie in the file just as NumPy holds them."""
-    usual = dataset.dtype.kind == "f" and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
-    direct = hasattr(os, "preadv") and dataset.file.driver == "sec2"
-    return dataset.id.get_offset() if usual and direct and not dataset.chunks else None
 
 
 def plain(values: NDArray[Any]) -> NDArray[Any]:
