@@ -4,6 +4,7 @@ Inside the plugin H is held transposed, so that both factors have a row for each
 factor: W is genes by k, and H is samples by k. A batch's factors have its runs on a first axis.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -102,7 +103,9 @@ def is_dense(values: Values) -> bool:
 
 def with_data(sparse: Values, data: Array) -> Values:
     """Other entries in the same places. The two arrays share their indices."""
-    return type(sparse)((data, sparse.indices, sparse.indptr), shape=sparse.shape)
+    other = copy.copy(sparse)
+    other.data = data
+    return other
 
 
 def errors_against_zeros(w: Array, h: Array, model: Model) -> NDArray[np.float64]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix, Table, ops
 from clnet_nmf.backend import Array, Values, is_dense, with_data
+from clnet_nmf.slabs import over_slabs
 from clnet_nmf.wording import listing
 
 _PLAIN_SCALES = 2.0**-20, 2.0**40
@@ -115,18 +116,26 @@ def _measure_dense(data: Matrix, used: NDArray[np.bool_]) -> tuple[Extent, int, 
 
 
 def _measure_sparse(data: Matrix, used: NDArray[np.bool_]) -> tuple[Extent, int, list[_Cell]]:
-    sparse: Values = data.sparse
-    rows, starts, count, firsts = sparse.indices, sparse.indptr, 0, []
-    cells = sparse.data if used.all() else sparse.data * used[rows]
-    if cells.min(initial=0) < 0:
-        negative = np.flatnonzero(cells < 0)
-        count, entry = len(negative), negative[rows[negative].argmin()]
-        firsts.append((rows[entry], int(np.searchsorted(starts, entry, "right")) - 1, cells[entry]))
-        cells = np.maximum(cells, 0)
-    samples, filled = np.zeros(len(data.samples)), np.flatnonzero(np.diff(starts))
-    samples[filled] = np.maximum.reduceat(cells, starts[filled])
-    genes = with_data(sparse, cells) @ np.ones(len(samples)) > 0
-    return Extent(genes, samples), count, firsts
+    samples, firsts = np.zeros(len(data.samples)), []
+
+    def work(span: slice, slab: Values) -> tuple[NDArray[np.bool_], int]:
+        rows, starts, count = slab.indices, slab.indptr, 0
+        cells = slab.data if used.all() else slab.data * used[rows]
+        if cells.min(initial=0) < 0:
+            negative = np.flatnonzero(cells < 0)
+            count, entry = len(negative), negative[rows[negative].argmin()]
+            firsts.append(
+                (rows[entry], span.start + int(np.searchsorted(starts, entry, "right")) - 1, cells[entry])
+            )
+            cells = np.maximum(cells, 0)
+        filled = np.flatnonzero(np.diff(starts))
+        samples[span][filled] = np.maximum.reduceat(cells, starts[filled])
+        return with_data(slab, cells) @ np.ones(slab.shape[1]) > 0, count
+
+    genes, negatives = np.zeros(len(data.genes), bool), 0
+    for above_zero, count in over_slabs(data.sparse, work):
+        genes, negatives = genes | above_zero, negatives + count
+    return Extent(genes, samples), negatives, firsts
 
 
 def _blocks(data: Matrix) -> Iterator[tuple[slice, NDArray[np.float64]]]:

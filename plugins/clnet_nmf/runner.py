@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from clnet import Context, Piece, ops
 from clnet_nmf.backend import Array, Backend, Batch, Model
 from clnet_nmf.convergence import slot_of
+from clnet_nmf.slabs import THREADS
 from clnet_nmf.starts import Start, for_tolerance
 
 Rule = Literal["labels", "tolerance", "limit"]
 Advance = Callable[[float], None]
 Keep = Callable[[Callable[[], Sequence[NDArray[Any]]]], None]
 _LONGEST_STRETCH = 10  # iterations between two signs of progress
+_TURN_CELLS = 1 << 20  # that a thread takes at once
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Runner:
             errors, (w, h) = np.maximum(batch.errors(), 0), batch.factors()
         course.record(np.arange(runs), errors)
         used = errors[self._problem.model.method == "frobenius" :]
-        finite = np.all([np.isfinite(each).reshape(runs, -1).all(axis=1) for each in (used.T, w, h)], axis=0)
+        finite = np.isfinite(used).all(axis=0) & _finite_runs(w) & _finite_runs(h)
         return (
             course.iterations,
             course.stopped,
@@ -96,8 +98,17 @@ class Runner:
         def draw(place: int) -> None:
             w[place], h[place] = start(rank, numbers[place])
 
-        list(ops.thread_map(draw, range(len(numbers))))
+        list(ops.thread_map(draw, range(len(numbers)), THREADS))
         return w, h
+
+
+def _finite_runs(factors: Array) -> NDArray[np.bool_]:
+    def look(runs: slice) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(factors[runs]).all(axis=(1, 2)))
+
+    return np.concatenate(
+        list(ops.thread_map(look, ops.slices(len(factors), _TURN_CELLS // factors[0].size)))
+    )
 
 
 class _Course:

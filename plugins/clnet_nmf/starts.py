@@ -93,12 +93,14 @@ def for_tolerance(start: Start, mean: float, model: Model, context: Context) -> 
 
     def scaled(rank: int, run: int) -> tuple[Array, Array]:
         w, h = start(rank, run)
+        if model.method == "frobenius" and run > 1:
+            return w, h
         ratio = float(
             w.mean(axis=0, dtype=np.float64) @ model.smoothed(h.mean(axis=0, dtype=np.float64)) / mean
         )
         if model.method != "frobenius":
             return w, h / (ratio or 1)
-        if ratio > _FAR_ABOVE and run == 1:
+        if ratio > _FAR_ABOVE:
             context.warn(
                 f"The start's product is {ratio:.3g} times as large as the data, so the tolerance may end "
                 "the run too early. Use --stop labels, or another start."

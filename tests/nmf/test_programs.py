@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 
 import clnet
+from clnet_nmf import slabs
 from clnet_nmf.demo import planted_programs
-from clnet_nmf.programs import counts as counts_module
 from nmf_oracles import as_sparse, error, grouped_counts, table
 
 X = grouped_counts(120, 60) * np.random.default_rng(0).integers(1, 4, 60)
@@ -26,7 +26,7 @@ def fit(design, targets):
 
 @pytest.mark.parametrize("form", [pd.DataFrame, as_sparse], ids=["dense", "sparse"])
 def test_every_step(form, monkeypatch):
-    monkeypatch.setattr(counts_module, "_SLAB_ENTRIES", 700)
+    monkeypatch.setattr(slabs, "_SLAB_ENTRIES", 700)
     result = programs(form(X), k=4, save_replicates=True, density_threshold=0.2)
     x = X.T
     tpm = x.div(x.sum(axis=1), axis=0) * 1e6

@@ -1,6 +1,7 @@
 """From the restarts' spectra to consensus spectra: drop the isolated ones, cluster the rest, take medians."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from clnet_nmf.consensus import silhouettes
 
 LEAST_RUNS = 4
 _STARTS, _MOST_ROUNDS = 10, 300
+_TURN_CELLS = 1 << 17  # that a thread takes at once
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,16 @@ class Replicates:
         lengths = np.linalg.norm(spectra, axis=1)
         self._alive = lengths > 0
         self._units = spectra / np.where(self._alive, lengths, 1)[:, None]
-        self._distances = np.sqrt(np.maximum(2 - 2 * self._units @ self._units.T, 0))
-        np.fill_diagonal(self._distances, 0)
+        self._distances = 2 * self._units @ self._units.T
+        np.fill_diagonal(self._distances, 2)
         neighbours = max(1, 3 * (len(spectra) // rank) // 10)
-        nearest = np.partition(self._distances, neighbours, axis=1)[:, : neighbours + 1]
-        self.density: Vector = nearest.sum(axis=1) / neighbours
+
+        def finish(rows: slice) -> Vector:
+            self._distances[rows] = distances = np.sqrt(np.maximum(2 - self._distances[rows], 0))
+            return np.asarray(np.partition(distances, neighbours, axis=1)[:, : neighbours + 1].sum(axis=1))
+
+        sums = ops.thread_map(finish, ops.slices(len(spectra), _TURN_CELLS // len(spectra)))
+        self.density: Vector = np.concatenate(list(sums)) / neighbours
         self.dead = int(np.count_nonzero(~self._alive))
 
     def kept(self, threshold: float) -> NDArray[np.intp]:
@@ -52,9 +59,12 @@ class Replicates:
                 f"{threshold:g}; theirs run from {self.density.min():.3g} to {self.density.max():.3g}. "
                 "Raise --density-threshold, or lower -k."
             )
-        distances = self._distances[np.ix_(kept, kept)]
+        distances = (
+            self._distances if len(kept) == len(self._distances) else self._distances[kept].take(kept, axis=1)
+        )
         clusters = k_means(distances**2, rank, self._seed)
-        medians = np.array([np.median(self._units[kept[clusters == each]], axis=0) for each in range(rank)])
+        members = (self._units[kept[clusters == each]] for each in range(rank))
+        medians = np.array(list(ops.thread_map(partial(np.median, axis=0), members)))
         if not medians.any(axis=1).all():
             raise InputError(
                 f"At k = {rank} the restarts disagree so much that a program has no genes. "

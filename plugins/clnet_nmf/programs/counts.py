@@ -4,17 +4,15 @@ Counts are held sparse, genes by cells. TPM, each cell scaled to a million, is n
 is a product with the counts, after scaling the other side's cells.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Matrix, ops
+from clnet import Matrix
 from clnet_nmf.backend import Values, Vector, with_data
+from clnet_nmf.slabs import over_slabs
 
-_SLAB_ENTRIES = 1 << 21
 _TOP_GENES = 20
 
 
@@ -36,10 +34,11 @@ class Counts:
 
     def __init__(self, values: Values) -> None:
         self.values, cells = values, values.shape[1]
-        self.to_tpm: Vector = 1e6 / np.add.reduceat(values.data, values.indptr[:-1])
+        self.to_tpm: Vector = np.empty(cells)
 
         def sums(span: slice, slab: Values) -> Vector:
-            squared, scale = with_data(slab, np.square(slab.data)), self.to_tpm[span]
+            self.to_tpm[span] = scale = 1e6 / np.add.reduceat(slab.data, slab.indptr[:-1])
+            squared = with_data(slab, np.square(slab.data))
             return np.array(
                 [slab @ np.ones(len(scale)), squared @ np.ones(len(scale)), slab @ scale, squared @ scale**2]
             )
@@ -55,7 +54,7 @@ class Counts:
         values: Values = data.sparse
         if values is None:
             values = hstack([csc_array(block) for _, block in data.blocks()], format="csc")
-        if values.data.min() < 0:
+        if min(over_slabs(values, lambda span, slab: slab.data.min(initial=0))) < 0:
             values = values.maximum(0)
         return cls(values if len(cells) == len(data.samples) else values[:, cells])
 
@@ -74,20 +73,6 @@ class Counts:
             return rows
 
         return hstack(list(over_slabs(self.values, work)), format="csc")
-
-
-def over_slabs(values: Values, work: Callable[[slice, Values], Any]) -> Iterator[Any]:
-    """The answers for runs of cells, in order, from several threads."""
-    genes, cells = values.shape
-    width = max(1, _SLAB_ENTRIES * cells // max(values.nnz, 1))
-
-    def on_slab(first: int) -> Any:
-        starts = values.indptr[first : first + width + 1]
-        entries = slice(starts[0], starts[-1])
-        parts = values.data[entries], values.indices[entries], starts - starts[0]
-        return work(slice(first, first + width), type(values)(parts, shape=(genes, len(starts) - 1)))
-
-    return ops.thread_map(on_slab, range(0, cells, width))
 
 
 def _moments(mean: Vector, mean_square: Vector, cells: int) -> Moments:

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from clnet import ops
 from clnet_nmf.backend import Vector
+from clnet_nmf.slabs import THREADS
 
 _CHUNK_CELLS = 1 << 19
 _ROUNDS = 12
@@ -20,7 +21,7 @@ def non_negative_fit(gram: Vector, targets: Vector) -> Vector:
     unit = gram / np.outer(lengths, lengths) + _RIDGE * np.eye(len(gram))
     chunks = np.array_split(targets / lengths, -(-len(targets) * gram.size // _CHUNK_CELLS))
     with threadpool_limits(1, "blas"):
-        return np.vstack(list(ops.thread_map(partial(_pivot, unit), chunks))) / lengths
+        return np.vstack(list(ops.thread_map(partial(_pivot, unit), chunks, THREADS))) / lengths
 
 
 def _pivot(gram: Vector, targets: Vector) -> Vector:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet_nmf.backend import Values, Vector
-from clnet_nmf.programs.counts import Counts, over_slabs
+from clnet_nmf.programs.counts import Counts
 from clnet_nmf.programs.least_squares import non_negative_fit
+from clnet_nmf.slabs import over_slabs
 
 _LEAST_VARIANCE = 1e-12
 
