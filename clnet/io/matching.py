@@ -19,6 +19,8 @@ def _parts(label: str) -> list[str]:
     """TP53|7157, TP53 (7157) and ENSG00000141510_TP53 each hold two names."""
     if "|" in label or "///" in label:
         return [part for part in map(str.strip, label.replace("///", "|").split("|")) if part.strip("?-")]
+    if "(" not in label and "ENS" not in label:
+        return []
     found = _BRACKETED.fullmatch(label) or _ENSEMBL_FIRST.fullmatch(label) or _ENSEMBL_LAST.fullmatch(label)
     return list(found.groups()) if found else []
 

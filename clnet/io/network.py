@@ -8,7 +8,7 @@ from clnet.errors import InputError, examples
 from clnet.io.genelist import GeneList, say_how
 from clnet.io.log import Log, Voice
 from clnet.io.matching import match
-from clnet.io.sheet import Sheet
+from clnet.io.sheet import Sheet, collector_paused
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +28,7 @@ class Network:
     Either is None if the table does not give it.
     """
 
+    @collector_paused()
     def __init__(self, data: Any, _voice: Voice | None = None, _source: str = "the network") -> None:
         from clnet.io.edges import read_edges
 

@@ -1,8 +1,10 @@
 """A small table as cells of text, for an algorithm that gives them their meaning."""
 
+import gc
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,8 @@ class Sheet:
             path = Path(data)
             self.source = self._path = os.fspath(data)
             self.name = unpacked_name(path.name)
-            self.lines, self.rows, self._sha256 = read_rows(path, Log(self.source, _voice))
+            with collector_paused():
+                self.lines, self.rows, self._sha256 = read_rows(path, Log(self.source, _voice))
         else:
             from clnet.io.draft import labels
 
@@ -45,6 +48,18 @@ class Sheet:
     def _provenance(self) -> dict[str, Any]:
         sha256 = self._sha256 or hashlib.sha256(repr(self.rows).encode()).hexdigest()
         return {"path": self._path, "sha256": sha256}
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Looking for cycles among a long table's rows takes twice as long as making them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _is_many(data: Any) -> bool:

@@ -1,6 +1,7 @@
 """What aREA asks of a back end, and the number formats that both back ends keep to."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -40,7 +41,6 @@ def quantiles(genes: int) -> NDArray[np.int32]:
     For a centred rank c, the two-tailed score is at j = genes + 1 + c. The one-tailed score is at
     j = genes + 1 + 2 |c| - furthest.
     """
-    from scipy.special import ndtri
-
-    below = np.rint(ndtri(np.arange(1, genes + 1) / (2 * genes + 2)) * 2**SCORE_BITS)
+    shares = np.arange(1, genes + 1) / (2 * genes + 2)
+    below = np.rint(np.array(list(map(NormalDist().inv_cdf, shares.tolist()))) * 2**SCORE_BITS)
     return np.concatenate([[0], below, [0], -below[::-1]]).astype(np.int32)

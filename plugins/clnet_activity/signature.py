@@ -124,18 +124,25 @@ def _turns(block: NDArray[np.floating]) -> list[slice]:
     return ops.slices(len(block), _TURN_CELLS // block.shape[1])
 
 
+def _least_and_sums(samples: NDArray[np.floating]) -> tuple[float, Floats]:
+    return float(samples.min()), samples.sum(axis=1, dtype=np.float64)
+
+
 def _depths(data: Matrix) -> Floats:
     """Each sample's total over the median total."""
     totals = np.empty(len(data.samples))
     for run in _runs(data):
         block = data.profiles(np.arange(run.start, run.stop))
-        if block.min() < 0:
+        lowest, sums = zip(
+            *ops.thread_map(_least_and_sums, (block[turn] for turn in _turns(block)), _THREADS), strict=True
+        )
+        if min(lowest) < 0:
             sample, gene = np.unravel_index(block.argmin(), block.shape)
             raise InputError(
                 f"{data.source}: gene {data.genes[gene]}, sample {data.samples[run.start + sample]} is "
                 f"{block[sample, gene]:g}, and --normalise needs counts. Leave it out for normalised values."
             )
-        totals[run] = block.sum(axis=1, dtype=np.float64)
+        totals[run] = np.concatenate(sums)
     if len(empty := np.flatnonzero(totals == 0)):
         raise InputError(
             f"{data.source}: samples without a count cannot be normalised ({len(empty):,}): "
