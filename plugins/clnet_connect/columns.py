@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -34,13 +35,16 @@ class Columns:
     def __init__(self, sheet: Sheet, genes: Genes) -> None:
         self.sheet, self.skipped = sheet, _header_end(sheet.rows, genes)
         self.rows = sheet.rows[self.skipped :]
+        self._widths = set(map(len, self.rows))
         header = sheet.rows[self.skipped - 1] if self.skipped else []
         self.cells, self.counts = cache(self._cells), cache(self._counts)
         header = [""] * self._has_row_names(header) + header
-        self.header = header + [""] * (max(map(len, self.rows), default=0) - len(header))
+        self.header = header + [""] * (max(self._widths, default=0) - len(header))
         self.titles = list(map(bare, self.header))
 
     def _cells(self, column: int) -> list[str]:
+        if column < min(self._widths, default=0):
+            return list(map(itemgetter(column), self.rows))
         return [row[column] if column < len(row) else "" for row in self.rows]
 
     def _counts(self, column: int) -> Counter[str]:
@@ -51,7 +55,7 @@ class Columns:
     def _has_row_names(self, header: list[str]) -> bool:
         """R's write.table gives them no title. But a .sig may have a further column without one, too."""
         width = len(header)
-        if not header or {len(row) for row in self.rows} != {width + 1} or not any(self.cells(width)):
+        if not header or self._widths != {width + 1} or not any(self.cells(width)):
             return False
         no_ids = self.has_weights(1) and (not self.has_whole_numbers(1) or set(self.counts(1)) == {"1"})
         return not (width > 1 and re.fullmatch(ID, bare(header[0])) and no_ids)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Coded, Context, Table
+from clnet import Coded, Context, Table, ops
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
@@ -35,11 +35,12 @@ def add_evidence(
         for at in [*own[score > 0][:CURVED_SETS], *own[score < 0][-CURVED_SETS:]]
     ]
 
+    def walk(pair: tuple[Query, int]) -> dict[str, NDArray[Any]]:
+        query, at = pair
+        return _walk(query, panel.sets[at], _mean_profile(at, panel, reference), reference, weighted)
+
     def walks() -> Table:
-        parts = [
-            _walk(query, panel.sets[at], _mean_profile(at, panel, reference), reference, weighted)
-            for query, at in curved
-        ]
+        parts = list(ops.thread_map(walk, curved))
         return {title: np.concatenate([part[title] for part in parts]) for title in parts[0]}
 
     if curved:

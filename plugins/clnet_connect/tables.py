@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clnet import Coded, Grid, Table, ops
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
-from clnet_connect.scores import Scores
+from clnet_connect.scores import THREADS, Scores, turns
 
 
 def make_tables(
@@ -19,7 +19,7 @@ def make_tables(
     names, score = [query.name for query in queries], scores.of_sets["score"]
     count = score.shape[1]
     places = np.arange(count) if not top or 2 * top >= count else np.r_[:top, count - top : count]
-    order = np.array(list(ops.thread_map(lambda row: _falling(row)[places].astype(np.int32), score, most=16)))
+    order = _falling(score, places)
     grids = {"scores": Grid(score.T, panel.sets, names, "set")} if matrix else {}
     del score
 
@@ -31,22 +31,18 @@ def make_tables(
         "m": Coded(np.array(list(map(len, queries))), of_query),
     }
     for title in list(scores.of_sets):
-        column = _arranged(scores.of_sets.pop(title), order)
+        column = _cells(scores.of_sets.pop(title), of_query, sets)
         connections[title] = Coded(scores.labels[title], column) if title in scores.labels else column
     _annotate(connections, {title: _shared(column, panel) for title, column in panel.shown.items()}, sets)
     if not panel.grouped:
         return {"connections": connections, **grids}
 
-    sizes = panel.sizes[sets]
-    members = panel.members[
-        np.arange(sizes.sum()) + (panel.starts[sets] - np.cumsum(sizes) + sizes).repeat(sizes)
-    ]
-    of_query = of_query.repeat(sizes)
+    of_query, sets, members = _members(order, panel)
     profiles = {
         "query": Coded(names, of_query),
-        "set": Coded(panel.sets, sets.repeat(sizes)),
+        "set": Coded(panel.sets, sets),
         "profile": Coded(panel.profiles, members),
-        **{title: values[of_query, members] for title, values in scores.of_profiles.items()},
+        **{title: _cells(values, of_query, members) for title, values in scores.of_profiles.items()},
     }
     _annotate(
         profiles, {title: _masked(np.array(cells, object)) for title, cells in panel.shown.items()}, members
@@ -54,20 +50,44 @@ def make_tables(
     return {"connections": connections, "profiles": profiles, **grids}
 
 
-def _falling(score: NDArray[np.float64]) -> NDArray[np.intp]:
-    return np.argsort(-score, kind="stable")
+def _falling(score: NDArray[np.float64], places: NDArray[np.intp]) -> NDArray[np.int32]:
+    order = np.empty((len(score), len(places)), np.int32)
+
+    def sort(run: slice) -> None:
+        order[run] = np.argsort(-score[run], kind="stable")[:, places]
+
+    list(ops.thread_map(sort, turns(*score.shape), THREADS))
+    return order
 
 
-def _arranged(values: NDArray[Any], order: NDArray[np.int32]) -> Any:
+def _cells(values: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32]) -> Any:
+    """``values[rows, columns]``, on several cores."""
     if isinstance(values, np.ma.MaskedArray):
-        return np.ma.array(_arranged(values.data, order), mask=_arranged(np.ma.getmaskarray(values), order))
-    column = np.empty(order.shape, values.dtype)
-    list(
-        ops.thread_map(
-            lambda row: values[row].take(order[row], out=column[row], mode="clip"), range(len(order))
-        )
-    )
-    return column.ravel()
+        data, mask = (_cells(each, rows, columns) for each in (values.data, np.ma.getmaskarray(values)))
+        return np.ma.array(data, mask=mask)
+    cells, flat = np.empty(len(rows), values.dtype), values.ravel()
+
+    def take(run: slice) -> None:
+        flat.take(rows[run] * np.intp(values.shape[1]) + columns[run], out=cells[run], mode="clip")
+
+    list(ops.thread_map(take, turns(len(rows), 1), THREADS))
+    return cells
+
+
+def _members(order: NDArray[np.int32], panel: Panel) -> tuple[NDArray[np.int32], ...]:
+    """The query, the set and the profile in each row of the profiles' table."""
+    ends = np.cumsum([0, *(panel.sizes[sets].sum() for sets in order)])
+    of_query, of_set, members = np.empty((3, ends[-1]), np.int32)
+
+    def fill(run: slice) -> None:
+        rows, sets = slice(ends[run.start], ends[run.stop]), order[run].ravel()
+        sizes = panel.sizes[sets]
+        shifts = (panel.starts[sets] - np.cumsum(sizes) + sizes).repeat(sizes)
+        members[rows], of_set[rows] = panel.members[np.arange(len(shifts)) + shifts], sets.repeat(sizes)
+        of_query[rows] = np.arange(run.start, run.stop).repeat(np.diff(ends[run.start : run.stop + 1]))
+
+    list(ops.thread_map(fill, turns(*order.shape), THREADS))
+    return of_query, of_set, members
 
 
 def _masked(cells: NDArray[Any]) -> Any:

@@ -15,7 +15,7 @@ from clnet_connect.nulls import METHODS, SADDLEPOINT, Rule, standardised
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
-from clnet_connect.scores import Scores
+from clnet_connect.scores import THREADS, Scores, turns
 
 _LEAST_P = np.finfo(np.float64).tiny
 
@@ -56,20 +56,31 @@ class Zhang:
         with context.stage("tables"):
             strongest = 2 * np.array([[query.strongest(self._reference.genes)] for query in queries])
             squares = np.array([[query.sum_of_squares] for query in queries])
-            p = np.maximum(np.exp(logs), _LEAST_P)
+            score, z, p, log10_p, q, sigma = (np.empty(shape) for _ in range(6))
+
+            def derive(run: slice) -> None:
+                perfect = strongest[run] * panel.sizes
+                score[run] = strengths[run] / perfect
+                z[run] = standardised(strengths[run], mean_squares, squares[run])
+                p[run], log10_p[run] = np.maximum(np.exp(logs[run]), _LEAST_P), logs[run] / np.log(10)
+                q[run] = list(map(ops.qvalues, p[run]))
+                sigma[run] = np.sqrt(mean_squares * squares[run]) / perfect
+                of_profiles[run] /= strongest[run]
+
+            list(ops.thread_map(derive, turns(*shape), THREADS))
             columns: dict[str, NDArray[Any]] = {
-                "score": strengths / (strongest * panel.sizes),
-                "z": standardised(strengths, mean_squares, squares),
+                "score": score,
+                "z": z,
                 "pvalue": p,
-                "log10_pvalue": logs / np.log(10),
-                "qvalue": np.array(list(ops.thread_map(ops.qvalues, p))),
+                "log10_pvalue": log10_p,
+                "qvalue": q,
                 "significant": self._rule.passes(logs),
-                "sigma": np.sqrt(mean_squares * squares) / (strongest * panel.sizes),
+                "sigma": sigma,
                 "method": methods,
             }
             if stability:
                 columns["stability"] = kept
-        return Scores(columns, {"score": of_profiles / strongest}, {"method": METHODS})
+        return Scores(columns, {"score": of_profiles}, {"method": METHODS})
 
     def significant(self, queries: Callable[[], Iterator[Query]], task: str) -> Ints:
         """How many sets each query is significant in."""
