@@ -1,6 +1,7 @@
 """The genes, edges and candidates of a run: checked, and put in order of name."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ _BYTES_PER_EDGE = 32
 _BYTES_PER_VALUE = 24
 
 Rows = NDArray[np.intp]
+_Whole = TypeVar("_Whole", bound=np.integer[Any])
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,13 @@ def prepare(
     )
     if network is not None:
         regulator_rows, target_rows = _edges_in(network, data, regulator_rows, target_rows, context)
-    involved = np.unique(np.concatenate([regulator_rows, modulator_rows, target_rows])).tolist()
+    involved = distinct(np.concatenate([regulator_rows, modulator_rows, target_rows])).tolist()
     rows, values = _varying(data, sorted(involved, key=data.genes.__getitem__), context)
     place = np.full(len(data.genes), -1, np.int32)
     place[rows] = np.arange(len(rows))
 
     def kept(role: str, listed: Rows) -> NDArray[np.int32]:
-        places = np.unique(place[listed])
+        places = distinct(place[listed])
         if places[-1] < 0:
             raise InputError(f"{data.source}: every {role} barely varies between samples. List some that do.")
         return places[places >= 0]
@@ -75,8 +77,10 @@ def prepare(
         )
         edges = all_pairs(*ends)
     else:
-        edges = np.unique(np.stack([place[target_rows], place[regulator_rows]]), axis=1)[::-1]
-    edges = edges.compress((edges[0] != edges[1]) & (edges >= 0).all(axis=0), axis=1)
+        pairs = place[target_rows].astype(np.int64) * len(rows) + place[regulator_rows]
+        pairs = distinct(pairs[(place[target_rows] >= 0) & (place[regulator_rows] >= 0)])
+        edges = np.array(np.divmod(pairs, len(rows))[::-1], np.int32)
+    edges = edges.compress(edges[0] != edges[1], axis=1)
     if not edges.size:
         raise InputError(
             f"{data.source}: no edge joins two different genes that vary. Give other regulators or targets."
@@ -84,6 +88,12 @@ def prepare(
     names = [data.genes[row] for row in rows]
     order = ops.sorted_order(values, names, context.seed)
     return Genes(np.array(names, object), values, order, edges, candidates)
+
+
+def distinct(numbers: NDArray[_Whole]) -> NDArray[_Whole]:
+    """Rising. NumPy's ``unique`` hashes them, which takes many times as long."""
+    rising = np.sort(numbers)
+    return np.concatenate([rising[:1], rising[1:][rising[1:] != rising[:-1]]])
 
 
 def _tail(samples: int) -> int:

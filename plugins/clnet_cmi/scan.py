@@ -31,27 +31,32 @@ class Best:
         self._held = [np.empty(0, HIT)]
 
     def add(self, hits: Hits) -> None:
-        self._held.append(hits[hits["pvalue"] <= self.cutoff])
+        self._held.append(hits.compress(hits["pvalue"] <= self.cutoff))
         if sum(map(len, self._held)) >= 2 * self._most:
             self.pruned()
 
     def hits(self) -> Hits:
         """The best first."""
         hits = self.pruned()
-        hits = hits[np.argsort(self._numbers(hits))]
-        return hits[np.argsort(hits["pvalue"], kind="stable")]
+        hits = hits.take(np.argsort(self._numbers(hits)))
+        return hits.take(np.argsort(hits["pvalue"], kind="stable"))
 
     def _numbers(self, hits: Hits) -> NDArray[np.int64]:
         return np.asarray(hits["modulator"].astype(np.int64) * self._edges + hits["edge"])
 
     def pruned(self) -> Hits:
-        hits = np.concatenate(self._held)
+        hits = _joined(self._held)
         if len(hits) > self._most:
             self.cutoff = float(np.partition(hits["pvalue"], self._most - 1)[self._most - 1])
-            better, tied = hits[hits["pvalue"] < self.cutoff], hits[hits["pvalue"] == self.cutoff]
-            hits = np.concatenate([better, tied[np.argsort(self._numbers(tied))[: self._most - len(better)]]])
+            better, tied = hits.compress(hits["pvalue"] < self.cutoff), hits[hits["pvalue"] == self.cutoff]
+            hits = _joined([better, tied[np.argsort(self._numbers(tied))[: self._most - len(better)]]])
         self._held = [hits]
         return hits
+
+
+def _joined(parts: list[Hits]) -> Hits:
+    """As bytes, since NumPy would copy them field by field. So would indexing, but not ``take``."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(HIT)
 
 
 class Scanner:
@@ -77,7 +82,7 @@ class Scanner:
             items = hits["edge"] // _EDGES_OF_AN_ITEM * count + np.searchsorted(
                 self._modulators, hits["modulator"]
             )
-            return (hits[(items >= start) & (items < stop)],)
+            return (hits.compress((items >= start) & (items < stop)),)
 
     def _scan(self, edges: slice, modulators: NDArray[np.intp], advance: Callable[[float], None]) -> None:
         genes, nulls, best = self._genes, self._nulls, self._best

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from clnet import Coded, Table, ops
 from clnet_cmi.backend import Backend, Tuples, cmi_of, splits_of
-from clnet_cmi.genes import Genes
+from clnet_cmi.genes import Genes, distinct
 from clnet_cmi.scan import Hits
 
 _MODES = ("antagonist", "undetermined", "activator")  # for the signs -1, 0 and 1
@@ -15,7 +15,7 @@ _DRAWN_TRIPLETS, _DRAWN_SAMPLES = 4, 500
 
 def triplets_of(genes: Genes, hits: Hits) -> Tuples:
     """Regulator, target and modulator."""
-    return np.vstack([genes.edges[:, hits["edge"]], genes.modulators[hits["modulator"]]])
+    return np.vstack([genes.edges.take(hits["edge"], axis=1), genes.modulators[hits["modulator"]]])
 
 
 def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
@@ -25,8 +25,8 @@ def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
     """
     if not triplets.size:
         return np.empty(0, np.int8)
-    ends, (regulator, target) = np.unique(triplets[:2], return_inverse=True)
-    modulators, modulator = np.unique(triplets[2], return_inverse=True)
+    ends, (regulator, target) = _renumbered(triplets[:2])
+    modulators, modulator = _renumbered(triplets[2])
     ranks = ops.centred_ranks(genes.values[ends], genes.order[ends])
     sides = np.zeros((len(modulators), genes.samples), np.int32)
     splits = splits_of(genes.order[modulators], genes.tail)
@@ -34,9 +34,16 @@ def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
     np.put_along_axis(sides, splits[1::2], 1, axis=1)
     signs = np.ones(len(target), np.int8)
     for left, rows in ((ranks, regulator), (sides, modulator)):
-        z = ops.correlations(left, rows, ranks, target) * np.sqrt(genes.samples - 1)
-        signs *= np.sign(z).astype(np.int8) * (np.abs(z) > _LEAST_Z)
+        undecided = np.flatnonzero(signs)
+        z = ops.correlations(left, rows[undecided], ranks, target[undecided]) * np.sqrt(genes.samples - 1)
+        signs[undecided] *= np.sign(z).astype(np.int8) * (np.abs(z) > _LEAST_Z)
     return signs
+
+
+def _renumbered(genes: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The genes that occur, and each one's place among them."""
+    occurs = np.bincount(genes.ravel()) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[genes]
 
 
 def triplet_table(
@@ -58,7 +65,10 @@ def triplet_table(
 def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: NDArray[np.int8]) -> Table:
     """The first of the ``held`` triplets are significant: as many as have a ``mode``."""
     hits, size = held[: len(mode)], len(genes.names)
-    modulator, (regulator, target) = hits["modulator"].astype(np.int64), genes.edges[:, hits["edge"]]
+    modulator, (regulator, target) = (
+        hits["modulator"].astype(np.int64),
+        genes.edges.take(hits["edge"], axis=1),
+    )
 
     def count(modulators: NDArray[np.int64]) -> NDArray[np.intp]:
         return np.bincount(modulators, minlength=len(tested))
@@ -67,8 +77,8 @@ def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: N
     np.minimum.at(best, held["modulator"], held["pvalue"])
     table = {
         "modulator": genes.names[genes.modulators],
-        "targets": count(np.unique(modulator * size + target) // size),
-        "regulators": count(np.unique(modulator * size + regulator) // size),
+        "targets": count(distinct(modulator * size + target) // size),
+        "regulators": count(distinct(modulator * size + regulator) // size),
         "triplets": count(modulator),
         "tested": tested,
         "strengthens": count(modulator[hits["delta"] > 0]),
