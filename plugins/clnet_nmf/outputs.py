@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ class Ranked:
 def gather(fits: Iterable[Fit], labels: features.Labels, consensus: bool, context: Context) -> Ranked:
     outcomes, partitions, leader = [], [], list[Fit]()
     for fit in fits:
+        if consensus:  # loaded now, while any other workers are still busy
+            import_module("scipy.cluster.hierarchy")
         outcomes.append(fit.outcome)
         partitions += [features.sample_labels(fit.w, fit.h, labels)] if consensus else []
         leader = [min([*leader, fit], key=lambda each: each.outcome.objective)]
