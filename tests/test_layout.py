@@ -1,12 +1,14 @@
-"""What may import what."""
+"""What may import what, and what is public."""
 
 import ast
+import re
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 import clnet
+import public_api
 from clnet.registry import OWN_PACKAGE, installed
 from support import python
 
@@ -135,26 +137,16 @@ def test_a_planted_import_is_caught(code):
     assert banned_from_the_core(parsed(code))
 
 
-PROMISED = {
-    clnet: """PLUGIN_API Algorithm Annotations Buffer ClnetError ClnetWarning Coded Context Crew Demo
-        DeviceError Engine Feed Format GeneList Grid InputError Kernel Matrix Network Option Piece Report
-        Result Sheet Table hookimpl ops plots read_matrix read_result run testing""",
-    clnet.plots: "DOWN INK MUTED UP bars heat_map label",
-    clnet.ops: """DevicePlanes Estimator Null bit_planes centred_ranks correlations examples qvalues
-        random_keys random_normals slices sorted_order thread_map""",
-    clnet.testing: "check_algorithm check_backends check_seed check_sharing check_work_groups devices",
-}
-
-
-def test_no_public_name_comes_or_goes_by_accident():
-    for module, names in PROMISED.items():
-        assert set(module.__all__) == set(names.split())
-
-
-def test_every_public_name_exists():
-    for module in PROMISED:
-        assert [name for name in module.__all__ if not hasattr(module, name)] == []
+def test_no_public_name_member_or_argument_comes_or_goes_by_accident():
+    assert list(public_api.lines()) == public_api.PROMISED.read_text().splitlines()
     assert not hasattr(clnet, "absent")
+
+
+def test_the_docs_name_all_that_is_public():
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("plugins.md", "python.md"))
+    code = " ".join(re.findall(r"`([^`\n]+)`", re.sub(r"(?s)```.*?```", "", pages)))
+    names = {name for line in public_api.lines() for name in line.partition("(")[0].split(".")}
+    assert {name for name in names if name[0] != "_"} - set(re.findall(r"\w+", code)) == set()
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from clnet.io.names import unpacked_name
 class Sheet:
     """An option's type, for a table that is no matrix. It takes a text file, a workbook or Python data.
 
-    ``rows`` are the cells of each line but the empty ones and ``#`` comments, a header's included. ``lines``
-    are their places, from 1. ``name`` is the file's name less any ending for compression, or a Series' name.
+    ``rows`` are the cells of each line but the empty ones and ``#`` comments, a header's included.
+    ``name`` is the file's name less any ending for compression, or a Series' name.
 
     A DataFrame has its index as its first column. A dict or Series gives a row for each key and value, and a
     list one for each item. A dict of those gives their rows after its key, under a header that starts "set".
@@ -32,18 +32,18 @@ class Sheet:
             self.source = self._path = os.fspath(data)
             self.name = unpacked_name(path.name)
             with collector_paused():
-                self.lines, self.rows, self._sha256 = read_rows(path, Log(self.source, _voice))
+                self._lines, self.rows, self._sha256 = read_rows(path, Log(self.source, _voice))
         else:
             from clnet.io.draft import labels
 
             name = None if hasattr(data, "columns") else getattr(data, "name", None)
             self.source, self.name = _source, name if isinstance(name, str) else ""
             self.rows = [labels(row) for row in _rows_of(data)]
-            self.lines = list(range(1, len(self.rows) + 1))
+            self._lines = list(range(1, len(self.rows) + 1))
 
     def place(self, row: int) -> str:
         """Where one of the rows is, for a message."""
-        return f"{self.source}, {'line' if self._path else 'row'} {self.lines[row]}"
+        return f"{self.source}, {'line' if self._path else 'row'} {self._lines[row]}"
 
     def _provenance(self) -> dict[str, Any]:
         sha256 = self._sha256 or hashlib.sha256(repr(self.rows).encode()).hexdigest()

@@ -102,10 +102,3 @@ def test_faults_of_sharing_are_found(install, sound, faulty, message):
     install(SHUFFLES.replace(sound, faulty) + HOOK)
     with pytest.raises((AssertionError, TypeError), match=message):
         clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
-
-
-def test_the_reference_leaves_out_no_public_name():
-    kinds = clnet.Context, clnet.Engine, clnet.Crew, clnet.Piece, clnet.Report
-    members = [name for kind in kinds for name in vars(kind) if not name.startswith("_") and name != "html"]
-    names = [*clnet.ops.__all__, *clnet.plots.__all__, *clnet.testing.__all__, *members]
-    assert [name for name in names if not re.search(rf"`[^`\n]*\b{name}\b", PAGE)] == []
