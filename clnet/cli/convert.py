@@ -18,8 +18,8 @@ def convert(
         Path,
         typer.Argument(
             metavar="OUTPUT",
-            help="Ends in .tsv, .csv or .gct (each also with .gz, .bz2 or .xz), .gctx, .h5ad, "
-            ".parquet, .npy, .xlsx, .dat or .native.dat. - is standard output.",
+            help="Ends in .tsv, .csv or .gct (each also with .gz, .bz2, .xz, .zst or .lz4), .gctx, "
+            ".h5ad, .parquet, .npy, .xlsx, .dat or .native.dat. - is standard output.",
             readable=False,
         ),
     ],

@@ -2,7 +2,11 @@
 
 import re
 
+PACKINGS = "gz", "bz2", "xz", "zst", "lz4"
+PACKED = rf"(\.({'|'.join(PACKINGS)}))?"
+"""The pattern of such an ending, if there is one."""
+
 
 def unpacked_name(name: str) -> str:
     """A file's name less any ending for compression."""
-    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zst|lz4)$", "", name)
+    return re.sub(rf"(?i)(?<=.){PACKED}$", "", name)

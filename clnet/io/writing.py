@@ -17,12 +17,13 @@ from clnet.errors import ClnetError, InputError, examples
 from clnet.io.formats import delimited, frames, gct, nmf_mgpu, npy, tenx, xlsx
 from clnet.io.formats.label_files import CELLS, GENES
 from clnet.io.log import Log, Voice
+from clnet.io.names import PACKINGS
 from clnet.matrix import Matrix
 
 _TEXT = ("tsv", "csv", "gct")
 _ENDINGS = {".native.dat": "native", ".txt": "tsv", ".tab": "tsv", ".pq": "parquet"}
 _ENDINGS |= {f".{name}": name for name in (*_TEXT, "gctx", "h5ad", "parquet", "npy", "xlsx", "dat")}
-_COMPRESSIONS = (".gz", ".bz2", ".xz")
+_COMPRESSIONS = [f".{packing}" for packing in PACKINGS]
 _WITH_ANNOTATIONS = ("gct", "gctx", "h5ad")
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 _TENX_FILES = {"matrix.mtx.gz", "features.tsv.gz", "barcodes.tsv.gz"}
@@ -154,4 +155,8 @@ def _compressor(ending: str, file: Any) -> Any:
         return bz2.BZ2File(file, "wb")
     if ending == ".xz":
         return lzma.LZMAFile(file, "wb", preset=2)
+    if ending:
+        import pyarrow as pa
+
+        return pa.CompressedOutputStream(file, "zstd" if ending == ".zst" else "lz4")
     return file

@@ -12,6 +12,7 @@ import threading
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.io import mmwrite
@@ -185,6 +186,16 @@ def test_10x_stays_sparse(tmp_path, way):
     assert (contents(matrix), matrix.sparse.nnz) == (EXPECTED, 4)
     assert read_and_listen(path, gene_list=["E2"]).genes == ("E1", "E2")
     assert read_and_listen(path, label_column="id").genes == ("E1", "E2")
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("bz2", "bz2"), ("zst", "zstd"), ("lz4", "lz4")])
+def test_10x_files_may_be_packed_in_any_way(tmp_path, ending, codec):
+    for name in ("matrix.mtx", "barcodes.tsv"):
+        plain = tenx(tmp_path / "plain") / name
+        with pa.output_stream(tmp_path / f"{name}.{ending}", codec) as packed:
+            packed.write(plain.read_bytes())
+    (tmp_path / "genes.tsv").write_text("E1\tA\nE2\tB\n")
+    assert contents(clnet.read_matrix(tmp_path)) == EXPECTED
 
 
 def test_10x_files_of_several_samples_stay_apart(tmp_path):

@@ -17,7 +17,7 @@ from clnet.io.writing import destination, write_matrix
 from support import annotations, contents, needs, read_and_listen
 
 TEXT = ["tsv", "csv", "gct"]
-SEALED = ["tsv.gz", "csv.bz2", "gct.xz", "parquet", "npy", "xlsx", "gctx", "h5ad"]
+SEALED = ["tsv.gz", "csv.bz2", "gct.xz", "tsv.zst", "csv.lz4", "parquet", "npy", "xlsx", "gctx", "h5ad"]
 FORMATS = [*TEXT, *SEALED, "dat", "native.dat", "10x"]
 
 pieces = st.sampled_from([*"aZ1 é肝,;'\"#|<&%=\\/\t\n", "../", "NA", "1e5", "0.5", "007", "-"])

@@ -6,20 +6,20 @@ from pathlib import PurePosixPath
 
 from clnet.io.archive import Files
 from clnet.io.draft import Axis, texts
+from clnet.io.names import PACKED, unpacked_name
 from clnet.io.table.cells import is_whole
 from clnet.io.table.fields import Splitter
 from clnet.io.text import Text
 from clnet.io.vocabulary import count_ensembl_ids, is_corner_title
 
 GENES, CELLS = "features?|genes?|cols", "barcodes?|cells?|rows"
-PACKED = r"(\.(gz|bz2|xz|zst))?"
 EXPRESSION = "Gene Expression"
 _TEXT_FILE = re.compile(rf".*\.(tsv|txt|csv){PACKED}", re.IGNORECASE)
 _LOOKED_AT = 100
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", PurePosixPath(name).name.lower()))
+    return set(re.findall(r"[^\W_]+", unpacked_name(PurePosixPath(name).name).lower()))
 
 
 def beside(matrix: str, kind: str, files: Files) -> str | None:
@@ -29,14 +29,14 @@ def beside(matrix: str, kind: str, files: Files) -> str | None:
     """
     words, ranks = _words(matrix), {}
     for name in sorted(files):
-        own = _words(name) - words - {"bz2"}
+        own = _words(name) - words
         if (
             PurePosixPath(name).parent == PurePosixPath(matrix).parent
             and _TEXT_FILE.fullmatch(name)
             and any(re.fullmatch(kind, word) for word in own)
             and all(word.isalpha() for word in own)
         ):
-            ranks[name] = len(_words(name) & words - {"gz"}), -len(own - {"gz"})
+            ranks[name] = len(_words(name) & words), -len(own)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 

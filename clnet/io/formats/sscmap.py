@@ -13,8 +13,8 @@ from pyarrow import csv
 from clnet.errors import examples, shorten
 from clnet.io import arrow
 from clnet.io.draft import Axis, Draft
-from clnet.io.formats.label_files import PACKED
 from clnet.io.log import Log
+from clnet.io.names import PACKED
 from clnet.io.source import file_errors
 from clnet.storage import OnDisk, dense_values
 

@@ -13,8 +13,9 @@ from clnet.errors import examples
 from clnet.io.archive import Files
 from clnet.io.draft import Axis, Draft, labels, texts
 from clnet.io.formats import mtx
-from clnet.io.formats.label_files import CELLS, EXPRESSION, GENES, PACKED, LabelFile, beside
+from clnet.io.formats.label_files import CELLS, EXPRESSION, GENES, LabelFile, beside
 from clnet.io.log import Log
+from clnet.io.names import PACKED, unpacked_name
 from clnet.io.options import ReadOptions
 from clnet.io.tables import joined
 from clnet.io.text import Text
@@ -29,7 +30,7 @@ _MOST_UNNAMED = 1_000_000
 
 def matrix_files(files: Files) -> list[str]:
     """The matrices by name. One that is there both packed and unpacked counts once."""
-    found = {re.sub(f"{PACKED}$", "", name): name for name in sorted(files) if _MATRIX.fullmatch(name)}
+    found = {unpacked_name(name): name for name in sorted(files) if _MATRIX.fullmatch(name)}
     return list(found.values())
 
 
