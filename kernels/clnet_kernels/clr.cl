@@ -5,9 +5,7 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
-#ifndef MOMENT_SHIFT
-#define MOMENT_SHIFT 8  // bits dropped from MI, so that a sum of squares fits 64 bits
-#endif
+// The host defines MOMENT_SHIFT: the bits dropped from MI, so that a sum of squares fits 64 bits.
 
 // moments[line] = (sum, sum of squares) of mi[line * line_step + i * step], leaving out a gene's MI with
 // itself. The lines are a tile's rows or its columns. One task is `span` lines.

@@ -3,9 +3,7 @@
 #include "launch.cl"
 #include "planes.cl"
 
-#ifndef MAX_LEVELS
-#define MAX_LEVELS 20
-#endif
+// MAX_LEVELS is among the macros of ops.Estimator.
 #define LEAST_TO_CUT 16
 
 // A cell's samples by the halves that they lie in, and the same for its shadows on two faces of the cube.

@@ -10,18 +10,8 @@
 #ifndef WIDTH
 #define WIDTH 1
 #endif
-#ifndef LONG_SUMS
-#define LONG_SUMS 1
-#endif
-#ifndef DRAWS
-#define DRAWS 32  // to a task
-#endif
-#ifndef PIECE
-#define PIECE 128  // genes of a query at a time; a multiple of 8
-#endif
-#ifndef STRIP
-#define STRIP 64
-#endif
+// The host defines LONG_SUMS, if a sum can pass 32 bits; DRAWS, those of a task; PIECE, the genes of a query that
+// are taken at a time, a multiple of 8; and STRIP, the genes of a task of tile_sets.
 
 #define SETS (LANES * WIDTH)
 

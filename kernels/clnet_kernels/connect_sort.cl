@@ -7,9 +7,7 @@
 #ifndef BY_SIZE
 #define BY_SIZE 0
 #endif
-#ifndef TILE
-#define TILE 64  // a power of two
-#endif
+// The host defines TILE, a power of two.
 
 #define DIGIT_BITS 11
 #define DIGITS (1 << DIGIT_BITS)

@@ -1,10 +1,6 @@
 // A profile's values are never floats here, only their bits: 32 of them, or 64 if WIDE. So the order and the
 // sums are exact on any device, with or without doubles.
 
-#ifndef WIDE
-#define WIDE 0
-#endif
-
 #if WIDE
 typedef ulong value;
 #define VALUE_BITS 64

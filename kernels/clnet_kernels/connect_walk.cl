@@ -8,19 +8,8 @@
 #define KS 2
 #define XSUM 3
 
-#ifndef WALK
-#define WALK WEIGHTED_ES
-#endif
+// The host defines WALK, as one of those; ITEMS, those of a task; and LISTS and STEPS.
 // A work-item follows LISTS lists, and looks STEPS genes ahead. Their product is at most 64.
-#ifndef LISTS
-#define LISTS 1
-#endif
-#ifndef STEPS
-#define STEPS 32
-#endif
-#ifndef ITEMS
-#define ITEMS 128  // to a task
-#endif
 
 #define HAS_WEIGHTS (WALK == WEIGHTED_ES || WALK == XSUM)
 

@@ -2,9 +2,7 @@
 
 #include "launch.cl"
 
-#ifndef STRIP
-#define STRIP 128
-#endif
+// The host defines STRIP, the genes of a task of add_to_sets.
 
 #define BINS 256
 #define POWERS 4

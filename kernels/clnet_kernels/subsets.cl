@@ -3,9 +3,7 @@
 #include "launch.cl"
 #include "planes.cl"
 
-#ifndef LEVELS
-#define LEVELS 8
-#endif
+// The host defines LEVELS, the estimator's.
 
 // Turns order[gene][rank] into the layout of planes.cl, and into its inverse. One task is `span` genes.
 kernel void lay_out_ranks(TASKS, global const uint *restrict order, const uint genes, const uint samples,
