@@ -47,7 +47,7 @@ def pause_after(seconds: float) -> float:
 
 
 class Cluster:
-    """The ranks of one command. ``neighbours`` is how many of them are on this host."""
+    """The ranks of one command."""
 
     def __init__(self, size: int) -> None:
         if not find_spec("mpi4py"):
@@ -87,7 +87,6 @@ class Cluster:
                 f"one command. {_SEPARATE}"
             )
         here = [rank for rank, host in enumerate(self.hosts) if host == own[0]]
-        self.neighbours = len(here)
         limit_cpu_threads(
             (len(cores) or os.cpu_count() or 1) // sum(bindings[rank] == cores for rank in here)
         )

@@ -65,7 +65,7 @@ class Pool:
             engine._twin = number
         station = Station(report, self._cancel.is_set)
         station.context.seed, station.context.engine = self._context.seed, engine
-        station.context._neighbours = self._cluster.neighbours if self._cluster else self.size
+        station.context._neighbours = self.size  # a rank gets another context when it opens its device
         if self.size == 1:
             station.context._seconds = self._context._seconds
         return station

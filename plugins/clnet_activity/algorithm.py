@@ -11,9 +11,8 @@ from clnet_activity.backend import UNIT, Backend
 from clnet_activity.numpy_backend import NumpyBackend
 from clnet_activity.opencl_backend import OpenCLBackend
 from clnet_activity.regulons import Regulons, Rules, regulons_of
-from clnet_activity.signature import Method, Signature
+from clnet_activity.signature import Floats, Method, Signature
 
-Floats = NDArray[np.float64]
 _DRAWN_REGULATORS, _DRAWN_SAMPLES = 40, 800
 
 

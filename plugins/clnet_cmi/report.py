@@ -5,14 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clnet import Report, Result, plots
+from clnet import Report, Result, Table, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Columns = Mapping[str, NDArray[Any]]
 _DRAWN, _BROWSED = 20, 100_000
 _OF_MODULATORS = {
     "targets": "The distinct targets in its significant triplets. The ranking is by this.",
@@ -87,7 +85,7 @@ def report(result: Result, page: Report) -> None:
     page.table("The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS)
 
 
-def _draw_ranking(modulators: Columns, figure: "Figure") -> None:
+def _draw_ranking(modulators: Table, figure: "Figure") -> None:
     targets, ways = figure.subplots(1, 2, sharey=True)
     plots.bars(targets, modulators["modulator"], modulators["targets"])
     targets.set_xlabel("Targets")
@@ -100,7 +98,7 @@ def _draw_ranking(modulators: Columns, figure: "Figure") -> None:
     figure.legend(loc="outside upper right", ncols=2)
 
 
-def _draw_triplets(points: Columns, figure: "Figure") -> None:
+def _draw_triplets(points: Table, figure: "Figure") -> None:
     modulators = list(dict.fromkeys(points["modulator"].tolist()))
     panels = figure.subplots(2, len(modulators), squeeze=False)
     for modulator, column in zip(modulators, panels.T, strict=True):

@@ -1,19 +1,17 @@
 """The figures of one query's connections."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import plots
+from clnet import Table, plots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Columns = Mapping[str, NDArray[Any]]
-Ends = tuple[Columns, Columns]
+Ends = tuple[Table, Table]
 """The best mimics and the best reversers, each from the strongest."""
 
 _NAMED, _VECTOR_POINTS = 5, 1500
@@ -21,7 +19,7 @@ _LINE = 0.055  # of the height
 _WAYS = ("Mimics", plots.UP), ("Reversers", plots.DOWN)
 
 
-def draw_significance(sets: Columns, ends: Ends, threshold: float, figure: "Figure") -> None:
+def draw_significance(sets: Table, ends: Ends, threshold: float, figure: "Figure") -> None:
     axes, z, height = figure.subplots(), sets["z"], -sets["log10_pvalue"]
     passing = sets["significant"]
     kinds = (
@@ -45,7 +43,7 @@ def draw_significance(sets: Columns, ends: Ends, threshold: float, figure: "Figu
     figure.legend(loc="outside upper center", ncols=4)
 
 
-def draw_scores(sets: Columns, ends: Ends, score: str, count: int, figure: "Figure") -> None:
+def draw_scores(sets: Table, ends: Ends, score: str, count: int, figure: "Figure") -> None:
     """The ``sets`` may be only the two ends of all ``count``."""
     axes, scores, places = figure.subplots(), sets["score"], np.arange(1, len(sets["score"]) + 1)
     places[len(places) // 2 :] += count - len(places)
@@ -69,7 +67,7 @@ def draw_ends(ends: Ends, score: str, most: int, figure: "Figure") -> None:
         axes.set(xlim=(0, sign * reach), ylim=(rows - 0.4, -0.6))
 
 
-def draw_walks(walks: Columns, ends: Ends, genes: int, figure: "Figure") -> None:
+def draw_walks(walks: Table, ends: Ends, genes: int, figure: "Figure") -> None:
     walked = set(walks["set"].tolist())
     lines = [[at for at, name in enumerate(end["set"]) if name in walked] for end in ends]
     rows = [(end, own, way) for end, own, (way, _) in zip(ends, lines, _WAYS, strict=True) if own]
@@ -127,6 +125,6 @@ def _name_points(
         )
 
 
-def _points(sets: Columns, end: Columns, x: NDArray[Any], y: NDArray[Any]) -> list[tuple[float, float, str]]:
+def _points(sets: Table, end: Table, x: NDArray[Any], y: NDArray[Any]) -> list[tuple[float, float, str]]:
     places = [int(np.argmax(sets["set"] == name)) for name in end["set"][:_NAMED]]
     return [(x[at], y[at], name) for at, name in zip(places, end["name"], strict=False)]

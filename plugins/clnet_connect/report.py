@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from clnet import Report, Result
+from clnet import Report, Result, Table
 from clnet_connect import figures
 from clnet_connect.evidence import AVERAGED_PROFILES, CURVED_QUERIES
-from clnet_connect.figures import Columns, Ends
+from clnet_connect.figures import Ends
 from clnet_connect.wording import counted
 
 _BARS, _TOLD, _LISTED = 12, 3, 250
@@ -95,7 +95,7 @@ def report(result: Result, page: Report) -> None:
         )
 
 
-def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, hits: Ends, page: Report) -> None:
+def _add_figures(result: Result, query: str, sets: Table, ends: Ends, hits: Ends, page: Report) -> None:
     """``ends`` are the best by score, and ``hits`` those of all the sets that are significant."""
     options, findings = result.record["options"], result.record["findings"]
     score, count = _SCORES[options["score"]], len(sets["score"])
@@ -148,11 +148,11 @@ def _add_figures(result: Result, query: str, sets: Columns, ends: Ends, hits: En
         )
 
 
-def _rows(table: Columns, rows: Any) -> Columns:
+def _rows(table: Table, rows: Any) -> Table:
     return {title: column[rows] for title, column in table.items()}
 
 
-def _ends(best: Columns) -> Ends:
+def _ends(best: Table) -> Ends:
     return _rows(best, best["score"] > 0), _rows(best, np.flatnonzero(best["score"] < 0)[::-1])
 
 

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Grid, Report, Result, plots
+from clnet import Grid, Report, Result, Table, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Columns = Mapping[str, NDArray[Any]]
 Groups = dict[str, dict[str, str]]
 NAMED_GENES = 54  # that fit side by side
 _BEST_AT_1 = {"cophenetic", "dispersion", "silhouette", "purity"}
@@ -25,7 +24,7 @@ def folders_of(result: Result) -> dict[int, str]:
     return {int(each[2]): each[1] for each in found if each}
 
 
-def most_stable(survey: Columns, measure: str, ranks: Sequence[int], within: float) -> int | None:
+def most_stable(survey: Table, measure: str, ranks: Sequence[int], within: float) -> int | None:
     """The highest rank whose restarts agree about as well as any."""
     values = np.where(np.isin(survey["k"], ranks), np.ma.filled(survey[measure].astype(float), -9), -9)
     return int(survey["k"][values >= values.max() - within].max()) if values.max() > -9 else None
@@ -73,7 +72,7 @@ def add_heat_map(
     page.figure(name, title, caption, partial(draw, signed=signed), height=height)
 
 
-def add_curves(page: Report, caption: str, survey: Columns, titles: Mapping[str, str], drawn: int) -> None:
+def add_curves(page: Report, caption: str, survey: Table, titles: Mapping[str, str], drawn: int) -> None:
     shown = {title: name for title, name in titles.items() if title in survey and np.ma.count(survey[title])}
 
     def draw(figure: "Figure") -> None:
@@ -96,7 +95,7 @@ def add_curves(page: Report, caption: str, survey: Columns, titles: Mapping[str,
     page.figure("survey", "Choosing k", caption, draw, height=1.9 * -(-len(shown) // across) + 0.2)
 
 
-def add_convergence(page: Report, result: Result, rank: int, runs: Columns) -> None:
+def add_convergence(page: Report, result: Result, rank: int, runs: Table) -> None:
     traces = result.columns("figure_data/convergence")
     traces = {title: column[traces["k"] == rank] for title, column in traces.items()}
     best, options = int(runs["run"][runs["objective"].argmin()]), result.record["options"]

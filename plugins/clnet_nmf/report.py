@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from clnet import Grid, Report, Result, plots
+from clnet import Grid, Report, Result, Table, plots
 from clnet_nmf import figures
 from clnet_nmf.figures import Groups
 
@@ -90,7 +90,7 @@ def report(result: Result, page: Report) -> None:
     )
 
 
-def _finding(rank: int, clusters: figures.Columns, survey: figures.Columns | None) -> str:
+def _finding(rank: int, clusters: Table, survey: Table | None) -> str:
     """Of the best run, whose H is drawn."""
     sizes = np.unique(np.ma.compressed(clusters["cluster"]), return_counts=True)[1]
     *first, last = [f"{size:,}" for size in sorted(sizes.tolist(), reverse=True)]
@@ -104,7 +104,7 @@ def _finding(rank: int, clusters: figures.Columns, survey: figures.Columns | Non
     return f"{finding}."
 
 
-def _doubt(rank: int, survey: figures.Columns | None) -> str:
+def _doubt(rank: int, survey: Table | None) -> str:
     """NMF finds clusters in noise too, and with a high cophenetic correlation."""
     dispersion = survey["dispersion"][survey["k"] == rank].tolist()[0] if survey else None
     if dispersion is None or dispersion >= _FIRM:

@@ -119,7 +119,7 @@ def test_polling_never_sleeps_through_a_ranks_report(monkeypatch):
         pool._inbox.get()
         return None if next(polls, None) is not None else (1, "done", "answer")
 
-    cluster = SimpleNamespace(size=2, neighbours=1, hosts="ab", report=report, cancel=None)
+    cluster = SimpleNamespace(size=2, hosts="ab", report=report, cancel=None)
     pool, answers = Pool(clnet.Context(0, Reporter()), [None], cluster), []
     monkeypatch.setattr("clnet.crew.pool.pause_after", lambda seconds: 2e-7)
     (waiter := threading.Thread(target=lambda: answers.append(pool.wait()), daemon=True)).start()

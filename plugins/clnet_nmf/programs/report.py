@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clnet import Grid, Report, Result, ops, plots
+from clnet import Grid, Report, Result, Table, ops, plots
 from clnet_nmf import figures
-from clnet_nmf.figures import Columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -119,7 +118,7 @@ def _add_genes(scores: Grid, names: list[str], genes: list[list[str]], page: Rep
     )
 
 
-def _add_restarts(result: Result, rank: int, density: Columns, page: Report) -> None:
+def _add_restarts(result: Result, rank: int, density: Table, page: Report) -> None:
     threshold, kept = result.record["options"]["density_threshold"], np.ma.count(density["program"])
     likeness = result.grid(f"figure_data/k{rank}_likeness")
     programs = {
@@ -147,7 +146,7 @@ def _add_restarts(result: Result, rank: int, density: Columns, page: Report) -> 
     )
 
 
-def _draw_density(density: Columns, threshold: float, figure: "Figure") -> None:
+def _draw_density(density: Table, threshold: float, figure: "Figure") -> None:
     axes, values = figure.subplots(), density["density"]
     axes.hist(values, 50, range=(0, 1.1 * max(values.max(), min(threshold, 1))), color=plots.MUTED)
     axes.axvline(threshold, color=plots.INK, linestyle="--", linewidth=0.8)
