@@ -156,6 +156,20 @@ def test_the_native_type_can_be_named(read):
     assert read(content, native_type="float64").values[0, 0] == struct.unpack("<d", content[8:])[0]
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_npy_is_read_and_checked_by_runs(tmp_path, monkeypatch, order):
+    monkeypatch.setattr("clnet.io.formats.npy._RUN_CELLS", 4)
+    monkeypatch.setattr("clnet.storage._RUN_CELLS", 4)
+    np.save(path := tmp_path / "x.npy", array := np.arange(15, dtype=">f4").reshape(5, 3).copy(order))
+    matrix = clnet.read_matrix(path)
+    assert matrix.values.tolist() == array.tolist()
+    assert matrix._provenance()["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+    array[4, 2] = np.inf
+    np.save(path, array)
+    with pytest.raises(clnet.InputError, match="gene 4, sample 2 is inf"):
+        clnet.read_matrix(path)
+
+
 @pytest.mark.parametrize(
     "values", [sparse.coo_array(VALUES), sparse.coo_array([[1, 2], [2, 0]]), np.array(VALUES)], ids=str
 )

@@ -1,5 +1,6 @@
 """Tables of edges, as programs and databases write them."""
 
+import gc
 import gzip
 
 import pandas as pd
@@ -144,3 +145,9 @@ def test_a_folder_or_a_result_without_a_network_is_refused(tmp_path):
         clnet.Network(tmp_path)
     with pytest.raises(clnet.InputError, match="result of nmf holds no network"):
         clnet.Network(clnet.Result({"W": {"a": [1]}}, {"algorithm": "nmf"}))
+
+
+def test_the_collector_is_on_again_after_a_failure(tmp_path):
+    with pytest.raises(clnet.InputError, match="no such file"):
+        clnet.Network(tmp_path / "absent.tsv")
+    assert gc.isenabled()

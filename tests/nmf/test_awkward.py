@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.sparse import csc_array
 
 import clnet
-from clnet_nmf import preparation
+from clnet_nmf import preparation, slabs
 from clnet_nmf.numpy_backend import NumpyBackend, NumpyBatch
 from nmf_oracles import as_sparse, error, grouped_counts, random_start
 
@@ -50,7 +50,8 @@ def test_zero_rows_and_columns_are_left_out(form, tmp_path):
 
 
 @forms
-def test_negatives(form):
+def test_negatives(form, monkeypatch):
+    monkeypatch.setattr(slabs, "_SLAB_ENTRIES", 300)
     data = V.copy()
     data.loc["g50", "s1"], data.loc["g8", ["s20", "s22"]] = -1, -0.25
     first = r"3 values are negative; the first is -0\.25, for gene g8, sample s20\."

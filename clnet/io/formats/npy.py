@@ -60,7 +60,7 @@ class _Counted:
     def __init__(self, source: Source) -> None:
         self._source, self.taken = source, 0
 
-    def read(self, count: int) -> bytes:
+    def read(self, count: int = 0, /) -> bytes:
         self.taken += len(piece := bytes(self._source.take(count)))
         return piece
 

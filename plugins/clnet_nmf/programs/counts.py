@@ -54,7 +54,7 @@ class Counts:
         values: Values = data.sparse
         if values is None:
             values = hstack([csc_array(block) for _, block in data.blocks()], format="csc")
-        if min(over_slabs(values, lambda span, slab: slab.data.min(initial=0))) < 0:
+        if min(over_slabs(values, lambda _, slab: slab.data.min(initial=0))) < 0:
             values = values.maximum(0)
         return cls(values if len(cells) == len(data.samples) else values[:, cells])
 
@@ -66,7 +66,7 @@ class Counts:
     def scaled_rows(self, genes: NDArray[np.intp], divisors: Vector) -> Values:
         from scipy.sparse import hstack
 
-        def work(span: slice, slab: Values) -> Values:
+        def work(_: slice, slab: Values) -> Values:
             rows = slab[genes]
             rows.data /= divisors[rows.indices]
             rows.eliminate_zeros()
