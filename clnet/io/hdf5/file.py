@@ -146,10 +146,10 @@ class File:
         return self.sparse_values((data, indices, bounds), turned, by_gene=by_column == samples_first)
 
     def sparse_values(self, parts: tuple[Any, Any, Any], shape: tuple[int, int], by_gene: bool) -> Stored:
+        if self._kept:  # first, since it takes longer than all the rest
+            self._kept.checksum_meanwhile()
         from scipy.sparse import csc_array, csr_array
 
-        if self._kept:
-            self._kept.checksum_meanwhile()
         for dataset in parts[:2]:
             self.check_held(dataset)
         read_data, read_indices = (direct_reader(dataset) or dataset.__getitem__ for dataset in parts[:2])
