@@ -88,8 +88,9 @@ class Matrix:
         """An open file cannot be pickled, so values that are on disk go along."""
         state = {name: value for name, value in vars(self).items() if name != "values"}
         if isinstance(self._stored, OnDisk):
-            sha256 = self._provenance()["sha256"]
-            state |= {"_stored": self.values, "_origin": replace(self._origin, sha256=sha256)}
+            state["_stored"] = self.values
+        if callable(self._origin.sha256):
+            state["_origin"] = replace(self._origin, sha256=self._origin.sha256())
         return state
 
     @cached_property

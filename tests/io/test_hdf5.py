@@ -131,7 +131,7 @@ def test_a_broken_sparse_array_never_reaches_scipy(tmp_path, changes, message):
 def test_sparse_entries_are_read_by_runs(tmp_path, monkeypatch, layout, order):
     monkeypatch.setattr("clnet.io.hdf5.file._RUN_ENTRIES", 10)
     stored = sparse.csc_array(np.random.default_rng(0).poisson(1, (9, 12)))
-    names = dict.fromkeys(("genes", "gene_names"), list("ABCDEFGHI")) | {"barcodes": list("abcdefghijkl")}
+    names = {"genes": list("ABCDEFGHI"), "gene_names": list("ABCDEFGHI"), "barcodes": list("abcdefghijkl")}
     others = names | {"shape": np.array(stored.shape), "indptr": stored.indptr}
     with h5py.File(hdf5(tmp_path / "data", {f"g/{name}": others[name] for name in others}), "a") as file:
         file.create_dataset("g/data", data=stored.data, dtype=f"{order}f4", **layout)
@@ -229,3 +229,11 @@ def test_a_sparse_file_is_checksummed_once_while_it_is_read(command, monkeypatch
     assert matrix.sparse.nnz == 2
     expected = hashlib.sha256(Path("x.h5ad").read_bytes()).hexdigest()
     assert (matrix._provenance()["sha256"], digest.call_count) == (expected, 1)
+
+
+def test_a_matrix_that_was_loaded_from_one_on_disk_can_be_pickled(tmp_path, monkeypatch):
+    monkeypatch.setattr("clnet.storage.MOST_LOADED_CELLS", 5)
+    path = hdf5(tmp_path / "data", GCTX)
+    copy = pickle.loads(pickle.dumps(clnet.read_matrix(clnet.read_matrix(path), missing="zero")))
+    assert contents(copy) == EXPECTED
+    assert copy._provenance()["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
