@@ -116,7 +116,8 @@ def execute(
             reading, own = split_options(given)
             options = check_options(parameters, own, algorithm, context)
             named = [each._genes if isinstance(each, Network) else each for _, each in spread(options)]
-            matrix = load(data, reading, [each for each in named if isinstance(each, GeneList)], context)
+            lists = [each for each in named if isinstance(each, GeneList)]
+            matrix = load(data, reading, lists, context, wait=False)
             provenance = meanwhile(matrix._provenance)
             files = {place: describe_file(each) for place, each in spread(options) if isinstance(each, Path)}
         if isinstance(opened := open_devices(), ClnetError):

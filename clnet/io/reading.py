@@ -19,6 +19,7 @@ from clnet.io.genelist import GeneList
 from clnet.io.log import Log, Voice
 from clnet.io.options import ReadOptions, reading_options
 from clnet.matrix import Matrix, Origin
+from clnet.ops.threads import meanwhile
 from clnet.params import gene_list_from
 from clnet.storage import OnDisk, as_stored
 
@@ -40,12 +41,16 @@ def read_matrix(
     return load(data, reading_options(options), lists, voice)
 
 
-def load(data: Any, options: ReadOptions, lists: Sequence[GeneList], voice: Voice | None) -> Matrix:
+def load(
+    data: Any, options: ReadOptions, lists: Sequence[GeneList], voice: Voice | None, wait: bool = True
+) -> Matrix:
+    """Unless it must ``wait``, the file's checksum is finished on another thread."""
     if isinstance(data, str | os.PathLike):
         log = Log(os.fspath(data), voice)
         draft, sha256 = read_path(_expanded(Path(data)), options, log)
         # Checksumming a file that stays on disk can take minutes, so that waits until a run asks for it.
-        origin = Origin(log.source, cache(sha256) if isinstance(draft.values, OnDisk) else sha256())
+        on_disk = isinstance(draft.values, OnDisk)
+        origin = Origin(log.source, cache(sha256) if on_disk else sha256() if wait else meanwhile(sha256))
     else:
         log = Log(objects.describe(data), voice)
         draft = objects.read(data, options, log)

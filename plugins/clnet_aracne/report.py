@@ -6,14 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clnet import Report, Result, plots
+from clnet import Report, Result, Table, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Columns = Mapping[str, NDArray[Any]]
 _LARGEST, _TARGETS, _LISTED = 15, 40, 500
 _MEANINGS = {
     "mi": "Mutual information over all samples, in nats: the edge's strength.",
@@ -73,7 +71,7 @@ def report(result: Result, page: Report) -> None:
         _add_edges(network, shown if resampled else dict(list(shown.items())[:-1]), dict(sizes), chosen, page)
 
 
-def _add_edges(network: Columns, shown: Columns, sizes: dict[str, int], chosen: str, page: Report) -> None:
+def _add_edges(network: Table, shown: Table, sizes: dict[str, int], chosen: str, page: Report) -> None:
     own = np.flatnonzero(network["regulator"] == chosen)[:_TARGETS]
     page.figure(
         "regulon",
@@ -108,7 +106,7 @@ def _add_edges(network: Columns, shown: Columns, sizes: dict[str, int], chosen: 
     )
 
 
-def _draw_mi(counts: Columns, findings: Mapping[str, Any], figure: "Figure") -> None:
+def _draw_mi(counts: Table, findings: Mapping[str, Any], figure: "Figure") -> None:
     mi, threshold = counts["mi"], findings["mi_threshold"]
     within = threshold <= mi[-1]
     near, whole = figure.subplots(1, 2)
@@ -141,7 +139,7 @@ def _draw_sizes(sizes: list[tuple[str, int]], figure: "Figure") -> None:
     largest.set(xlabel="Targets", title="The largest")
 
 
-def _draw_support(counts: Columns, least: float, figure: "Figure") -> None:
+def _draw_support(counts: Table, least: float, figure: "Figure") -> None:
     axes, resamples = figure.subplots(), len(counts["pairs"])
     edges = np.arange(resamples + 1) + 0.5
     axes.stairs(counts["pairs"], edges, fill=True, color=plots.MUTED, label="Dropped")
@@ -154,7 +152,7 @@ def _draw_support(counts: Columns, least: float, figure: "Figure") -> None:
     figure.legend(loc="outside upper center", ncols=3)
 
 
-def _draw_regulon(regulator: str, edges: Columns, figure: "Figure") -> None:
+def _draw_regulon(regulator: str, edges: Table, figure: "Figure") -> None:
     axes, places = figure.subplots(), np.arange(len(edges["mi"]))
     sides = (
         (edges["rho"] >= 0, plots.UP, "Rises with the regulator (rho > 0)"),

@@ -197,6 +197,8 @@ class OpenCLBatch:
         return _Factor(engine.upload(self._padded(start)), slopes, items)
 
     def _padded(self, factor: Array) -> Array:
+        if self._layout.rank == self._layout.stride:
+            return factor
         padded = np.zeros((*factor.shape[:2], self._layout.stride), factor.dtype)
         padded[..., : self._layout.rank] = factor
         return padded
