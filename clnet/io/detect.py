@@ -64,8 +64,7 @@ def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callab
             log.fail(f"this is a folder, and no matrix.mtx or .ref.tab file is in it. {advice}")
         return tenx.read_folder(files, options, log), partial(combined, checksums)
     with open_source(path, log) as source:
-        in_folder = source.stored.path and not str(path).startswith("/dev/")
-        neighbours = partial(_files_in, path.parent, log, checksums) if in_folder else dict[str, Any]
+        neighbours = partial(_files_in, path.parent, log, checksums) if source.stored.path else dict[str, Any]
         draft = _read(source, options, neighbours, path.name)
     if checksums:
         checksums[path.name] = source.sha256()

@@ -150,7 +150,8 @@ def open_source(path: Path, log: Log) -> Iterator[Source]:
         stream = open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped)  # noqa: SIM115
     with stream:
         stored = Source(stream, log)
-        if not piped and path.is_file():
+        # On macOS a second opening of a descriptor shares its position with the first.
+        if not piped and path.is_file() and not str(path).startswith(("/dev/stdin", "/dev/fd/")):
             stored.path = path.absolute()
         source = stored.unpacked()
         yield source

@@ -291,3 +291,14 @@ def test_paths_that_hold_no_matrix(tmp_path):
         clnet.read_matrix(tmp_path)
     with pytest.raises(clnet.InputError, match="no such file"):
         clnet.read_matrix(tmp_path / "absent")
+
+
+def test_a_descriptor_is_opened_only_once(tmp_path, monkeypatch):
+    """On macOS, two openings of it would take each other's bytes."""
+    np.save(file := tmp_path / "m.npy", values := np.arange(12.0).reshape(4, 3))
+    monkeypatch.setattr("clnet.io.source.describe_file", None)
+    monkeypatch.setattr(np, "fromfile", None)
+    with file.open("rb") as stream:
+        matrix = read_and_listen(f"/dev/fd/{stream.fileno()}")
+    assert np.array_equal(matrix.values, values)
+    assert matrix._provenance()["sha256"] == hashlib.sha256(file.read_bytes()).hexdigest()
