@@ -5,7 +5,7 @@ import json
 from clnet.cli.options import Debug, Json
 
 _TUNING = {
-    "tuned": "tuned",
+    "tuned": "tuned; the settings are in {file}",
     "untuned": "not tuned; 'clnet tune --device {index}' may make it faster",
     "outdated": "tuned, but some kernels have changed since; run 'clnet tune --device {index}' again",
     "unreadable": "not tuned, since {file} cannot be read; run 'clnet tune --device {index}' again",

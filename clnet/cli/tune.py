@@ -1,6 +1,7 @@
 """``clnet tune``."""
 
 import json
+import math
 from dataclasses import asdict
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +43,7 @@ def tune(
     from clnet.engine.selection import HOW_TO_GET_A_DEVICE, open_engines, parse_device
     from clnet.terminal import CommandReporter, duration
 
-    if not seconds > 0:
+    if not 0 < seconds < math.inf:
         raise InputError(f"--seconds is {seconds:g}. Give a number above 0, such as 60.")
     entries = {name: installed().find(name) for name in algorithms or _tunable()}
     if without := [name for name, entry in entries.items() if not entry.algorithm.tuning]:

@@ -54,14 +54,15 @@ class Tuner:
     def __init__(self, device: Device) -> None:
         self.engine, self.found = Engine(device), Tuning()
         self.failures: dict[str, Exception] = {}
+        self._earlier = self.engine._tuning.values
         self.engine._begin_tuning()
 
     def tune(self, jobs: Mapping[str, Job], deadline: float) -> dict[str, Outcome]:
-        """The jobs share the time evenly. No trial begins after the ``deadline``, by ``perf_counter``."""
+        """The jobs share the time evenly. Nothing new is tried after ``deadline``, by ``perf_counter``."""
         searches, outcomes, taken = dict[str, _Search](), dict[str, Outcome](), set[Program]()
         for name, job in jobs.items():
             with self.guard(name):
-                searches[name] = _Search(self.engine, job, taken)
+                searches[name] = _Search(self.engine, job, taken, self._earlier)
                 taken |= searches[name].programs
         spent = dict.fromkeys(searches, 0.0)
         while (start := perf_counter()) < deadline:
@@ -89,16 +90,22 @@ class Tuner:
 
 
 class _Search:
-    """For one job's ``best`` settings. It leaves alone the programs that are ``taken``."""
+    """For one job's ``best`` settings. It leaves alone the programs that are ``taken``.
 
-    def __init__(self, engine: Engine, job: Job, taken: set[Program]) -> None:
+    ``earlier`` winners are tried at once, so that a short search does not lose what a long one found.
+    """
+
+    def __init__(self, engine: Engine, job: Job, taken: set[Program], earlier: Mapping[Setting, int]) -> None:
         self._engine, self._job, self._answer = engine, job, b""
         self.best: dict[Setting, int] = {}
         engine._tuning.offered = {}
         self._times = self._time(self.best)
         self.programs = {kernel._sizing.program for kernel in self._times} - taken
-        self.waiting = deque(self._candidates())
+        first = [(setting, value) for setting, value in earlier.items() if setting.program in self.programs]
+        self.waiting = deque(dict.fromkeys([*first, *self._candidates()]))
         self._outcome = Outcome(sum(self._times.values()), sum(self._times.values()), len(self.waiting))
+        for _ in first:
+            self.try_next()
 
     def try_next(self) -> None:
         """A value must win, and win again when both sides are timed anew."""

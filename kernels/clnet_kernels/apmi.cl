@@ -4,10 +4,10 @@
 // task counts all its roots first, and its work-items then share the open cells, one depth after another.
 //
 // Besides the macros of `Estimator`, the host defines:
-//   IN_BYTES 1 to count their bits by shifts and sums, for a processor with no popcount of vectors
-//   ABREAST  1, 2, 4, 8 or 16 regulators, whose roots with one target are counted as one vector
-//   ROWS     the regulators of a task, a multiple of ABREAST
-//   COLUMNS  its targets. A task has at most 4,096 pairs.
+//   ABREAST   1, 2, 4, 8 or 16 regulators, whose roots with one target are counted as one vector
+//   IN_BYTES  1 to count such a vector's bits by shifts and sums, for a processor with no popcount of vectors
+//   ROWS      the regulators of a task, a multiple of ABREAST
+//   COLUMNS   its targets. A task has at most 4,096 pairs.
 #include "counters.cl"
 #include "launch.cl"
 #include "mi.cl"

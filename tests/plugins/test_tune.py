@@ -104,11 +104,13 @@ def test_a_work_group_size_is_kept_and_can_be_overruled(tune, device, monkeypatc
     assert kernel(Engine(device)).work_group_size == outcome["chosen"]["spin"] != usual
 
 
-def test_no_trial_begins_after_the_time_is_up_and_earlier_winners_stay(tune, device):
-    tune()
+def test_after_the_time_is_up_only_earlier_winners_are_tried(tune, device):
     status, outcome, messages = tune("--seconds", 1e-9)
     assert (status, outcome["tried"], outcome["chosen"], "raise" in messages) == (0, 0, {}, True)
-    assert way(device) == 3
+    assert tuning.state_of(device) == "untuned"
+    tune()
+    _, outcome, _ = tune("--seconds", 1e-9)
+    assert (outcome["chosen"]["WAY"], way(device), outcome["tried"] < outcome["candidates"]) == (3, 3, True)
 
 
 def test_a_job_whose_answer_varies_is_not_tuned(tune, device):
@@ -138,7 +140,7 @@ def test_tuning_one_algorithm_keeps_the_settings_of_others(tune, device):
         (["plain"], "plain has nothing to tune"),
         (["--device", "numpy"], "NumPy has nothing to tune"),
         (["--seconds", "0"], "above 0"),
-        (["--seconds", "nan"], "above 0"),
+        (["--seconds", "inf"], "above 0"),
     ],
 )
 def test_bad_usage(tune, arguments, words):
