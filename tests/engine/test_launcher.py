@@ -61,8 +61,9 @@ def test_work_group_size_follows_the_device(device, monkeypatch):
 
 
 def test_too_little_local_memory_is_explained(device):
+    macros = {"BINS": 1024, "APART": 1, "MOMENT_SHIFT": 8}
     with pytest.raises(clnet.DeviceError, match=r"histogram needs [\d,]+ bytes of local memory"):
-        Engine(replace(device, local_memory=512)).build("clnet_kernels", "edges.cl")
+        Engine(replace(device, local_memory=512)).build("clnet_kernels", "edges.cl", **macros)
 
 
 def test_an_argument_that_does_not_fit_is_the_callers_fault(device):

@@ -93,7 +93,7 @@ def test_the_quick_way_through_a_plain_file_changes_nothing(tmp_path, rows):
     (tmp_path / "plain").write_bytes(content)
     (tmp_path / "packed").write_bytes(gzip.compress(content))
     plain, packed = (clnet.Sheet(tmp_path / name) for name in ("plain", "packed"))
-    assert (plain.lines, plain.rows) == (packed.lines, packed.rows)
+    assert (plain._lines, plain.rows) == (packed._lines, packed.rows)
 
 
 @pytest.mark.parametrize("rows", [[("SET", "RHO", 1), ("A", "B", 1)], [("TF", "RHO"), ("TF", "B")]])

@@ -28,7 +28,7 @@ def test_the_tutorial_works_as_written(tmp_path, install_project, every_device):
         )
 
     outputs, shown = [], 0
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
+    for language, block in re.findall(r"(?ms)(?<!fragment -->\n)^```(\w+)\n(.*?)^```", PAGE):
         if language == "sh":
             if block.startswith(INSTALL):
                 install_project(folder)
