@@ -98,6 +98,12 @@ def test_histogram(backend_engine):
         assert_array_equal(backend.histogram(low, shift), np.histogram(mi, edges)[0])
 
 
+@cache
+def expected_dpi(content, shape, threshold, tolerance):
+    mi = np.frombuffer(content, np.int32).reshape(shape)
+    return oracles.dpi(mi, mi >= threshold, tolerance)
+
+
 @pytest.mark.parametrize("tolerance", [None, 0, 0.25])
 @pytest.mark.parametrize("shape", [pytest.param((16, 5), marks=pytest.mark.kernel), (700, 25), (40, 40)])
 def test_votes_follow_the_dpi_oracle(backend_engine, shape, tolerance):
@@ -107,7 +113,7 @@ def test_votes_follow_the_dpi_oracle(backend_engine, shape, tolerance):
     expected = np.zeros(mi.shape, int)
     for threshold in (0, int(np.sort(mi, None)[mi.size // 2])):
         passed = mi >= threshold
-        kept = passed if tolerance is None else oracles.dpi(mi, passed, tolerance)
+        kept = passed if tolerance is None else expected_dpi(mi.tobytes(), mi.shape, threshold, tolerance)
         assert kept.any()
         assert (kept.sum() < passed.sum()) == (tolerance is not None)
         expected += kept
@@ -169,13 +175,18 @@ def test_counting_by_samples_matches_the_oracle(engine, by_samples, estimator, s
     assert_array_equal(whole(backend, "mi"), whole(twin, "mi"))
 
 
+@cache
+def twins_mi(samples):
+    return whole(make_backend(None, awkward_values(9, samples), 5), "mi")
+
+
 @pytest.mark.parametrize("samples", [16_001, 100_000])
 def test_many_samples_in_tiles_equal_the_twin(engine, samples):
     values = awkward_values(9, samples)
     small = Engine(replace(engine.device, memory=140 * samples), None, engine._work_group_size)
     tiled = make_backend(small, values, 5)
     assert len([first for first, _ in tiled.tiles("mi") if first < 5]) > 1
-    assert_array_equal(whole(tiled, "mi"), whole(make_backend(None, values, 5), "mi"))
+    assert_array_equal(whole(tiled, "mi"), twins_mi(samples))
 
 
 @pytest.mark.parametrize("tuned", [False, True])

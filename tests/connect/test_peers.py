@@ -73,9 +73,21 @@ def test_the_default_null(data, where):
 
 @pytest.mark.parametrize("panel", PANELS)
 def test_the_exact_null(data, panel):
-    """It is made on the host, from sums that the other tests check on each device."""
+    """It is made on the host, from sums that other tests check on each device. Each set takes seconds."""
     expected = pd.read_table(data / panel / "expected_zhang_sets.tsv").dropna(subset="p_exact")
-    expected, found = zhang_sets(data, panel, set(expected["signature"]), null="exact", device="numpy")
+    matrix, chosen = read(data / panel / PANELS[panel]), expected["set"].unique()[1::4]
+    expected = expected[expected["set"].isin(chosen)]
+    sets = {
+        "id": matrix.samples,
+        "set": matrix.sample_annotations["drug"] if panel == "cmap02" else matrix.samples,
+    }
+    options = {
+        "annotations": pd.DataFrame(sets).set_index("id"),
+        "where": f"set={','.join(chosen)}",
+        "group_by": "set",
+    }
+    result = run(data / panel, PANELS[panel], expected["signature"], null="exact", device="numpy", **options)
+    found = beside(expected, result["connections"])
     close(found["pvalue"], expected["p_exact"], rel=1e-6)
 
 

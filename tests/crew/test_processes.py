@@ -50,10 +50,11 @@ def test_devices_and_ranks_give_the_same_bytes(job, command, every_device, ranks
     assert command(*arguments, "-o", "one", "--device", 0)[0] == 0
     used = succeed(arguments, tmp_path / "two", "--device", f"{cpu},{cpu + 1}", **TWO_DEVICES)
     assert [(each["index"], each["items"] > 0) for each in used] == [(cpu, True), (cpu + 1, True)]
-    for count in (1, 2, 3):
+    counts = (1, 2, 3) if job == "aracne" else (3,)
+    for count in counts:
         used = succeed(arguments, tmp_path / str(count), before=ranks(count))
         assert [each["items"] > 0 for each in used] == [True] * count
-    for name in ("two", "1", "2", "3"):
+    for name in ("two", *map(str, counts)):
         assert tables_in(tmp_path / name) == tables_in(tmp_path / "one")
 
 

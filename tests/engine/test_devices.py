@@ -169,5 +169,5 @@ def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path
 
 def test_without_opencl_the_demo_uses_numpy():
     assert listing(CLNET_NO_OPENCL=1)["devices"] == []
-    run = python("-m", "clnet", "demo", CLNET_NO_OPENCL=1)
+    run = python("-m", "clnet", "demo", "activity", CLNET_NO_OPENCL=1)
     assert (run.returncode, "uses NumPy" in run.stderr, "recovered" in run.stdout) == (0, True, True)

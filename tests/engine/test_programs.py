@@ -61,5 +61,5 @@ def test_a_missing_file_is_named(device, package):
 def test_an_unwritable_cache_does_no_harm(tmp_path):
     (tmp_path / "file").touch()
     blocked = dict.fromkeys(("CLNET_CACHE", "XDG_CACHE_HOME", "HOME"), tmp_path / "file/cache")
-    run = python("-m", "clnet", "demo", "aracne", "--device", "0", **blocked)
+    run = python("-m", "clnet", "demo", "activity", "--device", "0", **blocked)
     assert (run.returncode, "recovered" in run.stdout) == (0, True), run.stderr

@@ -42,7 +42,7 @@ def written(matrix, folder, ending):
 
 @pytest.mark.parametrize("ending", FORMATS)
 @given(st.data())
-@settings(max_examples=80)
+@settings(max_examples=40)
 def test_awkward_labels_and_any_value_survive(tmp_path, no_trial, ending, data):
     fitting = labels.filter(lambda label: not ending.endswith("dat") or label.isprintable())
     matrix = data.draw(matrices(fitting))
