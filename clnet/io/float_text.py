@@ -24,44 +24,46 @@ _EXPONENTS = np.array([f"e-{exponent:02}" for exponent in range(len(_TENS))], "S
 
 @cache
 def _lookups() -> tuple[NDArray[Any], ...]:
-    """Whole parts, then their negatives, and where each starts; decimals, and their length less end zeros."""
+    """Whole parts, then their negatives; and for each place of a group, its decimals.
+
+    A whole part's first byte is where it starts. Above a group's 32 bits is where the number ends, if no
+    later group has a figure other than 0.
+    """
     numbers, powers = np.arange(_GROUP)[:, None], _POWERS[3::-1]
     figures = (numbers // powers % 10 + ord("0")).astype(np.uint8)
     starts = _POINT - 2 - (numbers >= powers[:-1]).sum(axis=1)
     wholes = np.full((2, _GROUP, _POINT), ord("."), np.uint8)
     wholes[:, :, -5:-1] = figures
     wholes[1, np.arange(_GROUP), starts - 1] = ord("-")
+    wholes[:, :, 0] = starts, starts - 1
     lengths = (numbers % (10 * powers) > 0).sum(axis=1)
-    return (
-        wholes.view(np.uint64).ravel(),
-        np.concatenate([starts, starts - 1]),
-        figures.view(np.uint32).ravel(),
-        np.where(lengths, lengths, -_SLOT).astype(np.int8),
-    )
+    ends = _POINT + np.where(lengths, np.arange(0, _SLOT - _POINT, 4)[:, None] + lengths, -1)
+    return wholes.view(np.int64).ravel(), ends << 32 | figures.view(np.uint32).ravel()
 
 
 def spelled(values: NDArray[np.float64], digits: int) -> Any:
     """An Arrow array. Python sees to values that are large, or lie too near a tie."""
-    slots, bounds = np.empty((len(values), _SLOT // 8), np.uint64), np.zeros(2 * len(values) + 1, np.int64)
-    starts, ends = bounds[:-1:2], bounds[1::2]
-    plain = np.zeros(len(values), bool)
+    slots = np.empty((len(values), _SLOT // 8), np.int64)
     if digits <= _MOST_DIGITS:
         mantissas, small, exponents = _split(values, digits)
-        plain = _fill(mantissas, digits, slots, starts, ends)
+        plain, starts, ends = _fill(mantissas, digits, slots)
         _add_exponents(small, exponents, slots, ends)
+    else:
+        plain, (starts, ends) = np.zeros(len(values), bool), np.empty((2, len(values)), np.int64)
     if len(others := np.flatnonzero(~plain)):
         texts = np.array(
             (b"%%.%dg\n" % min(digits, 17) * len(others) % tuple(values[others].tolist())).split(),
             f"S{_SLOT}",
         )
         slots[others], starts[others], ends[others] = (
-            texts.view(np.uint64).reshape(len(others), -1),
+            texts.view(np.int64).reshape(len(others), -1),
             0,
             np.strings.str_len(texts),
         )
-    offsets = np.arange(0, slots.nbytes + 1, _SLOT)
-    bounds[::2] += offsets
-    ends += offsets[:-1]
+    offsets, bounds = np.arange(0, slots.nbytes, _SLOT), np.empty(2 * len(values) + 1, np.int64)
+    np.add(starts, offsets, out=bounds[:-1:2])
+    np.add(ends, offsets, out=bounds[1::2])
+    bounds[-1] = slots.nbytes
     with_gaps = pa.Array.from_buffers(
         pa.large_string(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(slots)]
     )
@@ -92,28 +94,29 @@ def _add_exponents(places: NDArray[np.intp], exponents: NDArray[np.intp], slots:
     ends[places] += 4 + (exponents >= 100)
 
 
-def _fill(values: NDArray[np.float64], digits: int, slots: Any, starts: Any, ends: Any) -> NDArray[np.bool_]:
-    """Returns which values it could spell."""
-    whole_texts, whole_starts, group_texts, group_lengths = _lookups()
-    sizes = np.abs(values)
+def _fill(values: NDArray[np.float64], digits: int, slots: Any) -> tuple[Any, Any, Any]:
+    """Returns which values it could spell, and where in its slot each starts and ends."""
+    whole_texts, group_texts = _lookups()
+    groups, sizes = (digits + 6) // 4, np.abs(values)
     plain = (sizes >= _LEAST_PLAIN) & (sizes < min(_GROUP, _POWERS[digits]) - 1)
     sizes = np.where(plain, sizes, 1)
     places = digits - 1 - np.floor(np.log10(sizes)).astype(np.intp)
-    scales = _POWERS.take(places, mode="clip").astype(np.float64)
-    scaled = sizes * scales
-    rounded = np.rint(scaled)
-    plain &= (scaled >= _POWERS[digits - 1]) & (np.abs(scaled - rounded) < 0.499)
+    scales = _TENS.take(places, mode="clip")
+    sizes *= scales
+    rounded = np.rint(sizes)
+    plain &= (sizes >= _POWERS[digits - 1]) & (np.abs(sizes - rounded) < 0.499)
     rounded *= plain
-    wholes = np.floor(rounded / scales)
-    groups = (digits + 6) // 4
-    rest = (rounded - wholes * scales).astype(np.int64) * _POWERS.take(4 * groups - places, mode="clip")
-    signed = wholes.astype(np.intp) + _GROUP * np.signbit(values)
-    slots[:, 0], starts[:] = whole_texts.take(signed), whole_starts.take(signed)
-    lengths = np.full(len(values), -1, np.int8)  # which drops the point
+    wholes = (rounded / scales).astype(np.intp)
+    rounded -= wholes * scales
+    rest = rounded.astype(np.int64) * _POWERS[4 * groups :: -1].take(places, mode="clip")
+    wholes += _GROUP * np.signbit(values)
+    slots[:, 0] = texts = whole_texts.take(wholes)
+    furthest = np.zeros(len(values), np.int64)
     for group in reversed(range(groups)):
-        own, rest = rest, rest // _GROUP
-        own -= rest * _GROUP
-        slots.view(np.uint32)[:, 2 + group] = group_texts.take(own)
-        np.maximum(lengths, group_lengths.take(own) + 4 * group, out=lengths)
-    ends[:] = _POINT + lengths
-    return np.asarray(plain | (values == 0))
+        own = rest
+        if group:
+            rest = own // _GROUP
+            own -= rest * _GROUP
+        slots.view(np.uint32)[:, 2 + group] = found = group_texts[group].take(own)
+        np.maximum(furthest, found, out=furthest)
+    return plain | (values == 0), texts & 0xFF, furthest >> 32

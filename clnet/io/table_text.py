@@ -18,7 +18,7 @@ from clnet.ops.threads import slices, thread_map
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 20, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
 _TEXT = pa.large_string()
-_NOTHING, _TAB, _END, _NA = from_texts(["", "\t", "\n", "NA"])
+_NOTHING, _TAB, _NA = from_texts(["", "\t", "NA"])
 
 _Speller: TypeAlias = Callable[[slice], Any]
 
@@ -36,10 +36,11 @@ def table_text(
     yield (joined(titles, "\t") + "\n").encode(errors="backslashreplace")
 
     def lines(rows: slice) -> bytes:
-        *cells, last = (spell(rows) for spell in spellers)
-        text = pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, _NOTHING, _END), _TAB)
-        _, ends, content = text.buffers()
-        return content[: np.frombuffer(ends, np.int64)[len(text)]]  # type: ignore[no-any-return]
+        text = pc.binary_join_element_wise(*(spell(rows) for spell in spellers), _NOTHING, _TAB)
+        _, bounds, content = text.buffers()
+        ends = np.frombuffer(bounds, np.int64)[1 : len(text) + 1]
+        np.frombuffer(content, np.uint8)[ends - 1] = ord("\n")  # for each line's last tab
+        return content[: ends[-1]]  # type: ignore[no-any-return]
 
     a_thread_each = max(_CHUNK_ROWS, -(-rows_of(table) // _THREADS))
     chunks = slices(rows_of(table), min(_CHUNK_CELLS // len(titles), a_thread_each))
