@@ -13,7 +13,7 @@ from clnet_connect.normalising import ncs_of, tau_of
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
-from clnet_connect.scores import Scores
+from clnet_connect.scores import THREADS, Scores, turns
 from clnet_connect.walks import SIDES, Walker
 
 _HELD_CELLS, _PIECE_CELLS = 1 << 26, 1 << 22
@@ -70,7 +70,7 @@ class Enrichment:
         for part, answer in self._shared(
             task, partial(Walker.scores, queries=queries, sided=sided), shape[0]
         ):
-            score[:, part], sides[..., part] = answer
+            _place([(score[:, part], answer[0]), *zip(sides[..., part], answer[1], strict=True)])
         return score, sides
 
     def _shared(
@@ -106,3 +106,13 @@ class Enrichment:
             else:
                 summary[:, sets] = own.mean(axis=2)
         return summary
+
+
+def _place(pairs: list[tuple[Floats, Floats]]) -> None:
+    """Copy the second of each pair into the first, on several cores, since new memory is slow to touch."""
+
+    def copy(rows: slice) -> None:
+        for goal, values in pairs:
+            goal[rows] = values[rows]
+
+    list(ops.thread_map(copy, turns(*pairs[0][0].shape), THREADS))

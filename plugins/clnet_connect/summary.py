@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnet import Context, ops
+from clnet_connect.backend import Floats
 from clnet_connect.nulls import EXACT, SHORT, Rule
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
@@ -36,7 +38,7 @@ def summarise(
     for number, query in enumerate(queries[:_TOLD_QUERIES]):
         up, ends = int(np.count_nonzero(query.weights > 0)), []
         for sign, role in ((1, "Most like it"), (-1, "Most against it")):
-            best = np.argsort(-sign * score[number], kind="stable")[:_TOLD_SETS]
+            best = _lowest(-sign * score[number], _TOLD_SETS)
             named = [
                 f"{ops.examples([panel.name_of(at)])} ({score[number, at]:.3g})"
                 for at in best
@@ -73,3 +75,10 @@ def summarise(
             f"The exact null is too long for {counted(int(count_large), 'set')}, so there the saddlepoint is "
             "used."
         )
+
+
+def _lowest(values: Floats, count: int) -> NDArray[np.intp]:
+    """The first places of a stable sort."""
+    last = min(count, len(values)) - 1
+    near = np.flatnonzero(values <= np.partition(values, last)[last])
+    return near[np.argsort(values[near], kind="stable")[:count]]

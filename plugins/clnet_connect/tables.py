@@ -54,7 +54,12 @@ def _falling(score: NDArray[np.float64], places: NDArray[np.intp]) -> NDArray[np
     order = np.empty((len(score), len(places)), np.int32)
 
     def sort(run: slice) -> None:
-        order[run] = np.argsort(-score[run], kind="stable")[:, places]
+        """Ties keep their order. Sorting twice, first by score, is quicker than NumPy's stable sort."""
+        keys = np.argsort(block := -score[run])
+        rising = np.take_along_axis(block, keys, axis=1)
+        keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
+        keys.sort()
+        order[run] = keys[:, places] & 0xFFFFFFFF
 
     list(ops.thread_map(sort, turns(*score.shape), THREADS))
     return order

@@ -1,6 +1,6 @@
 """One device's part of WTCS, KS and XSum: it walks down runs of profiles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -34,8 +34,11 @@ class Walker:
         """By query and profile; and if ``sided``, those of the up and the down lists."""
         shape = len(queries), piece.items.stop - piece.items.start
         score, sides = np.empty(shape), np.empty((2 * sided, *shape))
-        for part, own, apart in self._blocks(piece, queries):
+
+        def keep(part: slice, own: Floats, apart: Floats) -> None:
             score[:, part], sides[..., part] = own, apart[: 2 * sided]
+
+        self._by_blocks(piece, queries, keep)
         return score, sides
 
     def totals(self, piece: Piece, background: Sequence[Query]) -> tuple[Ints]:
@@ -49,24 +52,30 @@ class Walker:
         rivals = divided(self.scores(piece, background, False)[0], self._groups, piece.items, self._totals)
         return (tau_of(self._ncs[:, piece.items], rivals),)
 
-    def _blocks(self, piece: Piece, queries: Sequence[Query]) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Each block's scores, and those of its two lists. The back end is meanwhile on the next."""
+    def _by_blocks(
+        self, piece: Piece, queries: Sequence[Query], keep: Callable[[slice, Floats, Floats], None]
+    ) -> None:
+        """A thread keeps each block's scores, and its two lists', while the back end is on the next."""
         lists = [query.rows[query.weights * sign > 0] for sign in (1, -1) for query in queries]
         present = np.array([len(each) > 0 for each in lists])
         walk = self._profiles.backend.walker(
             [each for each in lists if len(each)], self._walk, self._extremes
         )
+
+        def finish(part: slice, pairs: Ints) -> None:
+            keep(part, *self._combined(pairs, present))
+
         with ThreadPoolExecutor(1) as helper:
             pending = []
             for part, block in self._profiles.blocks(self._columns[piece.items]):
                 with self._context.stage("score"):
-                    pending.append(helper.submit(self._combined, part, walk(block), present))
+                    pending.append(helper.submit(finish, part, walk(block)))
                     if len(pending) > 1:
-                        yield pending.pop(0).result()
+                        pending.pop(0).result()
                 piece.advance(len(block))
-            yield pending[0].result()
+            pending[0].result()
 
-    def _combined(self, part: slice, pairs: Ints, present: NDArray[np.bool_]) -> tuple[slice, Floats, Floats]:
+    def _combined(self, pairs: Ints, present: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         first, second, sides = pairs[..., 0], pairs[..., 1], np.zeros((len(present), pairs.shape[1]))
         sides[present] = (
             np.ldexp(first, second.astype(np.int32))
@@ -79,4 +88,4 @@ class Walker:
             score[np.sign(up) == np.sign(down)] = 0
         if SIDES.get(self._walk) == "es":
             score /= present.reshape(2, -1, 1).sum(axis=0)
-        return part, score, apart
+        return score, apart

@@ -1,6 +1,7 @@
 """Whole runs against the definitions: sets, filters, gene spaces, and what is built on the scores."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -317,3 +318,17 @@ def test_a_set_too_large_for_its_sums_is_refused():
         clnet.InputError, match="has 30,000 profiles, and with 40,000 genes the limit is 26,843"
     ):
         run(matrix, annotations=None, group_by="all")
+
+
+def test_tied_sets_keep_the_references_order_in_the_table_and_the_summary():
+    kinds = np.random.default_rng(0).integers(4, size=300)
+    values = np.random.default_rng(1).normal(size=(60, 4))
+    values[:5] += [9, 1, -1, -9]
+    result = clnet.run("connect", values[:, kinds], up=range(5), score="wtcs", device="numpy")
+    table = result["connections"].astype({"set": int})
+    assert (
+        table["set"].tolist() == table.sort_values(["score", "set"], ascending=[False, True])["set"].tolist()
+    )
+    assert table["score"].nunique() == 4
+    named = re.findall(r"(\d+) \(-?[\d.]+\)", result.record["summary"][-1])
+    assert list(map(int, named)) == [*np.flatnonzero(kinds == 0)[:3], *np.flatnonzero(kinds == 3)[:3]]
