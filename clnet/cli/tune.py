@@ -44,7 +44,7 @@ def tune(
     from clnet.terminal import CommandReporter, duration
 
     if not 0 < seconds < math.inf:
-        raise InputError(f"--seconds is {seconds:g}. Give a number above 0, such as 60.")
+        raise InputError(f"--seconds is {seconds:g}. Give a finite number above 0, such as 60.")
     entries = {name: installed().find(name) for name in algorithms or _tunable()}
     if without := [name for name, entry in entries.items() if not entry.algorithm.tuning]:
         raise InputError(f"{without[0]} has nothing to tune. Choose from: {', '.join(_tunable())}.")

@@ -7,7 +7,7 @@ so the search can stop at any point.
 import hashlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -92,7 +92,7 @@ class Tuner:
 class _Search:
     """For one job's ``best`` settings. It leaves alone the programs that are ``taken``.
 
-    ``earlier`` winners are tried at once, so that a short search does not lose what a long one found.
+    It starts from the ``earlier`` winners, so that a short search does not lose what a long one found.
     """
 
     def __init__(self, engine: Engine, job: Job, taken: set[Program], earlier: Mapping[Setting, int]) -> None:
@@ -101,11 +101,18 @@ class _Search:
         engine._tuning.offered = {}
         self._times = self._time(self.best)
         self.programs = {kernel._sizing.program for kernel in self._times} - taken
-        first = [(setting, value) for setting, value in earlier.items() if setting.program in self.programs]
-        self.waiting = deque(dict.fromkeys([*first, *self._candidates()]))
+        self.waiting = deque(self._candidates())
         self._outcome = Outcome(sum(self._times.values()), sum(self._times.values()), len(self.waiting))
-        for _ in first:
-            self.try_next()
+        own = {key: value for key, value in earlier.items() if key.program in self.programs}
+        if own := {key: value for key, value in own.items() if _share(self._times, key)}:
+            self._start_from(own)
+
+    def _start_from(self, winners: dict[Setting, int]) -> None:
+        """They go together, since one may win only beside another."""
+        with suppress(DeviceError, _OtherAnswerError):
+            self._times, self.best = self._time(winners), winners
+            self.waiting = deque(each for each in self.waiting if each not in winners.items())
+            self._outcome.tried = self._outcome.candidates - len(self.waiting)
 
     def try_next(self) -> None:
         """A value must win, and win again when both sides are timed anew."""

@@ -150,18 +150,22 @@ def open_source(path: Path, log: Log) -> Iterator[Source]:
         stream = open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped)  # noqa: SIM115
     with stream:
         stored = Source(stream, log)
-        # On macOS a second opening of a descriptor shares its position with the first.
-        if not piped and path.is_file() and not str(path).startswith(("/dev/stdin", "/dev/fd/")):
+        if not piped and _opens_twice(path):
             stored.path = path.absolute()
         source = stored.unpacked()
         yield source
         source.finish()
 
 
+def _opens_twice(path: Path) -> bool:
+    """Only a plain file does. On macOS, a second opening of a descriptor shares the first one's position."""
+    return path.is_file() and not str(path).startswith(("/dev/stdin", "/dev/fd/"))
+
+
 def describe_file(path: Path) -> dict[str, Any]:
-    """Provenance for a path that is opened elsewhere. Only a plain file can be read twice."""
+    """Provenance for a path that is opened elsewhere."""
     with file_errors(path):
-        if not path.is_file():
+        if not _opens_twice(path):
             return {"path": str(path), "sha256": None}
         with path.open("rb") as file:
             return {"path": str(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}

@@ -104,7 +104,7 @@ def test_a_work_group_size_is_kept_and_can_be_overruled(tune, device, monkeypatc
     assert kernel(Engine(device)).work_group_size == outcome["chosen"]["spin"] != usual
 
 
-def test_after_the_time_is_up_only_earlier_winners_are_tried(tune, device):
+def test_a_search_without_time_keeps_the_earlier_winners(tune, device):
     status, outcome, messages = tune("--seconds", 1e-9)
     assert (status, outcome["tried"], outcome["chosen"], "raise" in messages) == (0, 0, {}, True)
     assert tuning.state_of(device) == "untuned"
@@ -140,7 +140,8 @@ def test_tuning_one_algorithm_keeps_the_settings_of_others(tune, device):
         (["plain"], "plain has nothing to tune"),
         (["--device", "numpy"], "NumPy has nothing to tune"),
         (["--seconds", "0"], "above 0"),
-        (["--seconds", "inf"], "above 0"),
+        (["--seconds", "nan"], "above 0"),
+        (["--seconds", "inf"], "finite"),
     ],
 )
 def test_bad_usage(tune, arguments, words):
