@@ -14,6 +14,7 @@ from clnet.errors import printable
 
 FIRST_LINE_SECONDS = 3.0
 _LAST_GAP_SECONDS = 300.0
+_COMPILING_SECONDS = 30.0
 
 
 class ProgressReporter(Reporter):
@@ -44,6 +45,7 @@ class ProgressReporter(Reporter):
         """The gaps between lines grow, so that a long run does not fill its log.
 
         The speed is taken after the first moments, in which a resumed run passes over what it had done.
+        An early line waits for 1% of the work, since the time until then may have gone on compiling.
         """
         start, done, due = monotonic(), 0.0, FIRST_LINE_SECONDS
         since, before = 0.0, 0.0
@@ -53,7 +55,9 @@ class ProgressReporter(Reporter):
             done += amount
             if (spent := monotonic() - start) < FIRST_LINE_SECONDS / 3:
                 since, before = spent, done
-            elif spent >= due and before < done < total:
+            elif (
+                spent >= due and before < done < total and (done >= total / 100 or spent > _COMPILING_SECONDS)
+            ):
                 due = spent + min(spent, _LAST_GAP_SECONDS)
                 left = (total - done) * (spent - since) / (done - before)
                 self.note(f"{description}: {done / total:.0%}, about {duration(left)} left")

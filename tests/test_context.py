@@ -57,3 +57,12 @@ def test_the_time_left_does_not_count_what_a_resumed_run_had_done(monkeypatch, c
         advance(50)
         advance(10)
     assert capsys.readouterr().err == "Work: 60%, about 16 s left\n"
+
+
+def test_a_slow_start_is_not_taken_for_the_speed(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "monotonic", iter([0, 6, 40]).__next__)
+    with terminal.ProgressReporter().track("Work", 1000) as advance:
+        advance(1)
+        assert capsys.readouterr().err == ""
+        advance(1)
+    assert capsys.readouterr().err.startswith("Work: 0%, about")
