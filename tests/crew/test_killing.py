@@ -21,7 +21,8 @@ def wait_for_a_piece(process, folder):
 def test_twenty_kills_change_no_byte(command, tmp_path):
     """Kills fall anywhere from the opening of the device to the last move, and replace an earlier result."""
     arguments = *as_arguments("aracne", tmp_path, ranking=False, resamples=150), "-o", tmp_path / "out"
-    process = start(*arguments, **OFTEN)
+    assert finish(start(*arguments))[0] == 0  # compiling would stretch the time within which the kills fall
+    process = start(*arguments, "--force", **OFTEN)
     process.stdout.readline()
     began = time.monotonic()
     assert finish(process)[0] == 0
