@@ -103,9 +103,8 @@ class _Search:
         self.programs = {kernel._sizing.program for kernel in self._times} - taken
         self.waiting = deque(self._candidates())
         self._outcome = Outcome(sum(self._times.values()), sum(self._times.values()), len(self.waiting))
-        own = {key: value for key, value in earlier.items() if key.program in self.programs}
-        if own := {key: value for key, value in own.items() if _share(self._times, key)}:
-            self._start_from(own)
+        if own := [key for key in earlier if key.program in self.programs and _share(self._times, key)]:
+            self._start_from({key: earlier[key] for key in own})
 
     def _start_from(self, winners: dict[Setting, int]) -> None:
         """They go together, since one may win only beside another."""

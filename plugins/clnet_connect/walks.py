@@ -1,6 +1,6 @@
 """One device's part of WTCS, KS and XSum: it walks down runs of profiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -35,10 +35,26 @@ class Walker:
         shape = len(queries), piece.items.stop - piece.items.start
         score, sides = np.empty(shape), np.empty((2 * sided, *shape))
 
-        def keep(part: slice, own: Floats, apart: Floats) -> None:
-            score[:, part], sides[..., part] = own, apart[: 2 * sided]
+        lists = [query.rows[query.weights * sign > 0] for sign in (1, -1) for query in queries]
+        present = np.array([len(each) > 0 for each in lists])
+        walk = self._profiles.backend.walker(
+            [each for each in lists if len(each)], self._walk, self._extremes
+        )
 
-        self._by_blocks(piece, queries, keep)
+        def keep(part: slice, pairs: Ints) -> None:
+            """On another thread, while the back end is on the next block."""
+            score[:, part], apart = self._combined(pairs, present)
+            sides[..., part] = apart[: 2 * sided]
+
+        with ThreadPoolExecutor(1) as helper:
+            pending = []
+            for part, block in self._profiles.blocks(self._columns[piece.items]):
+                with self._context.stage("score"):
+                    pending.append(helper.submit(keep, part, walk(block)))
+                    if len(pending) > 1:
+                        pending.pop(0).result()
+                piece.advance(len(block))
+            pending[0].result()
         return score, sides
 
     def totals(self, piece: Piece, background: Sequence[Query]) -> tuple[Ints]:
@@ -51,29 +67,6 @@ class Walker:
     def tau(self, piece: Piece, background: Sequence[Query]) -> tuple[Floats]:
         rivals = divided(self.scores(piece, background, False)[0], self._groups, piece.items, self._totals)
         return (tau_of(self._ncs[:, piece.items], rivals),)
-
-    def _by_blocks(
-        self, piece: Piece, queries: Sequence[Query], keep: Callable[[slice, Floats, Floats], None]
-    ) -> None:
-        """A thread keeps each block's scores, and its two lists', while the back end is on the next."""
-        lists = [query.rows[query.weights * sign > 0] for sign in (1, -1) for query in queries]
-        present = np.array([len(each) > 0 for each in lists])
-        walk = self._profiles.backend.walker(
-            [each for each in lists if len(each)], self._walk, self._extremes
-        )
-
-        def finish(part: slice, pairs: Ints) -> None:
-            keep(part, *self._combined(pairs, present))
-
-        with ThreadPoolExecutor(1) as helper:
-            pending = []
-            for part, block in self._profiles.blocks(self._columns[piece.items]):
-                with self._context.stage("score"):
-                    pending.append(helper.submit(finish, part, walk(block)))
-                    if len(pending) > 1:
-                        pending.pop(0).result()
-                piece.advance(len(block))
-            pending[0].result()
 
     def _combined(self, pairs: Ints, present: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         first, second, sides = pairs[..., 0], pairs[..., 1], np.zeros((len(present), pairs.shape[1]))
