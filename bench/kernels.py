@@ -12,7 +12,7 @@ import clnet
 from clnet.context import Reporter
 from clnet.engine.selection import open_engines, parse_device
 from clnet_aracne.backend import TOLERANCE_BITS
-from clnet_aracne.genes import prepare
+from clnet_aracne.genes import sort_genes
 from clnet_aracne.null import NullSampler
 from clnet_aracne.opencl_backend import OpenCLBackend
 from clnet_aracne.significance import Rule
@@ -51,7 +51,8 @@ def main():
 def load(cohort):
     data = clnet.read_matrix(cohort / "expr.tsv")
     regulators = clnet.GeneList((cohort / "regulators.txt").read_text().split())
-    return data, prepare(data, regulators, False, clnet.Context(0, Reporter()))
+    context = clnet.Context(0, Reporter())
+    return data, sort_genes(clnet.prepare(data, context), regulators, False, context)
 
 
 def time_passes(engine, genes, estimator, repeats):

@@ -21,6 +21,7 @@ __all__ = [
     "Demo",
     "DeviceError",
     "Engine",
+    "Expression",
     "Feed",
     "Format",
     "GeneList",
@@ -35,17 +36,21 @@ __all__ = [
     "Result",
     "Sheet",
     "Table",
+    "counts_layer",
     "hookimpl",
     "ops",
     "plots",
+    "prepare",
     "read_matrix",
     "read_result",
     "run",
+    "select",
+    "shared",
     "testing",
 ]
 
 if TYPE_CHECKING:
-    from clnet import ops, plots, testing
+    from clnet import ops, plots, shared, testing
     from clnet.context import Context
     from clnet.crew.core import Crew
     from clnet.crew.station import Piece
@@ -62,6 +67,9 @@ if TYPE_CHECKING:
     from clnet.io.sheet import Sheet
     from clnet.io.tables import Coded, Grid, Table
     from clnet.matrix import Matrix
+    from clnet.ops.preparation.deciding import counts_layer, prepare
+    from clnet.ops.preparation.expression import Expression
+    from clnet.ops.preparation.selection import select
     from clnet.params import Option
     from clnet.report.core import Report
     from clnet.result import Result
@@ -85,6 +93,9 @@ else:
         "io.sheet": ["Sheet"],
         "io.tables": ["Coded", "Grid", "Table"],
         "matrix": ["Matrix"],
+        "ops.preparation.deciding": ["counts_layer", "prepare"],
+        "ops.preparation.expression": ["Expression"],
+        "ops.preparation.selection": ["select"],
         "params": ["Option"],
         "report.core": ["Report"],
         "result": ["Result"],
@@ -93,7 +104,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("ops", "plots", "testing"):
+        if name in ("ops", "plots", "shared", "testing"):
             return import_module(f"clnet.{name}")
         for module, names in _HOMES.items():
             if name in names:

@@ -60,6 +60,9 @@ class Context:
         self._findings: dict[str, Any] = {}
         self._seconds: dict[str, float] = {}
         self._files: dict[str, Callable[[], Iterable[str | bytes]]] = {}
+        self._preparation: dict[str, Any] | None = None
+        self._dependencies: list[str] = []
+        self._has_crew = False
 
     def warn(self, message: str) -> None:
         """Say that something was set aside or deserves a look. It is kept in ``run.json``."""
@@ -98,6 +101,15 @@ class Context:
         except Exception as error:
             self.warn(f"The report will lack its figure data {name} ({type(error).__name__}: {error}).")
 
+    def depends_on(self, choice: str) -> None:
+        """Name a choice, made from the data, that changes the shared work. Call it before any ``crew``.
+
+        The work in a checkpoint that was made under other choices is done again, with a warning.
+        """
+        if self._has_crew:
+            raise ValueError("depends_on must come before the first crew")
+        self._dependencies.append(choice)
+
     def salvage(self, tables: "Mapping[str, Table | Grid]", advice: str) -> None:
         """Should the run now fail, these tables are kept. ``advice`` says how to use them."""
         self._salvaged = tables, advice
@@ -132,7 +144,21 @@ class Context:
         """
         from clnet.crew.core import Crew
 
+        self._settle_checkpoint()
         return Crew(self._pool_for(solo), self._checkpoint, make)
+
+    def _settle_checkpoint(self) -> None:
+        """Tell the checkpoint, once, of all the choices that the work depends on."""
+        if self._checkpoint and not self._has_crew:
+            self._checkpoint.settle(self._dependencies)
+        self._has_crew = True
+
+    def _record_preparation(self, record: dict[str, Any], changed: bool) -> None:
+        """Say what was done to the values, and keep it for ``run.json``. A change also opens the summary."""
+        self._preparation = record
+        self.note(record["message"])
+        if changed:
+            self._summary.append(record["message"])
 
     def _pool_for(self, solo: bool) -> "Pool":
         from clnet.crew.pool import Pool
@@ -159,6 +185,7 @@ class Context:
         return {
             "seed": self.seed,
             "device": self.engine.device.facts() if self.engine else {"name": "NumPy", "kind": "numpy"},
+            **({"preparation": self._preparation} if self._preparation else {}),
             "warnings": list(self._warnings),
             "summary": list(self._summary),
             "findings": dict(self._findings),

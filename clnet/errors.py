@@ -35,6 +35,17 @@ def examples(names: Iterable[str], limit: int = 5) -> str:
     return ", ".join(shorten(name) for name in distinct[:limit]) + more
 
 
+def nearest_first(wanted: str, names: Iterable[str], limit: int = 12) -> str:
+    """List the choices for a message, with those that were likely meant in front."""
+    from difflib import get_close_matches
+
+    distinct = list(dict.fromkeys(names))
+    folded = {name.casefold(): name for name in distinct}
+    return examples(
+        [*(folded[name] for name in get_close_matches(wanted.casefold(), folded)), *distinct], limit
+    )
+
+
 def shorten(text: str, limit: int = 60) -> str:
     """Text from a file, cut to a length that suits a message."""
     return text if len(text) <= limit else text[:limit] + "..."

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from clnet.matrix import Matrix
     from clnet.result import Result
 
-PLUGIN_API = 1
+PLUGIN_API = 2
 """Rises when plugins gain something. A plugin's ``CLNET_API`` is the one that it needs; by default, 1."""
 
 _LONGEST_SIGNATURE = 4096

@@ -33,7 +33,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a matrix came from, and what was done to it on the way. Another process can call ``reopen``."""
+    """Where a matrix came from, and what was done to it on the way. Another process can call ``reopen``.
+
+    Each of the ``layers`` reads another matrix of the same file. After ``--where``, the matrix has the
+    ``kept_samples`` among ``all_samples``.
+    """
 
     path: str | None = None
     sha256: str | Callable[[], str] | None = None
@@ -42,6 +46,9 @@ class Origin:
     options: Mapping[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
     reopen: "Callable[[], Matrix] | None" = None
+    layers: "Mapping[str, Callable[[], Matrix]]" = field(default_factory=dict)
+    all_samples: tuple[str, ...] = ()
+    kept_samples: NDArray[np.intp] | None = None
 
 
 class Matrix:
@@ -89,8 +96,8 @@ class Matrix:
         state = {name: value for name, value in vars(self).items() if name != "values"}
         if isinstance(self._stored, OnDisk):
             state["_stored"] = self.values
-        if callable(self._origin.sha256):
-            state["_origin"] = replace(self._origin, sha256=self._origin.sha256())
+        sha256 = self._origin.sha256
+        state["_origin"] = replace(self._origin, sha256=sha256() if callable(sha256) else sha256, layers={})
         return state
 
     @cached_property
@@ -152,6 +159,13 @@ class Matrix:
                 if all(exact):
                     break
         return rows
+
+    def _with_values(self, values: Stored) -> "Matrix":
+        """Return a matrix with the same labels and origin, and these values in its own kind of storage."""
+        other = object.__new__(Matrix)
+        vars(other).update({name: value for name, value in vars(self).items() if name != "values"})
+        other._stored, other._origin = values, replace(self._origin, reopen=None)
+        return other
 
     def _handed_out(self, block: NDArray[np.float64], first_sample: int) -> NDArray[np.float64]:
         if isinstance(self._stored, OnDisk):

@@ -27,6 +27,7 @@ from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.provenance import READ, identity_of, record_of, spread
 from clnet.registry import installed
 from clnet.result import Result
+from clnet.shared import NORMALISE
 
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
 _MEMORY = Parameter("device_memory", float, choices=(), optional=True, default=None, option=Option(above=0))
@@ -124,7 +125,8 @@ def execute(
             raise opened
         pool = opened
         if checkpoint:
-            checkpoint.open(identity, context.note, context.warn)
+            prepares = any(each.option is NORMALISE for each in parameters)
+            checkpoint.open(identity, context.note, context.warn, prepares)
             context._checkpoint = checkpoint
         where = describe(accounts(pool, cluster))
         context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")
@@ -137,6 +139,7 @@ def execute(
                 context.summarise(advice)
                 error.partial = result_of(salvaged)
             raise
+        context._settle_checkpoint()
         if pool.size > 1 and not pool.hired:
             context.warn(
                 f"{algorithm} has no work to share with these options, so it ran on {pool.names[0]} alone."

@@ -121,6 +121,18 @@ def read_columns(values: Stored, columns: NDArray[np.intp]) -> NDArray[Any]:
     return np.asarray(block.toarray() if is_sparse(block) else block)
 
 
+def take_columns(values: Stored, columns: NDArray[np.intp]) -> Stored:
+    """Keep some rising columns, held in the same way as all were."""
+    if not isinstance(values, OnDisk):
+        return values[:, columns] if is_sparse(values) else values.take(columns, axis=1)
+
+    def read(span: slice) -> NDArray[Any]:
+        own = columns[span]
+        return np.hstack([read_columns(values, own[run]) for run in runs_of(values, own)])
+
+    return OnDisk(values.source, (values.shape[0], len(columns)), read)
+
+
 def dense(values: Stored, source: str) -> NDArray[np.float64]:
     if not is_sparse(values):
         return np.asarray(in_memory(values))

@@ -109,7 +109,7 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
         start = perf_counter()
         from clnet.io.checkpoint import Checkpoint, Finished
         from clnet.io.claim import claim
-        from clnet.io.folder import PAGE, check_folder, check_not_replaced, finished_as
+        from clnet.io.folder import PAGE, check_folder, check_not_replaced, finished_record
         from clnet.report.painter import painter
         from clnet.report.saving import is_wanted, try_report
         from clnet.runner import execute
@@ -122,7 +122,8 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
             check_folder(folder, force or resume)
             used = [file for each in built_on for file in _files(each, options)]
             check_not_replaced(folder, used, force or resume)
-            invocation.checkpoint = Checkpoint(folder, resume, force, None if force else finished_as(folder))
+            finished = None if force else finished_record(folder)
+            invocation.checkpoint = Checkpoint(folder, resume, force, finished)
             settings = device, seed, reporter, device_memory, invocation.checkpoint, invocation.cluster
             render = is_wanted(report) and later.enter_context(painter(entry.algorithm.report, debug))
             try:
@@ -134,8 +135,10 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
                 rest = f"Its {PAGE} was missing, and is there now." if added else "Nothing is left to do."
                 reporter.note(f"{folder} holds the finished result of this run. {rest}")
                 return
+            already_said = result.record.get("preparation", {}).get("message")
             for line in result.record["summary"]:
-                reporter.note(line)
+                if line != already_said:
+                    reporter.note(line)
             invocation.finished = folder
             names += (drawn := try_report(folder, reporter, render) if render else [])
         tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in names)

@@ -49,7 +49,12 @@ class Annotations:
 
         Samples that the table lacks get a warning. Finding none is an error.
         """
-        return self._joined(matrix.samples, "sample", matrix.source, Log(self.source, context))
+        log, origin = Log(self.source, context), matrix._origin
+        if origin.kept_samples is None or (self._named and not _are_positions(origin.all_samples)):
+            return self._joined(matrix.samples, "sample", matrix.source, log)
+        # The table goes by position, and so describes the samples as they were before --where.
+        whole = self._joined(origin.all_samples, "sample", matrix.source, log)
+        return {title: [column[place] for place in origin.kept_samples] for title, column in whole.items()}
 
     def of_genes(self, matrix: "Matrix", context: "Context") -> dict[str, list[str]]:
         """As ``of_samples``, for a table of facts about genes."""
@@ -135,12 +140,16 @@ def _best_key(
 def _spellings(labels: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """As they are; then counted from 1, if they are only positions, or else as R's make.names has them."""
     yield labels
-    if labels == tuple(map(str, range(len(labels)))):
+    if _are_positions(labels):
         yield tuple(map(str, range(1, len(labels) + 1)))
         return
     dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in labels)
     if len(set(dotted)) == len(set(labels)):
         yield dotted
+
+
+def _are_positions(labels: tuple[str, ...]) -> bool:
+    return labels == tuple(map(str, range(len(labels))))
 
 
 def _cls_labels(words: list[list[str]]) -> list[str]:

@@ -26,6 +26,7 @@ from clnet.io.folder import CHECKPOINT
 from clnet.settings import positive_setting
 
 FORMAT_VERSION = 1
+_DEPENDENCIES = "choices from the data"  # among the run's facts, so that an older clnet refuses such work
 HEADER = "checkpoint.json"
 _SECONDS = 20.0
 _PIECE = re.compile(r"[0-9a-f]{16}-([0-9]+)-([0-9]+)\.(done|begun)\.npz")
@@ -40,17 +41,20 @@ class Finished(Exception):
 
 
 class Checkpoint:
-    """In the ``folder`` of a result, which the caller has claimed. ``finished`` is the fingerprint of the
+    """In the ``folder`` of a result, which the caller has claimed. ``finished`` is the record of the
     result there, if that must not be replaced.
     """
 
-    def __init__(self, folder: Path, resume: bool, force: bool = False, finished: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, resume: bool, force: bool = False, finished: Mapping[str, Any] | None = None
+    ) -> None:
         self.place, self.seconds = (
             folder / CHECKPOINT,
             positive_setting("CLNET_CHECKPOINT_SECONDS") or _SECONDS,
         )
         self.resumed = False
         self._resume, self._finished = resume, finished
+        self._dependencies: list[str] = []
         self._writer, self._last = ThreadPoolExecutor(1), list[Future[None]]()
         self._journals, self._opened, self._failure, self._warned = Counter[str](), False, "", False
         if self.holds_work() and not (resume or force):
@@ -63,14 +67,26 @@ class Checkpoint:
         return (self.place / HEADER).is_file() and any(self.place.glob("*.npz"))
 
     def open(
-        self, identity: Callable[[], Identity], note: Callable[[str], None], warn: Callable[[str], None]
+        self,
+        identity: Callable[[], Identity],
+        note: Callable[[str], None],
+        warn: Callable[[str], None],
+        prepares: bool,
     ) -> None:
-        """The identity may have to wait for checksums, so only a run that resumes asks for it at once."""
+        """Check the folder against this run, and start or resume its checkpoint.
+
+        The identity may have to wait for checksums, so only a run that resumes asks for it at once. If the
+        algorithm ``prepares`` its values, a finished result that records no preparation may be outdated,
+        which only ``settle`` can tell.
+        """
         self._identity, self.warn = identity, warn
         if self._finished is not None:
-            self._leave_finished(identity())
+            is_own = self._finished["fingerprint"] == fingerprint(identity())
+            if is_own and prepares and "preparation" not in self._finished:
+                return
+            self._leave_finished(is_own)
         if self._resume and self.holds_work():
-            self._check(identity())
+            self._dependencies = self._check(identity())
             self.resumed = True
             note(f"Resuming from {self.place}.")
         else:
@@ -79,12 +95,31 @@ class Checkpoint:
             self.remove()
         self._opened = True
 
-    def _leave_finished(self, identity: Identity) -> NoReturn:
+    def settle(self, dependencies: list[str]) -> None:
+        """Take the choices that this run's work depends on, and drop any work that was done under others."""
+        changes = "; ".join(dependencies) or "the values taken as they are"
+        if self._finished is not None and dependencies:
+            raise InputError(
+                f"{self.place.parent} holds a finished result from before a correction, which changes it "
+                f"({changes}). Replace it with --force, or choose another folder with -o."
+            )
+        if self._finished is not None:
+            self._leave_finished(is_own=True)
+        if self.resumed and dependencies != self._dependencies:
+            self.warn(
+                f"{self.place}: the checkpoint is from before a correction, which changes its work "
+                f"({changes}). All of that work is done again."
+            )
+            self.remove()
+            self.resumed = False
+        self._dependencies = dependencies
+
+    def _leave_finished(self, is_own: bool) -> NoReturn:
         own = False
         with suppress(InputError):
-            self._check(identity)
+            self._check(self._identity())
             own = True
-        if self._finished == fingerprint(identity):
+        if is_own:
             if own or not self.holds_work():  # what another run has left stays
                 self.remove()
             raise Finished
@@ -130,13 +165,15 @@ class Checkpoint:
         except OSError as error:
             raise ClnetError(f"{self.place} cannot be removed ({error}). Move it out of the way.") from error
 
-    def _check(self, identity: Identity) -> None:
+    def _check(self, identity: Identity) -> list[str]:
+        """Refuse another run's checkpoint. Return the choices that this one's work depends on."""
         file = self.place / HEADER
         try:
             header = json.loads(file.read_bytes())
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{file} is from a newer clnet. Upgrade clnet to resume it. {_AGAIN}")
             stored, now = dict(header["run"]), json.loads(json.dumps(identity))
+            dependencies = list(stored.pop(_DEPENDENCIES, []))
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -147,12 +184,16 @@ class Checkpoint:
                 f"{file} belongs to a different run: {examples(filter(None, changes))}. Resume with the "
                 f"inputs and options that it had. {_AGAIN}"
             )
+        return dependencies
 
     def _write(self, name: str, fill: Callable[[BinaryIO], object], outdated: str) -> None:
         try:
             if not (self.place / HEADER).exists():
                 header = {"format_version": FORMAT_VERSION, "clnet_version": __version__}
-                text = json.dumps(header | {"run": self._identity()}, indent=2) + "\n"
+                run = dict(self._identity())
+                if self._dependencies:
+                    run[_DEPENDENCIES] = self._dependencies
+                text = json.dumps(header | {"run": run}, indent=2) + "\n"
                 self.place.mkdir(exist_ok=True)
                 _replace(self.place / HEADER, lambda stream: stream.write(text.encode()))
             _replace(self.place / name, fill)

@@ -53,7 +53,8 @@ class Draft:
     """``details`` say how the file was read, for ``clnet inspect``.
 
     A ``free_form`` table is laid out by its author, so it may have genes in columns, or rows of totals.
-    ``settled`` names the options that the reader has already followed.
+    ``settled`` names the options that the reader has already followed. ``layers`` names the other matrices
+    that the same file holds.
     """
 
     format: str
@@ -65,6 +66,7 @@ class Draft:
     settled: set[str] = field(default_factory=set)
     unit: str = "line"
     usual_duplicates: Duplicates | None = None
+    layers: list[str] = field(default_factory=list)
 
     def turn(self) -> None:
         self.values, self.rows, self.columns = in_memory(self.values).T, self.columns, self.rows

@@ -79,13 +79,14 @@ def unwritable(folder: Path, error: OSError, instead: str = ELSEWHERE) -> InputE
     return InputError(f"{folder}: cannot write here ({error.strerror}). {instead.capitalize()}.")
 
 
-def finished_as(folder: Path) -> str | None:
-    """The fingerprint of the folder's result, if it has one. That is empty if some of its files are gone."""
+def finished_record(folder: Path) -> dict[str, Any] | None:
+    """Return the record of the folder's result, if any. Its fingerprint is empty if some files are gone."""
     check_folder(folder, force=True)
     if not (present := _earlier_files(folder, force=True)):
         return None
     record = json.loads((folder / RECORD).read_bytes())
-    return str(record.get("fingerprint")) if set(record.get("files", [])) <= set(present) else ""
+    is_whole = set(record.get("files", [])) <= set(present)
+    return {**record, "fingerprint": record.get("fingerprint") if is_whole else ""}
 
 
 def is_being_moved(folder: Path) -> bool:

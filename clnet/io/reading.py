@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -72,6 +72,7 @@ def load(
         options={**origin.options, **options.given()},
         steps=origin.steps + log.steps,
         reopen=None,
+        layers=_other_layers(data, draft, options, lists),
     )
     if isinstance(draft.values, OnDisk) and isinstance(data, str | os.PathLike):
         path = _expanded(Path(data)).resolve()
@@ -79,6 +80,21 @@ def load(
             again = partial(_reopen, path, options, lists, log.source, _labels_of(matrix))
             matrix._origin = replace(matrix._origin, reopen=again)
     return matrix
+
+
+def _other_layers(
+    data: Any, draft: Draft, options: ReadOptions, lists: Sequence[GeneList]
+) -> dict[str, Callable[[], Matrix]]:
+    """For each other layer of the input, a function that reads it with the same options, in silence."""
+
+    def again(read: Callable[[], Matrix]) -> Matrix:
+        return load(read(), options, lists, None)
+
+    if isinstance(data, Matrix):
+        return {name: partial(again, read) for name, read in data._origin.layers.items()}
+    if isinstance(data, str | os.PathLike) and not _expanded(Path(data)).is_file():  # a pipe is read once
+        return {}
+    return {name: partial(load, data, replace(options, layer=name), lists, None) for name in draft.layers}
 
 
 def _reopen(path: Path, options: ReadOptions, lists: Sequence[GeneList], source: str, labels: int) -> Matrix:

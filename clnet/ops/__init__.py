@@ -1,7 +1,9 @@
 """Building blocks for algorithms. The names in ``__all__`` are public."""
 
-from clnet.errors import examples
+from clnet.errors import examples, nearest_first
+from clnet.ops.conditions import annotation_texts, meeting
 from clnet.ops.estimator import Estimator
+from clnet.ops.factors import SharedFactors
 from clnet.ops.planes import DevicePlanes, bit_planes
 from clnet.ops.ranks import centred_ranks, correlations, sorted_order
 from clnet.ops.statistics import Null, qvalues
@@ -12,10 +14,14 @@ __all__ = [
     "DevicePlanes",
     "Estimator",
     "Null",
+    "SharedFactors",
+    "annotation_texts",
     "bit_planes",
     "centred_ranks",
     "correlations",
     "examples",
+    "meeting",
+    "nearest_first",
     "qvalues",
     "random_keys",
     "random_normals",

@@ -13,6 +13,7 @@ from clnet.io.folder import FIGURES, PAGE
 from clnet.io.tables import Grid, Table
 from clnet.registry import installed
 from clnet.report.cells import listing_of, picker_of
+from clnet.report.preparation import DEPTH_TITLES, describe_preparation, show_depths
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,12 +74,17 @@ class Report:
         self._sections: list[Section] = []
         self._files: dict[str, bytes] = {}
         self._problems: list[str] = []
+        if preparation := self._record.get("preparation"):
+            describe_preparation(preparation, self)
         with self._guard("The rest of the page"):
             self._fill(result)
+        if preparation and "figure_data/depths" in result:
+            with self._guard(DEPTH_TITLES[0]):
+                show_depths(result, self)
         for name, (section, wait) in self._drawing.items():
             with self._guard(section.title):
                 self._add_picture(name, section, wait())
-        if not any(each.kind != "failure" for each in self._sections):
+        if not any(each.kind != "failure" and each.title not in DEPTH_TITLES for each in self._sections):
             self._list_tables(result)
         if focus is not None and not self._focused and not self._problems:
             raise FocusError(f"This report of {self._record['algorithm']} has no focus. Leave it out.")

@@ -40,7 +40,9 @@ def template(name: str) -> Template:
 def page_of(report: "Report") -> str:
     record, folder = report._record, resources.files("clnet.report") / "templates"
     script, style = ((folder / name).read_text("utf-8") for name in ("page.js", "page.css"))
-    lead, *summary = dict.fromkeys(filter(None, [report._lead, *record["summary"]])) or ["The run has ended."]
+    prepared = record.get("preparation", {}).get("message")
+    findings = [line for line in (report._lead, *record["summary"]) if line and line != prepared]
+    lead, *summary = dict.fromkeys(filter(None, [*(findings or ["The run has ended."]), prepared]))
     source, brief = record["inputs"]["data"]["path"], _without_folders(record)
     return template("page.html").render(
         record=record,

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Grid, InputError, Matrix, Network, Option, Piece, ops
+from clnet import Context, Grid, InputError, Matrix, Network, Option, Piece, ops, prepare, select, shared
 from clnet_activity.backend import UNIT, Backend
 from clnet_activity.numpy_backend import NumpyBackend
 from clnet_activity.opencl_backend import OpenCLBackend
@@ -32,12 +32,14 @@ def activity(
     signature: Annotated[
         Method, Option("scale makes z-scores of each gene; none takes the columns as signatures.")
     ] = "scale",
-    normalise: Annotated[
-        bool, Option("For raw counts: first even out the samples' depths, and take logs.")
-    ] = False,
     gene_filter: Annotated[
         bool, Option("Rank only the genes that are in the network.", group="Targets")
     ] = True,
+    annotations: shared.SampleAnnotations = None,
+    where: shared.Where = None,
+    gene_annotations: shared.GeneAnnotations = None,
+    batch: shared.Batch = None,
+    normalise: shared.Normalise = None,
 ) -> dict[str, Grid]:
     """Score each regulator's activity in each sample, from its targets (aREA, of VIPER; Alvarez et al. 2016).
 
@@ -48,11 +50,19 @@ def activity(
     rules = Rules(min_targets, max_targets, gene_filter)
     if not regulon:
         raise InputError("--regulon is an empty list. Give a network.")
+    data = select(
+        data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=regulon
+    )
+    if signature == "none":
+        _check_columns_are_signatures(normalise, batch, context)
+        normalise = False
+    expression = prepare(data, context, normalise=normalise, batch=batch)
+    data = expression.matrix
     with context.stage("match"):
         found = [network.rows_in(data, context) for network in regulon]
         rows = np.setdiff1d(np.concatenate(found), [-1]) if gene_filter else np.arange(len(data.genes))
     with context.stage("signature"):
-        signatures = Signature(data, rows, signature, normalise, context)
+        signatures = Signature(expression, rows, signature, context)
     with context.stage("weights"):
         networks = [
             regulons_of(*each, data, signatures, rules, context) for each in zip(regulon, found, strict=True)
@@ -62,9 +72,23 @@ def activity(
     purpose = f"The activity of {shape[0]:,} regulators in {shape[1]:,} samples"
     context.require_memory(8 * shape[0] * shape[1], purpose, "Raise --min-targets, or give fewer samples.")
     values = _scores(networks, names, signatures, shape, context)
+    signatures.centre_on_depth(values)
     scores = Grid(values, names, data.samples, "regulator")
     _summarise(scores, context)
     return {"activity": scores}
+
+
+def _check_columns_are_signatures(normalise: bool | None, batch: str | None, context: Context) -> None:
+    if batch is not None:
+        raise InputError(
+            "--batch compares each sample with the others of its batch, and --signature none compares it "
+            "with none. Leave one of them out."
+        )
+    if normalise:
+        context.warn(
+            "--normalise changes nothing with --signature none, since depth does not change the order of a "
+            "column's own genes. To compare samples and remove depth, leave --signature out."
+        )
 
 
 def _scores(
@@ -94,9 +118,10 @@ class _Scorer:
         block, scores = self._signature.values(piece.items), list[Floats]()
         for network, backend in zip(self._networks, self._backends, strict=True):
             with self._context.stage("ranks"):
-                ranks = self._signature.ranks(piece.items, block, network.rows)
+                draws = self._signature.ranks(piece.items, block, network.rows)
             with self._context.stage("enrichment"):
-                scores.append(np.multiply(backend.activity(*ranks), UNIT, dtype=np.float64))
+                total = sum(backend.activity(*ranks).astype(np.float64) for ranks in draws)
+                scores.append(np.multiply(total, UNIT / len(draws)))
         places = [[self._place[name] for name in network.regulators] for network in self._networks]
         return (scores[0] if len(scores) == 1 else _combined(scores, places, len(self._place)),)
 

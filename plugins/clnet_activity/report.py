@@ -1,7 +1,8 @@
 """The page of the regulators' activity."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,7 +31,9 @@ def report(result: Result, page: Report) -> None:
     regulators, samples = (result.record["findings"][name] for name in ("regulators", "samples"))
     _methods(result, page)
     leaders = result.grid("figure_data/leaders")
-    reading = "Read activity as a z-score: above 0 the targets move as if the regulator were more active."
+    reading = (
+        "Above 0 the targets move as if the regulator were more active. A score is no test of significance."
+    )
     if samples == 1:
         page.figure(
             "activity",
@@ -100,14 +103,27 @@ def _draw_many(leaders: Grid, figure: "Figure") -> None:
     plots.heat_map(figure, ordered, "Activity", signed=True, columns="Samples")
 
 
+def _signature(record: Mapping[str, Any]) -> str:
+    """Say what a sample's genes were ranked by."""
+    options, preparation = record["options"], record.get("preparation", {})
+    if preparation.get("method") == "quantile residuals":
+        return "its residuals, and its scores are the means over two mirrored draws of those"
+    if options["signature"] == "none":
+        return "its column"
+    scaled = f"each gene's z-score across the samples{' of its batch' if options.get('batch') else ''}"
+    if preparation.get("method"):
+        return f"{scaled}, and each regulator's scores were then centred within the strata"
+    if options["normalise"] and not preparation:  # a stored result of clnet 0.1.0
+        return f"{scaled}, after the counts were scaled to one depth and logged"
+    return scaled
+
+
 def _methods(result: Result, page: Report) -> None:
     options, findings = result.record["options"], result.record["findings"]
-    signature = "each gene's z-score across the samples" if options["signature"] == "scale" else "its column"
     page.methods(
         f"The activity of {findings['regulators']:,} regulators with at least {options['min_targets']:,} "
         "targets was scored by analytic rank-based enrichment (aREA, of VIPER; Alvarez et al. 2016). A "
-        f"sample's signature was {signature}"
-        f"{', after the counts were scaled to one depth and logged' * options['normalise']}.",
+        f"sample's signature was {_signature(result.record)}.",
         _VIPER,
     )
     if len(options["regulon"]) > 1:

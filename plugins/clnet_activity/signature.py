@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, Matrix, ops
+from clnet import Context, Expression, InputError, Matrix, ops
 
 Method = Literal["scale", "none"]
 Floats = NDArray[np.float64]
@@ -20,18 +20,34 @@ _Z_STEPS = 2.0**34  # z-scores that differ by less are ties but for rounding, as
 
 
 class Signature:
-    """Of the matrix's ``rows`` that it is given, ``usable`` marks those that can be ranked."""
+    """Of the matrix's ``rows`` that it is given, ``usable`` marks those that can be ranked.
+
+    Counts are compared by their quantile residuals, and other values by their z-scores within each batch.
+    """
 
     def __init__(
-        self, data: Matrix, rows: NDArray[np.intp], method: Method, normalise: bool, context: Context
+        self, expression: Expression, rows: NDArray[np.intp], method: Method, context: Context
     ) -> None:
-        self._data, self._rows, self.block = data, rows, _runs(data)[0].stop
-        self._depths = _depths(data) if normalise else None
+        data = self._data = expression.matrix
+        self._expression, self._rows, self.block = expression, rows, _runs(data)[0].stop
         self._scale: tuple[Floats, Floats] | None = None
         self.usable = np.zeros(len(data.genes), bool)
         self.usable[rows] = True
-        if method == "scale":
-            self._fit_scale(context)
+        if method == "none":
+            return
+        if len(data.samples) < _LEAST_TO_SCALE:
+            raise InputError(
+                f"{data.source}: --signature scale compares each sample with the others, and needs at least "
+                f"{_LEAST_TO_SCALE}, not {len(data.samples)}. If the columns are signatures already, such as "
+                "t statistics or fold changes, use --signature none."
+            )
+        varies = expression.varying()[rows] if expression.has_counts else self._fit_scale()
+        if len(constant := rows[~varies]):
+            self.usable[constant] = False
+            context.warn(
+                f"{data.source}: constant genes cannot be scaled, and are set aside ({len(constant):,}): "
+                f"{ops.examples(data.genes[row] for row in constant)}."
+            )
 
     def values(self, run: slice) -> NDArray[np.floating]:
         """A row for each of these samples, which should be no more than ``block``."""
@@ -39,81 +55,90 @@ class Signature:
 
     def ranks(
         self, run: slice, block: NDArray[np.floating], rows: NDArray[np.intp]
-    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Each sample's centred ranks of these usable rows, and its largest by size."""
-        columns = np.searchsorted(self._rows, rows)
-        scale = self._scale and [each[columns] for each in self._scale]
-        ranks = np.empty((len(block), len(columns)), np.int32)
+    ) -> list[tuple[NDArray[np.int32], NDArray[np.int32]]]:
+        """Give each sample's centred ranks of these usable rows, and its largest by size.
+
+        Counts give two such pairs, from mirrored draws, whose scores are to be averaged.
+        """
+        columns, samples = np.searchsorted(self._rows, rows), np.arange(run.start, run.stop)
+        ranks = np.empty((2 if self._expression.has_counts else 1, len(block), len(columns)), np.int32)
 
         def rank(turn: slice) -> NDArray[np.int32]:
-            values = self._values(run, block, turn)
-            values = values if len(rows) == len(self._rows) else values.take(columns, axis=1)
-            if scale:
-                values -= scale[0]
-                values *= scale[1]
-                np.rint(values, out=values)
-            ranks[turn] = ops.centred_ranks(values)
-            return np.asarray(np.abs(ranks[turn]).max(axis=1))
+            values = block[turn] if len(rows) == len(self._rows) else block[turn].take(columns, axis=1)
+            for own, draw in zip(ranks, self._compared(values, samples[turn], columns), strict=True):
+                own[turn] = ops.centred_ranks(draw)
+            return np.asarray(np.abs(ranks[:, turn]).max(axis=2))
 
-        return ranks, np.concatenate(list(ops.thread_map(rank, _turns(block), _THREADS)))
+        furthest = np.hstack(list(ops.thread_map(rank, _turns(block), _THREADS)))
+        return list(zip(ranks, furthest, strict=True))
 
     def spearman(self, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:
         """The correlation of pairs of rows, across evenly spaced samples if there are many."""
         rows, pairs = np.unique([first, second], return_inverse=True)
-        run = slice(None, None, -(-len(self._data.samples) // _MOST_TO_CORRELATE))
-        block = self._data.profiles(np.arange(len(self._data.samples))[run], rows)
-        values = np.ascontiguousarray(self._values(run, block, slice(None)).T)
-        ranks = ops.centred_ranks(values)
+        samples = np.arange(len(self._data.samples))[:: -(-len(self._data.samples) // _MOST_TO_CORRELATE)]
+        values = self._data.profiles(samples, rows)
+        if self._expression.is_adjusted:
+            values = self._compared(values, samples, np.searchsorted(self._rows, rows))[0]
+        ranks = ops.centred_ranks(np.ascontiguousarray(values.T, np.float64))
         return ops.correlations(ranks, pairs[0], ranks, pairs[1])
 
-    def _values(self, run: slice, block: NDArray[np.floating], turn: slice) -> Floats:
-        if self._depths is None:
-            return block[turn].astype(np.float64)
-        return np.asarray(np.log1p(block[turn] / self._depths[run][turn, None]))
+    def centre_on_depth(self, scores: Floats) -> None:
+        """Where there are depths but no counts, centre each regulator among the samples of like depth."""
+        strata = self._expression.strata
+        if self._expression.has_counts or not self._expression.is_depth_removed:
+            return
+        for stratum in range(strata.max() + 1):
+            samples = np.flatnonzero(strata == stratum)
+            scores[:, samples] -= scores[:, samples].mean(axis=1, keepdims=True)
 
-    def _fit_scale(self, context: Context) -> None:
-        data, samples = self._data, len(self._data.samples)
-        if samples < _LEAST_TO_SCALE:
-            raise InputError(
-                f"{data.source}: --signature scale compares each sample with the others, and needs at least "
-                f"{_LEAST_TO_SCALE}, not {samples}. If the columns are signatures already, such as t "
-                "statistics or fold changes, use --signature none."
-            )
+    def _compared(
+        self, values: NDArray[np.floating], samples: NDArray[np.intp], columns: NDArray[np.intp]
+    ) -> Floats:
+        """Give these samples' signatures, a layer for each draw. ``columns`` places the genes in the rows."""
+        if self._expression.has_counts:
+            return self._expression.residuals(samples, self._rows[columns], values)
+        compared = values.astype(np.float64)
+        if self._scale:
+            means, factors = self._scale
+            batches = self._expression.batches[samples] if len(means) > 1 else [0]
+            compared -= means[batches].take(columns, axis=1)
+            compared *= factors[batches].take(columns, axis=1)
+            np.rint(compared, out=compared)
+        return compared[None]
+
+    def _fit_scale(self) -> NDArray[np.bool_]:
+        """Find each gene's mean and spread in each batch, and mark the genes that vary within any."""
+        batches = self._expression.batches
+        fits = [self._moments(np.flatnonzero(batches == batch)) for batch in range(batches.max() + 1)]
+        means, spreads = np.swapaxes(fits, 0, 1)
+        self._scale = means, _Z_STEPS / np.where(spreads > 0, spreads, 1)
+        return np.asarray(spreads.any(axis=0))
+
+    def _moments(self, samples: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """Each gene's mean and standard deviation over these samples."""
+        data, count = self._data, len(samples)
         # Sums about the first sample lose no digits to a large mean, and are exactly 0 for a constant gene.
-        sums, origin = np.zeros((2, len(self._rows))), np.empty(0)
-        for run in _runs(data):
-            block = self.values(run)
-            if not run.start:
-                origin = self._values(run, block, slice(1))[0]
-                self._warn_of_counts(block, context)
-            moments = partial(self._moments, origin, run, block)
-            sums += sum(ops.thread_map(moments, ops.slices(len(block), 32), _THREADS))
+        sums, origin = (
+            np.zeros((2, len(self._rows))),
+            data.profiles(samples[:1], self._rows)[0].astype(np.float64),
+        )
+        for run in ops.slices(count, self.block):
+            block = data.profiles(samples[run], self._rows)
+            sums += sum(
+                ops.thread_map(partial(_sums_about, origin, block), ops.slices(len(block), 32), _THREADS)
+            )
         if not np.isfinite(sums).all():
             gene = data.genes[self._rows[np.isfinite(sums).all(axis=0).argmin()]]
             raise InputError(
                 f"{data.source}: the values of gene {gene} are too large to scale. Take their logarithms."
             )
-        spread = np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / samples, 0) / (samples - 1))
-        self._scale = origin + sums[0] / samples, _Z_STEPS / np.where(spread > 0, spread, 1)
-        if len(constant := self._rows[spread == 0]):
-            self.usable[constant] = False
-            context.warn(
-                f"{data.source}: constant genes cannot be scaled, and are set aside ({len(constant):,}): "
-                f"{ops.examples(data.genes[row] for row in constant)}."
-            )
+        return origin + sums[0] / count, np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / count, 0) / (count - 1))
 
-    def _moments(self, origin: Floats, run: slice, block: NDArray[np.floating], turn: slice) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = self._values(run, block, turn) - origin
-            return np.stack([values.sum(axis=0), (values * values).sum(axis=0)])
 
-    def _warn_of_counts(self, block: NDArray[np.floating], context: Context) -> None:
-        some = block[:100]
-        if self._depths is None and some.min() == 0 and (some == np.rint(some)).all():
-            context.warn(
-                f"{self._data.source}: these look like raw counts, in which a deeper sample seems to express "
-                "every gene more. Use --normalise, or give normalised values."
-            )
+def _sums_about(origin: Floats, block: NDArray[np.floating], turn: slice) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = block[turn].astype(np.float64) - origin
+        return np.stack([values.sum(axis=0), (values * values).sum(axis=0)])
 
 
 def _runs(data: Matrix) -> list[slice]:
@@ -122,31 +147,3 @@ def _runs(data: Matrix) -> list[slice]:
 
 def _turns(block: NDArray[np.floating]) -> list[slice]:
     return ops.slices(len(block), _TURN_CELLS // block.shape[1])
-
-
-def _least_and_sums(samples: NDArray[np.floating]) -> tuple[float, Floats]:
-    return float(samples.min()), samples.sum(axis=1, dtype=np.float64)
-
-
-def _depths(data: Matrix) -> Floats:
-    """Each sample's total over the median total."""
-    totals = np.empty(len(data.samples))
-    for run in _runs(data):
-        block = data.profiles(np.arange(run.start, run.stop))
-        lowest, sums = zip(
-            *ops.thread_map(_least_and_sums, (block[turn] for turn in _turns(block)), _THREADS), strict=True
-        )
-        if min(lowest) < 0:
-            sample, gene = np.unravel_index(block.argmin(), block.shape)
-            raise InputError(
-                f"{data.source}: gene {data.genes[gene]}, sample {data.samples[run.start + sample]} is "
-                f"{block[sample, gene]:g}, and --normalise needs counts. Leave it out for normalised values."
-            )
-        totals[run] = np.concatenate(sums)
-    if len(empty := np.flatnonzero(totals == 0)):
-        raise InputError(
-            f"{data.source}: samples without a count cannot be normalised ({len(empty):,}): "
-            f"{ops.examples(data.samples[at] for at in empty)}. Remove them; of 10x's matrices, take the "
-            "filtered."
-        )
-    return np.asarray(totals / np.median(totals))

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
-from clnet import Context, GeneList, Matrix, Option, Table, ops
+from clnet import Context, GeneList, Matrix, Option, Table, ops, prepare, select, shared
 from clnet_aracne import consolidation
 from clnet_aracne.backend import MAX_VOTES, TOLERANCE_BITS, tested_pairs
 from clnet_aracne.evidence import mi_table, support_table
 from clnet_aracne.export import Export, check_names, export_tables
-from clnet_aracne.genes import Genes, prepare
+from clnet_aracne.genes import Genes, check_samples, sort_genes
 from clnet_aracne.network import Totals, network_table
 from clnet_aracne.ranking import ranking_table
 from clnet_aracne.regulon import MIN_EDGES, regulon_table
@@ -57,6 +57,11 @@ def aracne(
         bool, Option("Also write ranking.tsv, a score for every pair.", group="Output")
     ] = False,
     export: Annotated[list[Export] | None, Option("Also write the network for another program.")] = None,
+    annotations: shared.SampleAnnotations = None,
+    where: shared.Where = None,
+    gene_annotations: shared.GeneAnnotations = None,
+    batch: shared.Batch = None,
+    normalise: shared.Normalise = None,
 ) -> dict[str, Table]:
     """Infer a regulatory network by mutual information (ARACNe; Margolin et al. 2006).
 
@@ -69,10 +74,20 @@ def aracne(
     method = Method(
         resampling, rule, round(2**TOLERANCE_BITS / (1 - dpi_tolerance)) if dpi else None, estimator
     )
+    data = select(
+        data,
+        context,
+        annotations=annotations,
+        where=where,
+        gene_annotations=gene_annotations,
+        lists=[regulators],
+    )
+    check_samples(data)
+    expression = prepare(data, context, normalise=normalise, batch=batch)
     samples, resampled = len(data.samples), resampling != "none"
     rounds = resamples if resampled else 1
     with context.stage("sort"):
-        genes = prepare(data, regulators, ranking, context)
+        genes = sort_genes(expression, regulators, ranking, context)
     check_names(export or [], genes.names.tolist(), data.source)
     with context.stage("set up"):
         crew = context.crew(partial(Resampler, genes.order, genes.job, method), solo=not resampled)
@@ -120,6 +135,7 @@ def aracne(
         mi_threshold=threshold * ops.Estimator.UNIT,
         least_support=least / rounds,
         tested_pairs=pairs,
+        samples=samples,
     )
     return tables
 

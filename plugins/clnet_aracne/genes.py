@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, InputError, Matrix, ops
+from clnet import Context, Expression, GeneList, InputError, Matrix, ops
 from clnet_aracne.cost import Job
 
 MIN_SAMPLES = 8
@@ -18,11 +18,12 @@ _BLOCK_CELLS, _THREADS = 1 << 17, 16
 
 @dataclass(frozen=True)
 class Genes:
-    """The regulators by name, then the other genes by name. ``values`` gives a run of them, dense."""
+    """The regulators by name, then the other genes by name. ``order`` has each one's samples by value."""
 
     names: NDArray[np.object_]
     job: Job
-    values: Callable[[slice], NDArray[np.float64]]
+    expression: Expression
+    rows: list[int]
     order: NDArray[np.uint32]
 
     @property
@@ -31,20 +32,23 @@ class Genes:
 
     def spearman(self, regulator: NDArray[np.intp], target: NDArray[np.intp]) -> NDArray[np.float64]:
         ranks = np.empty(self.order.shape, np.int32)
+        untied = np.arange(1 - self.job.samples, self.job.samples, 2, dtype=np.int32)
 
         def rank(run: slice) -> None:
-            ranks[run] = ops.centred_ranks(self.values(run), self.order[run])
+            if self.expression.is_adjusted:  # and so without ties
+                np.put_along_axis(ranks[run], self.order[run], untied, axis=1)
+            else:
+                ranks[run] = ops.centred_ranks(self.expression.observed(self.rows[run]), self.order[run])
 
         list(_by_blocks(rank, self.job))
         return ops.correlations(ranks, regulator, ranks, target)
 
 
-def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: Context) -> Genes:
-    """A sparse matrix is never made dense as a whole."""
-    _check_samples(data)
+def sort_genes(expression: Expression, regulators: GeneList | None, ranking: bool, context: Context) -> Genes:
+    """Choose the genes that vary, and sort each one's samples. A sparse matrix is never dense as a whole."""
+    data = expression.matrix
     listed = set(range(len(data.genes)) if regulators is None else regulators.rows_in(data, context))
-    held: Any = data.values if data.sparse is None else data.sparse.tocsr()
-    varies = _varying(held)
+    varies = expression.varying()
     rows = sorted(np.flatnonzero(varies).tolist(), key=data.genes.__getitem__)
     rows.sort(key=listed.__contains__, reverse=True)
     if len(rows) < 2:
@@ -71,11 +75,9 @@ def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: C
 
     names, order = [data.genes[row] for row in rows], np.empty((job.genes, job.samples), np.uint32)
 
-    def values(run: slice) -> NDArray[np.float64]:
-        return _dense(held[rows[run]])
-
     def sort(run: slice) -> NDArray[np.uint64]:
-        order[run] = ops.sorted_order(block := values(run), names[run], context.seed)
+        block = expression.observed(rows[run])
+        order[run] = ops.sorted_order(expression.adjusted(rows[run], block), names[run], context.seed)
         return _fingerprints(block, run.start)
 
     prints = np.asarray(sum(_by_blocks(sort, job)))
@@ -85,24 +87,11 @@ def prepare(data: Matrix, regulators: GeneList | None, ranking: bool, context: C
             f"{data.source}: some samples are exact copies of others ({len(repeats):,}), such as {second} of "
             f"{first}. Copies make unrelated genes look dependent; keep one of each."
         )
-    return Genes(np.array(names, object), job, values, order)
-
-
-def _varying(held: Any) -> NDArray[np.bool_]:
-    def varies(run: slice) -> NDArray[np.bool_]:
-        block = held[run]
-        return np.asarray(_dense(block.max(axis=1)) != _dense(block.min(axis=1)))
-
-    genes, samples = held.shape
-    return np.concatenate(list(ops.thread_map(varies, ops.slices(genes, 8 * _BLOCK_CELLS // samples))))
+    return Genes(np.array(names, object), job, expression, rows, order)
 
 
 def _by_blocks(work: Callable[[slice], Any], job: Job) -> Iterator[Any]:
     return ops.thread_map(work, ops.slices(job.genes, _BLOCK_CELLS // job.samples), _THREADS)
-
-
-def _dense(values: Any) -> NDArray[np.float64]:
-    return np.ascontiguousarray(values if isinstance(values, np.ndarray) else values.toarray())
 
 
 def _fingerprints(values: NDArray[np.float64], first: int) -> NDArray[np.uint64]:
@@ -119,7 +108,8 @@ def _repeated_samples(prints: NDArray[np.uint64]) -> list[tuple[int, int]]:
     return sorted((first, column) for first, column in pairs if first != column)
 
 
-def _check_samples(data: Matrix) -> None:
+def check_samples(data: Matrix) -> None:
+    """Refuse too few samples for a network, or more than the estimator takes."""
     samples = len(data.samples)
     if samples < MIN_SAMPLES:
         raise InputError(

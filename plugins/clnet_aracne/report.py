@@ -17,7 +17,7 @@ _MEANINGS = {
     "mi": "Mutual information over all samples, in nats: the edge's strength.",
     "rho": "Spearman's correlation. Its sign suggests activation or repression.",
     "pvalue": "The chance that independent genes reach this MI. Very small ones are extrapolated.",
-    "qvalue": "The false discovery rate, over all tested pairs.",
+    "qvalue": "The false discovery rate over all tested pairs, where a false edge joins independent genes.",
     "support": "The share of resamples that hold the edge.",
 }
 _PAPERS = {
@@ -41,7 +41,8 @@ def report(result: Result, page: Report) -> None:
         "mi",
         "MI against its null",
         f"The mutual information (MI) of all {findings['tested_pairs']:,} tested pairs, and what "
-        "independent genes would give. The gap between the two is real dependence."
+        "independent genes would give. The gap between the two is dependence of any cause: regulation, but "
+        "also cell type, or a batch or other shared factor that was not removed."
         + f" Of the pairs right of the threshold, the network leaves out those that {dropped}."
         * bool(dropped),
         partial(_draw_mi, result.columns("figure_data/mi"), findings),
@@ -167,10 +168,11 @@ def _draw_regulon(regulator: str, edges: Table, figure: "Figure") -> None:
 
 
 def _methods(record: Mapping[str, Any], page: Report) -> None:
-    options, findings, data = record["options"], record["findings"], record["inputs"]["data"]
+    options, findings = record["options"], record["findings"]
+    samples = findings.get("samples", record["inputs"]["data"]["samples"])
     page.methods(
         f"A regulatory network of {findings['regulators']:,} regulators and {findings['genes']:,} genes was "
-        f"inferred from {data['samples']:,} samples with ARACNe (Margolin et al. 2006). Mutual information "
+        f"inferred from {samples:,} samples with ARACNe (Margolin et al. 2006). Mutual information "
         "(MI) was estimated on ranks by adaptive partitioning (Lachmann et al. 2016), and compared with that "
         f"of random permutations; the threshold on all samples was {findings['mi_threshold']:.3g} nats "
         f"({findings['threshold_rule']})."
@@ -179,6 +181,11 @@ def _methods(record: Mapping[str, Any], page: Report) -> None:
         _PAPERS["aracne"],
         _PAPERS["partitioning"],
     )
+    if record.get("preparation", {}).get("depth_removed"):
+        page.methods(
+            "Genes that still followed depth closely were moved towards their ranks among samples of like "
+            "depth."
+        )
     if options["resampling"] != "none":
         kind = "bootstraps" if options["resampling"] == "bootstrap" else "subsamples of 63.2% of the samples"
         page.methods(

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, InputError, Matrix, Network, Option, Table, ops
+from clnet import Context, GeneList, InputError, Matrix, Network, Option, Table, ops, prepare, select, shared
 from clnet_cmi.backend import open_backend
 from clnet_cmi.candidates import Candidates
-from clnet_cmi.genes import Genes, prepare
+from clnet_cmi.genes import Genes, check_samples, sort_genes
 from clnet_cmi.nulls import Nulls
 from clnet_cmi.scan import Best, scan
 from clnet_cmi.tables import modes, modulator_table, sample_table, triplet_table, triplets_of
@@ -44,6 +44,19 @@ def cmi(
         ),
     ] = 1e-5,
     top: Annotated[int, Option("The most triplets to write.", least=1, group="Testing")] = HELD,
+    factors: Annotated[
+        int | None,
+        Option(
+            "Shared factors to remove from the candidates; by default the data decides.",
+            least=0,
+            group="Testing",
+        ),
+    ] = None,
+    annotations: shared.SampleAnnotations = None,
+    where: shared.Where = None,
+    gene_annotations: shared.GeneAnnotations = None,
+    batch: shared.Batch = None,
+    normalise: shared.Normalise = None,
 ) -> dict[str, Table]:
     """Find genes that modulate a regulator's hold on its targets (MINDy; Wang et al. 2009).
 
@@ -52,8 +65,20 @@ def cmi(
 
     Example: clnet run cmi expr.tsv --network expr.aracne -m kinases.txt
     """
+    if regulators is None and network is None:
+        raise InputError("cmi needs edges to test. Give -r with a list of regulators, or --network.")
+    data = select(
+        data,
+        context,
+        annotations=annotations,
+        where=where,
+        gene_annotations=gene_annotations,
+        lists=[regulators, modulators, targets, network],
+    )
+    check_samples(data, context)
+    expression = prepare(data, context, normalise=normalise, batch=batch)
     with context.stage("sort"):
-        genes = prepare(data, regulators, modulators, targets, network, context)
+        genes = sort_genes(expression, regulators, modulators, targets, network, factors, context)
     backend = open_backend(context, genes.samples)
     with context.stage("independence"):
         candidates = Candidates(backend, genes, independence)
@@ -78,7 +103,7 @@ def cmi(
         triplets = triplet_table(backend, genes, held[written], qvalues[written], mode[written])
     if significant:
         context.add_figure_data("samples", lambda: sample_table(genes, held[:significant], ranking))
-    _summarise(ranking, qvalues[:significant], significant == most < tests, fdr, top, context)
+    _summarise(genes, ranking, qvalues[:significant], significant == most < tests, fdr, top, context)
     return {"triplets": triplets, "modulators": ranking}
 
 
@@ -106,7 +131,13 @@ def _count_tests(genes: Genes, candidates: Candidates, source: str, context: Con
 
 
 def _summarise(
-    ranking: Table, qvalues: NDArray[np.float64], full: bool, fdr: float, top: int, context: Context
+    genes: Genes,
+    ranking: Table,
+    qvalues: NDArray[np.float64],
+    full: bool,
+    fdr: float,
+    top: int,
+    context: Context,
 ) -> None:
     significant, tests = len(qvalues), int(ranking["tested"].sum())
     modulators = int((ranking["targets"] > 0).sum())
@@ -126,4 +157,11 @@ def _summarise(
             f"{modulators:,} of {len(ranking['targets']):,} candidates. "
             f"Most targets: {', '.join(f'{name} ({count:,})' for name, count in leaders)}."
         )
-    context.summarise(line, triplets=significant, tested=tests, modulators=modulators)
+    context.summarise(
+        line,
+        triplets=significant,
+        tested=tests,
+        modulators=modulators,
+        samples=genes.samples,
+        factors=genes.factors,
+    )

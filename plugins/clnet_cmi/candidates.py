@@ -29,7 +29,7 @@ class Candidates:
             threshold = _null(backend, genes.samples).threshold(independence)
             for run in ops.slices(len(genes.modulators), _EDGES_AT_ONCE // len(regulators)):
                 distinct = self._allowed[run].copy()  # a gene with itself is by far the dearest pair
-                pairs = all_pairs(regulators, genes.modulators[run]).compress(distinct.ravel(), axis=1)
+                pairs = all_pairs(regulators, genes.splitters[run]).compress(distinct.ravel(), axis=1)
                 self._allowed[run][distinct] = mi_of(backend, genes.order, pairs) < threshold
         self.dependent = self.pairs - int(self._allowed.sum())
 

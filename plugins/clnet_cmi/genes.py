@@ -1,20 +1,22 @@
 """The genes, edges and candidates of a run: checked, and put in order of name."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, InputError, Matrix, Network, ops
+from clnet import Context, Expression, GeneList, InputError, Matrix, Network, ops
 from clnet_cmi.backend import Order, Tuples, all_pairs
+from clnet_cmi.factors import find_factors, gene_blocks
 
 MIN_SAMPLES = 100
 _ADVISED_SAMPLES = 250
 _TAIL_PERCENT = 35
 _MOST_ALIKE = 0.9  # the share of its samples in which a gene may have one value
 _BYTES_PER_EDGE = 32
-_BYTES_PER_VALUE = 24
+_BYTES_PER_VALUE = 12
 
 Rows = NDArray[np.intp]
 _Whole = TypeVar("_Whole", bound=np.integer[Any])
@@ -22,13 +24,20 @@ _Whole = TypeVar("_Whole", bound=np.integer[Any])
 
 @dataclass(frozen=True)
 class Genes:
-    """Genes are in order of name. The ``edges`` are (regulator, target), by target and then by regulator."""
+    """Genes are in order of name. The ``edges`` are (regulator, target), by target and then by regulator.
+
+    ``order`` has a row for each gene. If any ``factors`` were removed, it goes on with a row for what is left
+    of each of the ``modulators``. Either way, ``splitters`` are the rows by which those split the samples.
+    """
 
     names: NDArray[np.object_]
-    values: NDArray[np.float64]
+    expression: Expression
+    rows: list[int]
     order: Order
     edges: Tuples
     modulators: NDArray[np.int32]
+    splitters: NDArray[np.int32]
+    factors: int
 
     @property
     def samples(self) -> int:
@@ -39,18 +48,31 @@ class Genes:
         """How many samples are low in a modulator, and how many high."""
         return _tail(self.samples)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the values, since workers on other ranks need only the order."""
+        return {name: value for name, value in vars(self).items() if name != "expression"}
 
-def prepare(
-    data: Matrix,
+    def centred_ranks(self, genes: NDArray[np.intp]) -> NDArray[np.int32]:
+        """Give these genes' ``ops.centred_ranks``."""
+
+        def rank(run: slice) -> NDArray[np.int32]:
+            values = self.expression.adjusted([self.rows[gene] for gene in genes[run]])
+            return ops.centred_ranks(values, self.order[genes[run]])
+
+        return np.concatenate(list(ops.thread_map(rank, gene_blocks(len(genes), self.samples))))
+
+
+def sort_genes(
+    expression: Expression,
     regulators: GeneList | None,
     modulators: GeneList | None,
     targets: GeneList | None,
     network: Network | None,
+    factors: int | None,
     context: Context,
 ) -> Genes:
-    if regulators is None and network is None:
-        raise InputError("cmi needs edges to test. Give -r with a list of regulators, or --network.")
-    _check_samples(data, context)
+    """Find the edges and the candidates among the genes that vary, and sort each one's samples."""
+    data = expression.matrix
     regulator_rows, modulator_rows, target_rows = (
         np.arange(len(data.genes)) if each is None else np.unique(each.rows_in(data, context))
         for each in (regulators, modulators, targets)
@@ -58,7 +80,7 @@ def prepare(
     if network is not None:
         regulator_rows, target_rows = _edges_in(network, data, regulator_rows, target_rows, context)
     involved = distinct(np.concatenate([regulator_rows, modulator_rows, target_rows])).tolist()
-    rows, values = _varying(data, sorted(involved, key=data.genes.__getitem__), context)
+    rows = _varying(expression, sorted(involved, key=data.genes.__getitem__), context)
     place = np.full(len(data.genes), -1, np.int32)
     place[rows] = np.arange(len(rows))
 
@@ -86,8 +108,22 @@ def prepare(
             f"{data.source}: no edge joins two different genes that vary. Give other regulators or targets."
         )
     names = [data.genes[row] for row in rows]
-    order = ops.sorted_order(values, names, context.seed)
-    return Genes(np.array(names, object), values, order, edges, candidates)
+    with context.stage("factors"):
+        shared = find_factors(expression, factors, context)
+    samples, removed = len(data.samples), len(shared.shares) if shared else 0
+    splitters = np.arange(len(candidates), dtype=np.int32) + len(rows) if shared else candidates
+    order = np.empty((len(rows) + (len(candidates) if shared else 0), samples), np.uint32)
+
+    def sort(run: slice) -> None:
+        order[run] = ops.sorted_order(expression.adjusted(rows[run]), names[run], context.seed)
+
+    def sort_what_is_left(shared: ops.SharedFactors, run: slice) -> None:
+        order[splitters[run]] = np.argsort(shared.remove(order[candidates[run]]), axis=1)
+
+    list(ops.thread_map(sort, gene_blocks(len(rows), samples)))
+    if shared:
+        list(ops.thread_map(partial(sort_what_is_left, shared), gene_blocks(len(candidates), samples)))
+    return Genes(np.array(names, object), expression, rows, order, edges, candidates, splitters, removed)
 
 
 def distinct(numbers: NDArray[_Whole]) -> NDArray[_Whole]:
@@ -114,33 +150,28 @@ def _edges_in(
     return first[chosen], second[chosen]
 
 
-def _varying(data: Matrix, rows: list[int], context: Context) -> tuple[list[int], NDArray[np.float64]]:
+def _varying(expression: Expression, rows: list[int], context: Context) -> list[int]:
+    data = expression.matrix
     size = len(rows) * len(data.samples) * _BYTES_PER_VALUE
     context.require_memory(size, f"Ranking {len(rows):,} genes", "List fewer with -m and --targets.")
-    values = data.values[rows] if data.sparse is None else data.sparse[rows].toarray(order="C")
-    some = values[:: max(1, len(rows) // 100)]
-    if some.min() == 0 and (some == np.rint(some)).all():
-        context.warn(
-            f"{data.source}: these look like raw counts. Every gene then follows the samples' depth, and so "
-            "seems to modulate edges. Give normalised values; for single cells, of metacells."
-        )
 
     def is_flat(run: slice) -> NDArray[np.bool_]:
         """A value that fills most of a row is its median."""
-        block, middle = values[run], values.shape[1] // 2
+        block, middle = expression.observed(rows[run]), len(data.samples) // 2
         return np.asarray((block == np.partition(block, middle)[:, middle, None]).mean(axis=1) > _MOST_ALIKE)
 
-    flat = np.concatenate(list(ops.thread_map(is_flat, ops.slices(len(rows), (1 << 18) // values.shape[1]))))
+    flat = np.concatenate(list(ops.thread_map(is_flat, gene_blocks(len(rows), len(data.samples)))))
     if not flat.any():
-        return rows, values
+        return rows
     context.warn(
         f"{data.source}: genes with one value in over {_MOST_ALIKE:.0%} of the samples are set aside "
         f"({flat.sum():,}): {ops.examples(data.genes[rows[at]] for at in np.flatnonzero(flat))}."
     )
-    return [rows[at] for at in np.flatnonzero(~flat)], values[~flat]
+    return [rows[at] for at in np.flatnonzero(~flat)]
 
 
-def _check_samples(data: Matrix, context: Context) -> None:
+def check_samples(data: Matrix, context: Context) -> None:
+    """Refuse too few or too many samples, and warn of few."""
     samples = len(data.samples)
     halves = (
         f"cmi compares MI between the {_TAIL_PERCENT}% of samples that are lowest in a modulator and the "

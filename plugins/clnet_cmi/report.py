@@ -27,6 +27,10 @@ _OF_TRIPLETS = {
     "pvalue": "The chance of so large a difference, if the modulator were unrelated.",
     "qvalue": "The false discovery rate, over all tested triplets.",
 }
+_OF_FACTORS = {
+    "variance": "Its share of the variance of the genes' normal scores.",
+    "genes": "Those that follow it most closely, either way.",
+}
 _MINDY = (
     "Wang K et al. (2009). Genome-wide identification of post-translational modulators of transcription "
     "factor activity in human B cells. Nature Biotechnology 27, 829. doi:10.1038/nbt.1563"
@@ -40,12 +44,25 @@ def report(result: Result, page: Report) -> None:
     modulators = result.columns("modulators")
     page.table(
         "The candidates, best first",
-        "From modulators.tsv. A candidate with many targets is better evidence than one small p-value.",
+        "From modulators.tsv. A candidate with many targets is better evidence than one small p-value. A "
+        "significant one marks samples in which an edge differs, which is no proof that it acts on the edge.",
         modulators,
         meanings=_OF_MODULATORS,
     )
-    if not findings["triplets"]:
-        return
+    if findings["triplets"]:
+        _add_triplets(result, modulators, page)
+    if "figure_data/factors" in result:
+        page.table(
+            "Shared factors that were removed",
+            "A gene that only marks one of these, such as a subtype, is not taken for a modulator. Nor is "
+            "one that acts only through them.",
+            result.columns("figure_data/factors"),
+            meanings=_OF_FACTORS,
+        )
+
+
+def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
+    findings = result.record["findings"]
     drawn = min(_DRAWN, findings["modulators"])
     page.figure(
         "modulators",
@@ -113,14 +130,21 @@ def _draw_triplets(points: Table, figure: "Figure") -> None:
 
 
 def _methods(record: Mapping[str, Any], page: Report) -> None:
-    options = record["options"]
+    options, findings = record["options"], record["findings"]
+    samples = findings.get("samples", record["inputs"]["data"]["samples"])
     skipped = f" Candidates that depend on the regulator (p < {options['independence']:g}) were not tested."
     page.methods(
-        f"Modulators were sought in {record['inputs']['data']['samples']:,} samples as in MINDy (Wang et al. "
-        f"2009). For each of {record['findings']['tested']:,} triplets, the mutual information of regulator "
+        f"Modulators were sought in {samples:,} samples as in MINDy (Wang et al. "
+        f"2009). For each of {findings['tested']:,} triplets, the mutual information of regulator "
         "and target was compared between the 35% of samples with the highest and the 35% with the lowest "
         "expression of the candidate, against a null of random splits of the samples."
         f"{skipped * bool(options['independence'])} The false discovery rate was controlled at "
         f"{options['fdr']:g} by Benjamini and Hochberg's rule.",
         _MINDY,
     )
+    if factors := findings.get("factors"):
+        page.methods(
+            f"Shared factors were first removed from each candidate: the leading {factors:,} of the "
+            "principal components of the most variable genes' normal scores, by a regression with cubic "
+            "terms for up to three of them."
+        )

@@ -93,7 +93,7 @@ class Scanner:
                 if cutoff != best.cutoff:
                     cutoff, floors = best.cutoff, nulls.floors(best.cutoff, run)
                 some = modulators[batch]
-                found = block.sift(splits_of(genes.order[genes.modulators[some]], genes.tail), floors)
+                found = block.sift(splits_of(genes.order[genes.splitters[some]], genes.tail), floors)
                 modulator, edge = some[found[:, 0]], found[:, 1].astype(np.intp) + run.start
                 if len(tested := np.flatnonzero(self._candidates.is_tested(modulator, edge))):
                     hits, (low, high) = np.empty(len(tested), HIT), found[tested, 2:].T

@@ -14,8 +14,8 @@ _DRAWN_TRIPLETS, _DRAWN_SAMPLES = 4, 500
 
 
 def triplets_of(genes: Genes, hits: Hits) -> Tuples:
-    """Regulator, target and modulator."""
-    return np.vstack([genes.edges.take(hits["edge"], axis=1), genes.modulators[hits["modulator"]]])
+    """Give the rows of ``genes.order`` for each hit's regulator, target and modulator."""
+    return np.vstack([genes.edges.take(hits["edge"], axis=1), genes.splitters[hits["modulator"]]])
 
 
 def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
@@ -27,7 +27,7 @@ def modes(genes: Genes, triplets: Tuples) -> NDArray[np.int8]:
         return np.empty(0, np.int8)
     ends, (regulator, target) = _renumbered(triplets[:2])
     modulators, modulator = _renumbered(triplets[2])
-    ranks = ops.centred_ranks(genes.values[ends], genes.order[ends])
+    ranks = genes.centred_ranks(ends)
     sides = np.zeros((len(modulators), genes.samples), np.int32)
     splits = splits_of(genes.order[modulators], genes.tail)
     np.put_along_axis(sides, splits[0::2], -1, axis=1)
@@ -51,7 +51,7 @@ def triplet_table(
 ) -> Table:
     triplets = triplets_of(genes, hits)
     return {
-        "modulator": Coded(genes.names, triplets[2]),
+        "modulator": Coded(genes.names, genes.modulators[hits["modulator"]]),
         "regulator": Coded(genes.names, triplets[0]),
         "target": Coded(genes.names, triplets[1]),
         "cmi": cmi_of(backend, genes.order, triplets) * ops.Estimator.UNIT,
@@ -105,7 +105,7 @@ def sample_table(genes: Genes, significant: Hits, ranking: Table) -> Table:
         return np.asarray(np.argsort(genes.order[of])[triplet, samples] * (100 / (genes.samples - 1)))
 
     return {
-        "modulator": genes.names[modulator][triplet],
+        "modulator": leaders[triplet],
         "regulator": genes.names[regulator][triplet],
         "target": genes.names[target][triplet],
         "level": Coded(["low", "high"], np.arange(len(samples)) // count % 2),

@@ -1,34 +1,15 @@
 """What is known of each profile: the matrix's annotations, a joined table, and the fields of names."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
-
-from numpy.typing import NDArray
 
 from clnet import Annotations, Context, InputError, Matrix, ops
-from clnet_connect.wording import nearest_first
 
 SSCMAP = "sscMap folder"
 _SIGNATURE_SEARCH = "signatureSearch HDF5"
-_ABSENT = -666
 _TREATMENT, _CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS
 _FIELDS = {SSCMAP: ("drug", "dose", "cell", "instance"), _SIGNATURE_SEARCH: ("drug", "cell", "type")}
-
-
-def as_texts(annotations: Mapping[str, NDArray[Any]]) -> dict[str, Sequence[str]]:
-    def text(value: Any) -> str:
-        if value is None or value != value or value == _ABSENT:
-            return ""
-        return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-    def texts(values: NDArray[Any]) -> list[str]:
-        """A float32 dose of 0.1 is widened by its digits, so that it stays 0.1."""
-        cells = (values.astype(str).astype(float) if values.dtype == "float32" else values).tolist()
-        return list(cells if set(map(type, cells)) == {str} else map(text, cells))
-
-    return {title: texts(values) for title, values in annotations.items()}
 
 
 class ProfileFacts:
@@ -38,7 +19,7 @@ class ProfileFacts:
         self, data: Matrix, table: Annotations | None, separator: str | None, context: Context
     ) -> None:
         self._data, self._context, self._given_separator = data, context, separator
-        self._columns = as_texts(data.sample_annotations)
+        self._columns = ops.annotation_texts(data.sample_annotations)
         if table:
             self._columns |= table.of_samples(data, context)
         self._columns.setdefault("profile", data.samples)
@@ -51,7 +32,7 @@ class ProfileFacts:
 
     def column(self, title: str, flag: str) -> Sequence[str]:
         if title not in self._columns and title not in self._fields:
-            titles = nearest_first(title, [*self._columns, *self._fields], 40)
+            titles = ops.nearest_first(title, [*self._columns, *self._fields], 40)
             raise InputError(
                 f"{flag} names {title!r}, which is no annotation of the profiles in {self._data.source}. "
                 f"They have: {titles}. Join more with --annotations, or cut the names up with "

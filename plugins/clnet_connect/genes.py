@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Annotations, Context, GeneList, InputError, Matrix, ops
-from clnet_connect.facts import as_texts
 from clnet_connect.wording import counted
 
 Space = Literal["all", "landmark", "bing"]
@@ -37,7 +36,9 @@ class Genes:
     ) -> None:
         self.source, self.ids, self._id_set = data.source, data.genes, set(data.genes)
         self.profiles = data.samples
-        self._annotations = as_texts(data.gene_annotations) | (table.of_genes(data, context) if table else {})
+        self._annotations = ops.annotation_texts(data.gene_annotations)
+        if table:
+            self._annotations |= table.of_genes(data, context)
         self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
         inside = np.ones(len(data.genes), bool) if space == "all" else self._marked(space)
         if listed:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, Matrix, ops
-from clnet_connect.conditions import meeting
 from clnet_connect.facts import ProfileFacts
 from clnet_connect.wording import counted
 
@@ -59,7 +58,9 @@ def choose_panel(
     show: list[str] | None,
     context: Context,
 ) -> Panel:
-    columns = meeting(where or [], facts, len(data.samples))
+    columns = ops.meeting(
+        where or [], lambda title: facts.column(title, "--where"), len(data.samples), "profile"
+    )
     if where:
         context.note(f"--where keeps {len(columns):,} of {counted(len(data.samples), 'profile')}.")
     titles = _unless_none(facts, group_by, facts.usual_groups)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from clnet import Annotations, Context, Grid, InputError, Matrix, Option, Table
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table, select, shared
 from clnet_nmf import binary as binary_forms
 from clnet_nmf import given, projection
 from clnet_nmf.backend import DIGITS, Array, Method, Model, Precision
@@ -84,6 +84,9 @@ def nmf(
             group="Output",
         ),
     ] = None,
+    annotations: shared.SampleAnnotations = None,
+    where: shared.Where = None,
+    gene_annotations: shared.GeneAnnotations = None,
 ) -> dict[str, Table | Grid]:
     """Find metagenes and sample clusters by non-negative matrix factorisation (Brunet et al. 2004).
 
@@ -94,6 +97,15 @@ def nmf(
 
     Example: clnet run nmf expr.tsv -k 2-10
     """
+    of_factors = [GeneList(each.genes, source=each.source) for each in (project, w0) if each]
+    data = select(
+        data,
+        context,
+        annotations=annotations,
+        where=where,
+        gene_annotations=gene_annotations,
+        lists=of_factors,
+    )
     if project:
         method, theta = projection.method_for(project, method, theta, context)
     if theta is not None and method != "nsnmf":

@@ -48,15 +48,13 @@ def _from_anndata(data: Any, options: ReadOptions, log: Log) -> Draft:
     named = {name: data for name in data.layers if name is not None}
     absent = "X" not in data.file if data.isbacked else data.X is None
     holders = {"X": None if absent else data, "raw": data.raw, **named}
-    layer = choose_layer(
-        {n: each for n, each in holders.items() if each is not None}, options.layer, "X", log
-    )
+    holders = {name: each for name, each in holders.items() if each is not None}
+    layer = choose_layer(holders, options.layer, "X", log)
     values = data.layers[layer] if layer in named else holders[layer].X
     values = values.to_memory() if hasattr(values, "to_memory") else values  # a backed sparse array
     values = as_stored(values.T if hasattr(values, "T") else values[()].T, log.source)
-    return Draft(
-        "AnnData", values, _axis(holders[layer].var), _axis(data.obs), {"layer": layer}, settled={"layer"}
-    )
+    rows, columns, others = _axis(holders[layer].var), _axis(data.obs), [n for n in holders if n != layer]
+    return Draft("AnnData", values, rows, columns, {"layer": layer}, settled={"layer"}, layers=others)
 
 
 def _axis(frame: Any) -> Axis:

@@ -28,7 +28,8 @@ def read(file: File, options: ReadOptions) -> Draft:
     from_raw = layer == "raw" and file.get("layers/raw") is None
     rows = _axis(file, file.need(f"{raw}var" if from_raw else "var"), values.shape[0])
     columns = _axis(file, file.need("obs"), values.shape[1])
-    return Draft("h5ad", values, rows, columns, {"layer": layer}, settled={"layer"})
+    others = [name for name in layers if name != layer]
+    return Draft("h5ad", values, rows, columns, {"layer": layer}, settled={"layer"}, layers=others)
 
 
 def _values(file: File, node: Any) -> Any:

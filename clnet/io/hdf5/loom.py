@@ -12,7 +12,8 @@ def read(file: File, options: ReadOptions) -> Draft:
     values = file.dense(layers[layer], samples_first=False)
     rows = _axis(file, "row_attrs", ("Gene", "var_names", "gene_names", "Accession"), values.shape[0])
     columns = _axis(file, "col_attrs", ("CellID", "obs_names", "cell_names"), values.shape[1])
-    return Draft("loom", values, rows, columns, {"layer": layer}, settled={"layer"})
+    others = [name for name in layers if name != layer]
+    return Draft("loom", values, rows, columns, {"layer": layer}, settled={"layer"}, layers=others)
 
 
 def _axis(file: File, group: str, usual: tuple[str, ...], count: int) -> Axis:

@@ -8,14 +8,14 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table, select, shared
 from clnet_nmf.backend import DIGITS, Model, Precision
 from clnet_nmf.classes import find_classes
 from clnet_nmf.outputs import rows_table, runs_table
 from clnet_nmf.preparation import LeftOut, spread
 from clnet_nmf.programs.clustering import LEAST_RUNS, Clustering, Replicates
 from clnet_nmf.programs.refit import Programs
-from clnet_nmf.programs.selection import Selection, select
+from clnet_nmf.programs.selection import Selection, choose_genes, raw_counts
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
 from clnet_nmf.runner import Schedule
 from clnet_nmf.solver import SPLIT_HELP, Fit, Outcome, Solver
@@ -65,6 +65,9 @@ def programs(
     class_column: Annotated[
         str | None, Option("Its column, or an annotation that the input has.", group="Known types")
     ] = None,
+    annotations: shared.SampleAnnotations = None,
+    where: shared.Where = None,
+    gene_annotations: shared.GeneAnnotations = None,
 ) -> dict[str, Table | Grid]:
     """Find consensus gene expression programs in raw single-cell counts (cNMF; Kotliar et al. 2019).
 
@@ -76,6 +79,16 @@ def programs(
     Example: clnet run programs counts.h5ad -k 10
     """
     ranks = parse_ranks(k)
+    data = select(
+        data,
+        context,
+        annotations=annotations,
+        where=where,
+        gene_annotations=gene_annotations,
+        lists=[gene_list],
+    )
+    if not clip_negative:
+        data = raw_counts(data, context)
     context.digits = DIGITS[precision]
     wanted: int | NDArray[np.intp] = genes
     if replicates:
@@ -86,7 +99,7 @@ def programs(
     context.require_memory(size, f"Clustering {ranks[-1] * runs:,} spectra", "Lower --runs or -k.")
     left_out = LeftOut(data.source, context)
     with context.stage("choose genes"):
-        selection = select(data, wanted, clip_negative, precision, left_out, context)
+        selection = choose_genes(data, wanted, clip_negative, precision, left_out, context)
     v = selection.v
     check_rank(ranks[-1], v.values.shape, data.source, "cells")
     context.summarise(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, Matrix
+from clnet import Context, InputError, Matrix, counts_layer
 from clnet_nmf.backend import with_data
 from clnet_nmf.preparation import LeftOut, Prepared, from_values, measure
 from clnet_nmf.programs.counts import Counts, overdispersed
@@ -21,7 +21,25 @@ class Selection:
     refitter: Refitter
 
 
-def select(
+def raw_counts(data: Matrix, context: Context) -> Matrix:
+    """Return the matrix, or if it has negative values, as a scaled X does, the counts in another layer."""
+    if data.sparse is not None and data.sparse.data.min(initial=0) >= 0:
+        return data
+    for samples, block in data.blocks():
+        if block.min() < 0:
+            if counts := counts_layer(data, context):
+                return counts
+            gene, cell = np.argwhere(block < 0)[0]
+            raise InputError(
+                f"{data.source}: some values are negative, such as {block[gene, cell]:g} for gene "
+                f"{data.genes[gene]}, cell {data.samples[samples.start + cell]}, so they are no counts. "
+                "Scaled values and residuals cannot be turned back. Give the raw counts; an h5ad file may "
+                "keep them in a layer named counts."
+            )
+    return data
+
+
+def choose_genes(
     data: Matrix,
     genes: int | NDArray[np.intp],
     clip: bool,

@@ -1,24 +1,45 @@
-"""``--where``: choosing profiles by their annotations."""
+"""``--where``: choosing samples by their annotations."""
 
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import InputError, ops
-from clnet_connect.facts import ProfileFacts
-from clnet_connect.titles import MISSING
-from clnet_connect.wording import nearest_first
+from clnet.errors import InputError, examples, nearest_first
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>"}
+_ABSENT = -666  # as LINCS writes it
 
 
-def meeting(conditions: Sequence[str], facts: ProfileFacts, count: int) -> NDArray[np.intp]:
-    """The profiles that meet all the conditions. Several ``=`` on one column are alternatives."""
+def annotation_texts(annotations: Mapping[str, NDArray[Any]]) -> dict[str, Sequence[str]]:
+    """Spell each of a matrix's annotations as text, with "" for no value."""
+
+    def text(value: Any) -> str:
+        if value is None or value != value or value == _ABSENT:
+            return ""
+        return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+    def texts(values: NDArray[Any]) -> list[str]:
+        """A float32 dose of 0.1 is widened by its digits, so that it stays 0.1."""
+        cells = (values.astype(str).astype(float) if values.dtype == "float32" else values).tolist()
+        return list(cells if set(map(type, cells)) == {str} else map(text, cells))
+
+    return {title: texts(values) for title, values in annotations.items()}
+
+
+def meeting(
+    conditions: Sequence[str], column_of: Callable[[str], Sequence[str]], count: int, noun: str
+) -> NDArray[np.intp]:
+    """Find which of ``count`` samples meet all the conditions. Several ``=`` on one column are alternatives.
+
+    ``column_of`` gives an annotation's texts by its title, and ``noun`` is what messages call a sample.
+    """
     tests: dict[str, NDArray[np.bool_]] = {}
     for condition in conditions:
         if not (found := _CONDITION.fullmatch(condition)):
@@ -27,27 +48,27 @@ def meeting(conditions: Sequence[str], facts: ProfileFacts, count: int) -> NDArr
                 "of !=, <, <=, > and >=, in quotes."
             )
         title, sign, value = found.groups()
-        column = facts.column(title, "--where")
-        wanted = _satisfying(condition, sign, value, column)
+        column = column_of(title)
+        wanted = _satisfying(condition, sign, value, column, noun)
         key = title + "=" if sign in ("=", "==") else condition
         tests[key] = tests.get(key, np.False_) | np.fromiter(map(wanted.__contains__, column), bool, count)
     kept = np.flatnonzero(np.logical_and.reduce([np.ones(count, bool), *tests.values()]))
     if not len(kept):
         counts = ", ".join(f"{key.removesuffix('=')} keeps {test.sum():,}" for key, test in tests.items())
-        raise InputError(f"No profile meets every --where: of {count:,}, {counts}. Loosen a condition.")
+        raise InputError(f"No {noun} meets every --where: of {count:,}, {counts}. Loosen a condition.")
     return kept
 
 
-def _satisfying(condition: str, sign: str, value: str, column: Sequence[str]) -> set[str]:
+def _satisfying(condition: str, sign: str, value: str, column: Sequence[str], noun: str) -> set[str]:
     present = dict.fromkeys(column)
     if sign in _COMPARISONS:
-        numbers = {cell: _number(cell) for cell in present if cell.lower() not in MISSING}
+        numbers = {cell: _number(cell) for cell in present if cell.lower() not in _MISSING}
         if others := [
             text for text, number in {**numbers, value: _number(value)}.items() if math.isnan(number)
         ]:
             raise InputError(
                 f"--where {condition} compares numbers, and these are none: "
-                f"{ops.examples(map(repr, others), 3)}. List the values to keep after =."
+                f"{examples(map(repr, others), 3)}. List the values to keep after =."
             )
         return {cell for cell, number in numbers.items() if _COMPARISONS[sign](number, _number(value))}
     values = [value] if value in present else [part.strip() for part in value.split(",")]
@@ -55,7 +76,7 @@ def _satisfying(condition: str, sign: str, value: str, column: Sequence[str]) ->
     for each in values:
         if not (equal := {each} if each in present else {c for c in present if _number(c) == _number(each)}):
             raise InputError(
-                f"--where {condition}: no profile has the value {each!r}. "
+                f"--where {condition}: no {noun} has the value {each!r}. "
                 f"Choose among: {nearest_first(each, filter(None, present))}."
             )
         cells |= equal

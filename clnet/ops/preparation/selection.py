@@ -1,0 +1,131 @@
+"""Joining tables about a matrix's samples and genes, and keeping the samples that meet conditions."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.context import Context, Reporter
+from clnet.errors import InputError, nearest_first
+from clnet.io.annotations import Annotations
+from clnet.io.genelist import GeneList
+from clnet.io.network import Network
+from clnet.io.options import ReadOptions
+from clnet.io.reading import load
+from clnet.matrix import Matrix
+from clnet.ops.conditions import annotation_texts, meeting
+from clnet.storage import take_columns
+
+
+def select(
+    data: Matrix,
+    context: Context,
+    *,
+    annotations: Annotations | None = None,
+    where: Sequence[str] | None = None,
+    gene_annotations: Annotations | None = None,
+    lists: Iterable[GeneList | Network | None] = (),
+) -> Matrix:
+    """Join annotations to a matrix, and keep the samples that meet every condition.
+
+    Parameters
+    ----------
+    data
+        The matrix. It is not changed, and sparse or on-disk values stay so.
+    context
+        The run's context.
+    annotations, gene_annotations
+        Tables about the samples and the genes. Their columns are added to the matrix's own annotations.
+    where
+        Conditions on the samples' annotations, such as ``"tissue=liver,lung"`` or ``"age>40"``.
+    lists
+        The run's gene lists and networks. If a column of ``gene_annotations`` matches their names clearly
+        better than the matrix's labels do, that column names the genes.
+    """
+    named = [each._genes if isinstance(each, Network) else each for each in lists if each is not None]
+    return _selected(data, context, annotations, where or [], gene_annotations, named)
+
+
+def annotation_of(data: Matrix, title: str, flag: str) -> Sequence[str]:
+    """Give each sample's value in the annotation that an option names, as text. ``sample`` is its name."""
+    if title in data.sample_annotations:
+        return annotation_texts({title: data.sample_annotations[title]})[title]
+    if title != "sample":
+        raise InputError(
+            f"{flag} names {title!r}, which is no annotation of the samples in {data.source}. They have: "
+            f"{nearest_first(title, [*data.sample_annotations, 'sample'], 40)}. Join more with --annotations."
+        )
+    return data.samples
+
+
+def _selected(
+    data: Matrix,
+    context: Context,
+    annotations: Annotations | None,
+    where: Sequence[str],
+    gene_annotations: Annotations | None,
+    lists: list[GeneList],
+) -> Matrix:
+    if not (annotations or where or gene_annotations):
+        return data
+    chosen = data._with_values(data._stored)
+    if annotations:
+        chosen.sample_annotations = _joined(data.sample_annotations, annotations.of_samples(data, context))
+    if gene_annotations:
+        chosen.gene_annotations = _joined(data.gene_annotations, gene_annotations.of_genes(data, context))
+        given = {name: data._origin.options.get(name) for name in ("duplicates", "missing")}
+        chosen = load(chosen, ReadOptions(transpose=False, **given), lists, context)
+    kept = meeting(where, lambda title: annotation_of(chosen, title, "--where"), len(data.samples), "sample")
+    if where:
+        context.note(f"--where keeps {len(kept):,} of {len(data.samples):,} samples.")
+    if len(kept) < len(data.samples):
+        chosen = _with_samples(chosen, kept)
+
+    def other_layer(read: Callable[[], Matrix]) -> Matrix:
+        return _selected(
+            read(), Context(context.seed, _Silence()), annotations, where, gene_annotations, lists
+        )
+
+    layers = {name: partial(other_layer, read) for name, read in data._origin.layers.items()}
+    reopen = None
+    if data._origin.reopen and chosen.genes == data.genes:
+        reopen = partial(_reopened, data._origin.reopen, kept)
+    chosen._origin = replace(chosen._origin, layers=layers, reopen=reopen)
+    return chosen
+
+
+class _Silence(Reporter):
+    """For another layer, about which the same things would be said again."""
+
+    def warn(self, message: str) -> None:
+        pass
+
+    def note(self, message: str) -> None:
+        pass
+
+
+def _joined(own: Mapping[str, NDArray[Any]], more: Mapping[str, list[str]]) -> dict[str, NDArray[Any]]:
+    return {**own, **{title: np.array(texts, object) for title, texts in more.items()}}
+
+
+def _with_samples(data: Matrix, kept: NDArray[np.intp]) -> Matrix:
+    chosen = Matrix(
+        take_columns(data._stored, kept),
+        data.genes,
+        [data.samples[place] for place in kept.tolist()],
+        gene_annotations=data.gene_annotations,
+        sample_annotations={title: values[kept] for title, values in data.sample_annotations.items()},
+        source=data.source,
+    )
+    origin = data._origin
+    places = kept if origin.kept_samples is None else origin.kept_samples[kept]
+    chosen._origin = replace(origin, all_samples=origin.all_samples or data.samples, kept_samples=places)
+    return chosen
+
+
+def _reopened(reopen: Callable[[], Matrix], kept: NDArray[np.intp]) -> Matrix:
+    """Open an on-disk matrix on another rank, and keep the same samples."""
+    return _with_samples(reopen(), kept)

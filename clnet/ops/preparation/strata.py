@@ -1,0 +1,78 @@
+"""Ranking samples only against those of their own batch, and of like depth."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.ops.preparation.forms import Floats
+
+_LEAST_IN_A_STRATUM = 8
+# Two genes that follow depth as closely as is allowed correlate by this many standard errors. An MI
+# threshold at p = 1e-5 asks for about twice that.
+_ALLOWED_ERRORS = 4.0
+
+
+class Strata:
+    """Samples in batches, each of which is cut into strata of about the root of the number of samples.
+
+    ``of_sample`` numbers each sample's stratum. Without depths, a batch is one stratum.
+    """
+
+    def __init__(self, batches: NDArray[np.intp], depths: Floats | None) -> None:
+        samples, sizes = len(batches), np.bincount(batches)
+        self.of_sample = batches
+        if depths is not None:
+            parts = np.maximum(sizes // max(math.isqrt(samples), _LEAST_IN_A_STRATUM), 1)
+            self.of_sample = np.empty(samples, np.intp)
+            within = (_middles(sizes)[0] * parts.repeat(sizes)).astype(np.intp)
+            self.of_sample[np.lexsort((depths, batches))] = (np.cumsum(parts) - parts).repeat(sizes) + within
+        # NumPy's stable sort of narrow integers takes linear time.
+        self._batch_codes, self._stratum_codes = (
+            each.astype(np.min_scalar_type(each.max())) for each in (batches, self.of_sample)
+        )
+        self._in_batch, self._batch_step = _middles(sizes)
+        self._in_stratum, self._stratum_step = _middles(np.bincount(self.of_sample))
+        self._batches, self._strata = len(sizes), int(self.of_sample.max()) + 1
+
+    def quantiles(self, order: NDArray[np.integer], draws: Floats) -> Floats:
+        """Turn each gene's samples, listed from lowest to highest, into each sample's quantile in its batch.
+
+        A gene whose quantiles follow depth is moved towards its quantiles within the strata, until what is
+        left cannot make two genes look dependent. To move every gene all the way would also remove the
+        biology that goes with depth, such as the type of a large cell. ``draws`` are uniform numbers, which
+        spread the quantiles so that those of different batches do not tie.
+        """
+        if self._batches > 1:
+            order = np.take_along_axis(order, _grouped(self._batch_codes, order), axis=1)
+        if self._strata == self._batches:
+            values = self._in_batch + (draws - 0.5) * self._batch_step
+        else:
+            places = _grouped(self._stratum_codes, order)
+            order, values = np.take_along_axis(order, places, axis=1), self._in_batch[places]
+            gaps = self._in_stratum - values
+            shares = self._shares_to_move(gaps)[:, None]
+            values += shares * gaps
+            values += (draws - 0.5) * (self._batch_step + shares * (self._stratum_step - self._batch_step))
+        quantiles = np.empty(order.shape)
+        np.put_along_axis(quantiles, order, values, axis=1)
+        return quantiles
+
+    def _shares_to_move(self, gaps: Floats) -> Floats:
+        """A gene's distance from its strata's quantiles is about its correlation with depth, of any shape."""
+        samples = gaps.shape[1]
+        by_chance = 2 * (self._strata - self._batches) / samples
+        squared_distance = 12 * np.square(gaps).mean(axis=1) - by_chance
+        allowed = _ALLOWED_ERRORS / math.sqrt(samples)
+        return np.asarray(1 - np.sqrt(allowed / np.maximum(squared_distance, allowed)))
+
+
+def _grouped(codes: NDArray[np.integer], order: NDArray[np.integer]) -> NDArray[np.intp]:
+    """The places in each row of ``order``, group by group, and rising within a group."""
+    return np.argsort(codes[order], axis=1, kind="stable")
+
+
+def _middles(sizes: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """For groups of these sizes, end to end, give each place's quantile in its group, and their spacing."""
+    step = (1 / sizes).repeat(sizes)
+    return (np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes) + 0.5) * step, step

@@ -1,0 +1,102 @@
+"""The part of a page that says what was removed from the values, and shows each sample's depth."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clnet import plots
+from clnet.io.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from clnet.report.core import Report
+    from clnet.result import Result
+
+DEPTH_TITLES = _FIGURE, _TABLE = "Sequencing depth", "Each sample's depth"
+_LISTED, _DRAWN, _NAMED_BATCHES = 2000, 3000, 12
+_MEANINGS = {
+    "size_factor": "Its depth as it was allowed for, where the median sample has 1.",
+    "batch": "The batch within which it was compared.",
+}
+_RESIDUALS = (
+    "Dunn PK, Smyth GK (1996). Randomized quantile residuals. Journal of Computational and Graphical "
+    "Statistics 5, 236. doi:10.1080/10618600.1996.10474708"
+)
+
+
+def describe_preparation(preparation: Mapping[str, Any], page: "Report") -> None:
+    """Open the methods paragraph with what was done to the values."""
+    form, layer = preparation["form"], preparation.get("layer")
+    if layer:
+        page.methods(f"The counts were taken from the layer {layer}.")
+    elif form:
+        page.methods(f"The input was judged from its values to be {form}.")
+    if preparation.get("method") == "quantile residuals":
+        page.methods(
+            "Sequencing depth was removed by replacing each count with its randomised quantile residual "
+            "(Dunn and Smyth 1996), under a negative binomial whose mean was in proportion to the sample's "
+            f"size factor ({preparation['size_factors']}).",
+            _RESIDUALS,
+        )
+    elif preparation.get("method"):
+        page.methods(
+            "Sequencing depth was removed by comparing samples within strata of like depth, as measured by "
+            f"{preparation['size_factors']}."
+        )
+    elif "depth_removed" in preparation:
+        page.methods("The values were used as given, with no correction for sequencing depth.")
+    if sizes := preparation.get("batch_sizes"):
+        page.methods(
+            f"Samples were compared only with those of the same {preparation['batch']} ({len(sizes):,} in "
+            f"all, with {min(sizes.values()):,} to {max(sizes.values()):,} samples)."
+        )
+
+
+def show_depths(result: "Result", page: "Report") -> None:
+    """Add a figure and a table of the depths that were removed."""
+    depths, measure = result.columns("figure_data/depths"), result.record["preparation"]["depth_measure"]
+    low, high = np.quantile(depths["size_factor"], [0.05, 0.95])
+    page.figure(
+        "sequencing_depth",
+        _FIGURE,
+        f"Each sample's depth ({measure}), and the size factor by which it was allowed for. Nine in ten size "
+        f"factors are from {low:.2g} to {high:.2g}. These differences were removed before the analysis.",
+        partial(_draw, depths, measure),
+        height=2.6,
+    )
+    shallowest = np.argsort(depths["depth"], kind="stable")
+    page.table(
+        _TABLE,
+        "The shallowest first. figure_data/depths.tsv has every sample.",
+        {title: column[shallowest] for title, column in depths.items()},
+        meanings={"depth": f"As it was given: {measure}.", **_MEANINGS},
+        rows=_LISTED,
+    )
+
+
+def _draw(depths: Table, measure: str, figure: "Figure") -> None:
+    ranked, compared = figure.subplots(1, 2, sharey=True)
+    depth, factors = depths["depth"], depths["size_factor"]
+    rising = np.argsort(depth, kind="stable")
+    places = np.unique(np.linspace(0, len(rising) - 1, _DRAWN).round().astype(np.intp))
+    places = places[depth[rising[places]] > 0]
+    drawn = rising[places]
+    batches = depths["batch"][drawn] if "batch" in depths else np.full(len(drawn), "")
+    names = sorted(set(batches.tolist()))
+    if len(names) > _NAMED_BATCHES:
+        batches, names = np.full(len(drawn), ""), [""]
+    for name, colour in zip(names, plots.PALETTE, strict=False):
+        own = batches == name
+        style: dict[str, Any] = {"color": colour, "markersize": 2.5, "markeredgewidth": 0, "alpha": 0.8}
+        ranked.plot(places[own] + 1, depth[drawn[own]], "o", **style)
+        compared.plot(factors[drawn[own]], depth[drawn[own]], "o", **style)
+    ranked.set(yscale="log", xlabel="Samples, from the shallowest", ylabel=f"Depth ({plots.label(measure)})")
+    compared.set(xlabel="Size factor")
+    if len(names) > 1:
+        labels = [plots.label(name, 18) for name in names]
+        figure.legend(
+            ranked.lines, labels, loc="outside upper center", ncols=min(len(names), 6), markerscale=2
+        )

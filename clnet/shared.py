@@ -1,0 +1,31 @@
+"""The options that algorithms share. The names in ``__all__`` are public.
+
+An algorithm asks for one by using it as a parameter's type, as in ``batch: shared.Batch = None``, and passes
+the value to ``clnet.select`` or ``clnet.prepare``.
+"""
+
+from typing import Annotated
+
+from clnet.io.annotations import Annotations
+from clnet.params import Option
+
+__all__ = ["Batch", "GeneAnnotations", "Normalise", "SampleAnnotations", "Where"]
+
+_GROUP = "Samples"
+NORMALISE = Option(
+    "Remove depth, or take the values as they are. By default the values decide.", group=_GROUP
+)
+
+SampleAnnotations = Annotated[
+    Annotations | None, Option("A table about the samples, with a column of their names.", group=_GROUP)
+]
+Where = Annotated[
+    list[str] | None, Option("Keep samples, as in tissue=liver,lung or 'age>40'. May repeat.", group=_GROUP)
+]
+GeneAnnotations = Annotated[
+    Annotations | None, Option("A table about the genes. Other inputs may use its names.", group=_GROUP)
+]
+Batch = Annotated[
+    str | None, Option("Compare samples only within their batch, which this annotation names.", group=_GROUP)
+]
+Normalise = Annotated[bool | None, NORMALISE]
