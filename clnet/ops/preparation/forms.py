@@ -228,7 +228,7 @@ def _well_expressed(values: NDArray[Any], form: Form) -> Floats:
     """The counts of genes that have several in a sample, or else the most. Of many, an even spread."""
     means = values.mean(axis=0, dtype=np.float64)
     falling = np.argsort(-means, kind="stable")
-    enough = max(np.count_nonzero(form.unlogged(means - form.zero) > 5), _FEWEST_GENES)
+    enough = max(int(np.count_nonzero(form.unlogged(means - form.zero) > 5)), _FEWEST_GENES)
     chosen = falling[: enough : -(-enough // _GENES_LOOKED_AT)]
     return form.unlogged(np.subtract(values[:, chosen], form.zero, dtype=np.float64))
 

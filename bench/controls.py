@@ -1,0 +1,106 @@
+"""What depth, batches and a shared factor give alone, and what is still found, on real data.
+
+FOLDER has controls/pbmc_sorted.h5ad, lymphoblast_counts.tsv.gz, lymphoblast_samples.tsv,
+lymphoblast_regulators.txt and dorothea_abc.csv.gz, and aracne/human/brca_expression.tsv.gz and
+tfs_lambert2018.txt. The controls themselves are those of the tests.
+"""
+
+import argparse
+import runpy
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from scipy.stats import spearmanr
+
+import clnet
+from harness import meets
+
+controls = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tests/controls.py")))
+
+
+def depth_alone(run, title, counts, regulators, noises, forms, random):
+    """cmi tests the 200 best-expressed genes as candidates and targets of ten of them."""
+    best = counts.sum(axis=1).nlargest(200).index.tolist()
+    lists = {"regulators": best[::20], "targets": best, "modulators": best}
+    for noise in noises:
+        control = noise(counts.to_numpy(), random)
+        tables = [controls.frame(form(control), counts.index) for form in forms.values()]
+        label = f"{title}, {noise.__name__}, the most of {len(tables)} forms"
+        edges = [len(run("aracne", each, regulators=regulators)["network"]) for each in tables]
+        yield meets(f"{label}: edges", max(edges), most=5)
+        yield meets(
+            f"{label}: triplets", max(len(run("cmi", each, **lists)["triplets"]) for each in tables), most=5
+        )
+        before = run("aracne", tables[0], regulators=regulators, normalise=False)["network"]
+        print(f"  Edges from its counts with --no-normalise: {len(before):,}")
+    values, sources, targets = controls.planted(counts.to_numpy(), random)
+    sources, targets = counts.index[sources], counts.index[targets]
+    network = run("aracne", controls.frame(values, counts.index), regulators=[*regulators, *sources])[
+        "network"
+    ]
+    found = set(zip(network.regulator, network.target, strict=True)) & set(zip(sources, targets, strict=True))
+    yield meets(f"{title}: planted edges found", 100 * len(found) / len(sources), "%", least=80)
+
+
+def cells(run, folder, random):
+    counts, regulators, types = controls.real_cells(folder)
+    yield from depth_alone(
+        run, "Cells", counts, regulators, controls.CELL_NOISES, controls.CELL_FORMS, random
+    )
+    yield meets("Real cells: edges", len(run("aracne", counts, regulators=regulators)["network"]), least=150)
+
+    score = partial(run, "activity", regulon=folder / "controls/dorothea_abc.csv.gz", min_targets=10)
+    scores = score(counts)["activity"]
+    yield meets("Activity: the largest mean", scores.mean(axis=1).abs().max(), most=0.3)
+    for noise in (controls.multinomial, controls.poisson_lognormal):
+        control = noise(counts.to_numpy(), random)
+        rho = spearmanr(score(controls.frame(control, counts.index))["activity"].T, control.sum(axis=0))[0]
+        yield meets(f"  Largest correlation with depth, {noise.__name__}", abs(rho[-1, :-1]).max(), most=0.15)
+    places = scores.T.groupby(types).mean().rank(axis=1, ascending=False)
+    for kind, regulator in (("CD19+ B", "PAX5"), ("CD56+ NK", "TBX21")):
+        yield meets(f"  Place of {regulator} in {kind}", places.loc[kind, regulator], most=5)
+
+
+def bulk(run, folder, random):
+    counts, regulators, studies = controls.real_bulk(folder)
+    yield from depth_alone(run, "Bulk", counts, regulators, controls.BULK_NOISES, controls.BULK_FORMS, random)
+    for title, values in (("counts", counts), ("log CPM", np.log2(counts / counts.sum() * 1e6 + 1))):
+        shuffled = controls.frame(controls.within(values.to_numpy(), studies, random), counts.index)
+        options = {"regulators": regulators, "annotations": list(studies)}
+        edges = len(run("aracne", shuffled, batch="class", **options)["network"])
+        yield meets(f"Shuffled within study, {title}: edges", edges, most=2)
+        print(f"  Without --batch: {len(run('aracne', shuffled, **options)['network']):,}")
+
+
+def shared_factor(run, folder, random):
+    """The fakes replace the candidates that are independent of some regulator as they stand."""
+    tumours, regulators = controls.real_tumours(folder)
+    ranking = run("cmi", tumours, regulators=regulators, factors=0)["modulators"]
+    names, faked = ranking.modulator[ranking.tested > 0].tolist(), tumours.copy()
+    faked.loc[names] = controls.fake_modulators(tumours.to_numpy(), tumours.index.get_indexer(names), random)
+    called = [
+        run("cmi", faked, regulators=regulators, modulators=names, factors=factors).record["findings"]
+        for factors in (None, 0)
+    ]
+    yield meets(f"Fake modulators called, of {len(names)}", called[0]["modulators"], most=2)
+    print(f"  With --factors 0: {called[1]['modulators']}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--device", default="0")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", clnet.ClnetWarning)
+    run, random = partial(clnet.run, device=args.device, seed=args.seed), np.random.default_rng(args.seed)
+    verdicts = [met for part in (cells, bulk, shared_factor) for met in part(run, args.folder, random)]
+    sys.exit(not all(verdicts))
+
+
+if __name__ == "__main__":
+    main()
