@@ -8,12 +8,13 @@ import clnet
 from clnet.engine.devices import Device
 
 PROMISED = Path(__file__).with_suffix(".txt")
-_RECEIVED = {"Buffer", "Context", "Crew", "Device", "Engine", "Feed", "Kernel", "Piece", "Report", "Result"}
+_RECEIVED = {"Buffer", "Context", "Crew", "Device", "Engine", "Expression", "Feed", "Kernel", "Piece"}
+_RECEIVED |= {"Report", "Result"}
 _PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__iter__", "__len__"}
 
 
 def lines():
-    for module in (clnet, clnet.ops, clnet.plots, clnet.testing):
+    for module in (clnet, clnet.ops, clnet.plots, clnet.shared, clnet.testing):
         for name in sorted(module.__all__):
             yield from _described(f"{module.__name__}.{name}", getattr(module, name))
     yield from _described("clnet.Engine.device", Device)

@@ -75,7 +75,7 @@ def is_allowed(name, plugin):
     top, *path = name.split(".")
     if top != "clnet":
         return top == plugin or not top.startswith(("clnet_", "plugins"))
-    if path[:1] in (["ops"], ["plots"], ["testing"]):
+    if path[:1] in (["ops"], ["plots"], ["shared"], ["testing"]):
         return set(path[1:2]) <= set(getattr(clnet, path[0]).__all__)
     return set(path[:1]) <= {*clnet.__all__, "__version__"}
 
@@ -116,6 +116,7 @@ def test_so_does_a_new_plugin(command):
         ("from clnet import ops; ops.threads.cores()", "clnet.ops.threads"),
         ("from clnet.ops import numpy_mi", "clnet.ops.numpy_mi"),
         ("import clnet; clnet.ops.numpy_mi", "clnet.ops.numpy_mi"),
+        ("from clnet import shared; shared.NORMALISE", "clnet.shared.NORMALISE"),
         ("importlib.import_module('clnet.storage')", "clnet.storage"),
         ("from clnet_nmf import solver", "clnet_nmf.solver"),
         ("data._stored", "_stored"),
