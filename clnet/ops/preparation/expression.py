@@ -88,7 +88,8 @@ class Expression:
                 # Within a stratum, depth still orders values that stand for the same count. Noise hides that.
                 values = values + draws * values.std(axis=1, keepdims=True)
             order = np.argsort(values, axis=1)
-        return self._strata.quantiles(order, uniform_draws(self._spread_starts[rows, None], samples))
+        draws = uniform_draws(self._spread_starts[rows, None], samples)
+        return self._strata.quantiles(order, draws, wholly=not self.has_counts)
 
     def residuals(self, samples: ArrayLike, genes: ArrayLike, counts: NDArray[Any] | None = None) -> Floats:
         """Give each count's quantile among those expected at its depth and in its batch, if ``has_counts``.

@@ -35,13 +35,14 @@ class Strata:
         self._in_stratum, self._stratum_step = _middles(np.bincount(self.of_sample))
         self._batches, self._strata = len(sizes), int(self.of_sample.max()) + 1
 
-    def quantiles(self, order: NDArray[np.integer], draws: Floats) -> Floats:
+    def quantiles(self, order: NDArray[np.integer], draws: Floats, wholly: bool = False) -> Floats:
         """Turn each gene's samples, listed from lowest to highest, into each sample's quantile in its batch.
 
         A gene whose quantiles follow depth is moved towards its quantiles within the strata, until what is
         left cannot make two genes look dependent. To move every gene all the way would also remove the
-        biology that goes with depth, such as the type of a large cell. ``draws`` are uniform numbers, which
-        spread the quantiles so that those of different batches do not tie.
+        biology that goes with depth, such as the type of a large cell. That is done if ``wholly``, for values
+        whose few highest all come from shallow cells. ``draws`` are uniform numbers, which spread the
+        quantiles so that those of different batches do not tie.
         """
         if self._batches > 1:
             order = np.take_along_axis(order, _grouped(self._batch_codes, order), axis=1)
@@ -51,7 +52,7 @@ class Strata:
             places = _grouped(self._stratum_codes, order)
             order, values = np.take_along_axis(order, places, axis=1), self._in_batch[places]
             gaps = self._in_stratum - values
-            shares = self._shares_to_move(gaps)[:, None]
+            shares = 1.0 if wholly else self._shares_to_move(gaps)[:, None]
             values += shares * gaps
             values += (draws - 0.5) * (self._batch_step + shares * (self._stratum_step - self._batch_step))
         quantiles = np.empty(order.shape)
