@@ -109,6 +109,13 @@ FILES = {
     "kinases.txt": partial(names, KINASES),
     "myc.txt": partial(names, ["MYC"]),
     "classes.tsv": partial(table, [("sample", "subtype"), *zip(SAMPLES, "AB" * 50, strict=True)]),
+    "samples.tsv": partial(
+        table,
+        [
+            ("sample", "study", "tissue"),
+            *zip(SAMPLES, "AB" * 50, ["liver"] * 80 + ["lung"] * 20, strict=True),
+        ],
+    ),
     "collectri.csv": partial(table, [("source", "target", "weight"), *_EDGES]),
     "lincs.gctx": partial(matrix_file, changes),
     "level5.gctx": partial(matrix_file, partial(changes, genes=_GENE_IDS)),

@@ -7,7 +7,8 @@ from textwrap import dedent
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("docs/*.md")])
+_AT_THE_TOP = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"]
+PAGES = sorted([*(ROOT / name for name in _AT_THE_TOP), *ROOT.glob("docs/*.md")])
 
 _LANGUAGES = {"sh": "sh", "bash": "sh", "shell": "sh", "python": "python", "py": "python"}
 _FENCED = re.compile(r"^ *(?P<fence>```+|~~~+) *(?P<tag>\w*).*\n(?P<code>(?:.*\n)*?) *(?P=fence) *$", re.M)
