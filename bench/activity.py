@@ -128,7 +128,7 @@ def main():
             write_input(
                 clnet.Matrix(csc_array(counts.T), genes, cell_names(args.cells)), folder / "counts.h5ad"
             )
-            run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad", "--normalise")
+            run("From sparse counts, OpenCL on the CPU", args.cpu_device, "counts.h5ad")
     sys.exit(not met)
 
 

@@ -113,19 +113,28 @@ def test_devices_work_groups_and_seeds_agree():
     testing.check_algorithm("activity", device_memory=0.5)
 
 
-def test_sparse_counts_in_blocks_are_normalised_and_keep_their_ties(monkeypatch, where):
+def area_of_residuals(data):
+    """The oracle's mean over both draws of the residuals, without the genes that have no count."""
+    prepared = clnet.prepare(clnet.read_matrix(data), clnet.Context(0, Reporter()))
+    rows = np.flatnonzero(data.any(axis=1))
+    draws = prepared.residuals(np.arange(data.shape[1]), rows)
+    signatures = [pd.DataFrame(draw.T, data.index[rows], data.columns) for draw in draws]
+    return sum(area(each, regulon(), 5, scale=False) for each in signatures) / 2
+
+
+def test_sparse_counts_in_blocks_are_normalised_or_else_keep_their_ties(monkeypatch, where):
     data = counts()
-    logs = np.log1p(data / data.sum() * data.sum().median())
     sparse = clnet.Matrix(csr_array(data.to_numpy()), data.index, data.columns)
     monkeypatch.setattr("clnet_activity.signature._BLOCK_CELLS", 120 * 16)
-    result = run(sparse, normalise=True, min_targets=5, device=where)
-    assert_near(result, area(logs, regulon(), 5))
+    result = run(sparse, min_targets=5, device=where)
+    assert_near(result, area_of_residuals(data))
     assert any("constant genes" in each for each in result.record["warnings"])
     assert not any("raw counts" in each for each in result.record["warnings"])
     assert result["activity"].equals(run(data[::-1], normalise=True, min_targets=5)["activity"])
-    raw = run(sparse, min_targets=5, device=where)
+    assert "sequencing depth was removed" in result.record["summary"][0]
+    raw = run(sparse, normalise=False, min_targets=5, device=where)
     assert_near(raw, area(data, regulon(), 5))
-    assert any("raw counts" in each and "--normalise" in each for each in raw.record["warnings"])
+    assert not raw.record["preparation"]["depth_removed"]
 
 
 def test_a_large_mean_costs_no_accuracy():
