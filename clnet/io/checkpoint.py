@@ -27,6 +27,7 @@ from clnet.settings import positive_setting
 
 FORMAT_VERSION = 1
 _DEPENDENCIES = "choices from the data"  # among the run's facts, so that an older clnet refuses such work
+_NORMALISE = "--normalise"
 HEADER = "checkpoint.json"
 _SECONDS = 20.0
 _PIECE = re.compile(r"[0-9a-f]{16}-([0-9]+)-([0-9]+)\.(done|begun)\.npz")
@@ -79,12 +80,15 @@ class Checkpoint:
         algorithm ``prepares`` its values, a finished result that records no preparation may be outdated,
         which only ``settle`` can tell.
         """
-        self._identity, self.warn = identity, warn
+        self._identity, self.warn, self._prepares = identity, warn, prepares
         if self._finished is not None:
-            is_own = self._finished["fingerprint"] == fingerprint(identity())
-            if is_own and prepares and "preparation" not in self._finished:
-                return
-            self._leave_finished(is_own)
+            stored = self._finished["fingerprint"]
+            if prepares and "preparation" not in self._finished:
+                if stored == fingerprint(_unprepared(identity())):
+                    return
+            elif stored == fingerprint(identity()):
+                self._leave_finished()
+            self._refuse_finished("of other inputs or options")
         if self._resume and self.holds_work():
             self._dependencies = self._check(identity())
             self.resumed = True
@@ -99,36 +103,38 @@ class Checkpoint:
         """Take the choices that this run's work depends on, and drop any work that was done under others."""
         changes = "; ".join(dependencies) or "the values taken as they are"
         if self._finished is not None and dependencies:
-            raise InputError(
-                f"{self.place.parent} holds a finished result from before a correction, which changes it "
-                f"({changes}). Replace it with --force, or choose another folder with -o."
-            )
+            self._refuse_finished(f"from before a correction, which changes it ({changes})")
         if self._finished is not None:
-            self._leave_finished(is_own=True)
+            self._leave_finished()
         if self.resumed and dependencies != self._dependencies:
-            self.warn(
-                f"{self.place}: the checkpoint is from before a correction, which changes its work "
-                f"({changes}). All of that work is done again."
-            )
+            cause = "is from before a correction, which changes its work"
+            if self._dependencies:
+                cause = f"was made with other choices ({'; '.join(self._dependencies)}) than this run's"
+            self.warn(f"{self.place}: the checkpoint {cause} ({changes}). All of that work is done again.")
             self.remove()
             self.resumed = False
         self._dependencies = dependencies
 
-    def _leave_finished(self, is_own: bool) -> NoReturn:
-        own = False
-        with suppress(InputError):
+    def _is_own(self) -> bool:
+        """Whether there is a checkpoint that this run could go on from."""
+        try:
             self._check(self._identity())
-            own = True
-        if is_own:
-            if own or not self.holds_work():  # what another run has left stays
-                self.remove()
-            raise Finished
+        except InputError:
+            return False
+        return True
+
+    def _leave_finished(self) -> NoReturn:
+        if self._is_own() or not self.holds_work():  # what another run has left stays
+            self.remove()
+        raise Finished
+
+    def _refuse_finished(self, fault: str) -> NoReturn:
         remedy = "Replace it with --force, or choose another folder with -o."
-        if own:
+        if self._is_own():
             remedy = (
                 "To go on with this run's checkpoint and then replace it, give both --resume and --force."
             )
-        raise InputError(f"{self.place.parent} holds a finished result of other inputs or options. {remedy}")
+        raise InputError(f"{self.place.parent} holds a finished result {fault}. {remedy}")
 
     def journal(self, name: str, count: int) -> "Journal":
         self._journals[name] += 1
@@ -178,6 +184,8 @@ class Checkpoint:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged, so the run cannot be resumed. {_AGAIN}") from error
+        if self._prepares and not dependencies and _NORMALISE not in stored:
+            now = _unprepared(now)
         changes = [_change(name, stored.get(name), now.get(name)) for name in stored | now]
         if any(changes):
             raise InputError(
@@ -260,6 +268,11 @@ class Journal:
 
 def fingerprint(identity: Identity) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def _unprepared(identity: Identity) -> Identity:
+    """Leave out --no-normalise, which asks for just the work of a run that removed no depth."""
+    return {name: value for name, value in identity.items() if name != _NORMALISE or value is not False}
 
 
 def _change(name: str, before: Any, now: Any) -> str:

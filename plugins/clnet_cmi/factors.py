@@ -36,7 +36,7 @@ def find_factors(expression: Expression, count: int | None, context: Context) ->
     if not found:
         context.note("The genes share no strong factor, so none is removed from the candidates.")
         return None
-    context.depends_on(f"{found} shared factors removed from the candidates")
+    context.depends_on(f"shared factors removed from the candidates: {found}")
     context.add_figure_data("factors", lambda: _described(factors, names))
     context.summarise(
         f"Shared factors removed from the candidates (--factors): {found}, with {factors.shares.sum():.0%} "

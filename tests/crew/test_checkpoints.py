@@ -181,3 +181,19 @@ def test_python_resumes_from_a_folder(tmp_path):
     result = clnet.run("aracne", data, **options, resume=tmp_path)
     assert result.record["devices"][0]["items"] < 20
     assert_same(result, run("aracne"))
+
+
+def test_work_that_was_done_under_other_choices_is_done_again(tmp_path, monkeypatch):
+    def choosing(choice):
+        def prepare(data, context, **options):
+            context.depends_on(choice)
+            return clnet.prepare(data, context, **options)
+
+        monkeypatch.setattr("clnet_aracne.algorithm.prepare", prepare)
+
+    choosing("one way")
+    cut("aracne", tmp_path, 0.5)
+    choosing("another")
+    with pytest.warns(clnet.ClnetWarning, match=r"other choices \(one way\).*\(another\).*done again"):
+        result = run("aracne", folder=tmp_path)
+    assert (result.record["resumed"], result.record["devices"][0]["items"]) == (False, 30)
