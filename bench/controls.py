@@ -68,8 +68,8 @@ def cells(run, folder, random):
 def bulk(run, folder, random):
     counts, regulators, studies = controls.real_bulk(folder)
     yield from depth_alone(run, "Bulk", counts, regulators, controls.BULK_NOISES, controls.BULK_FORMS, random)
-    for title, values in (("counts", counts), ("log CPM", np.log2(counts / counts.sum() * 1e6 + 1))):
-        shuffled = controls.frame(controls.within(values.to_numpy(), studies, random), counts.index)
+    control = controls.frame(controls.rescaled(counts.to_numpy(), random, studies), counts.index)
+    for title, shuffled in (("counts", control), ("log CPM", np.log2(control / control.sum() * 1e6 + 1))):
         options = {"regulators": regulators, "annotations": list(studies)}
         edges = len(run("aracne", shuffled, batch="class", **options)["network"])
         yield meets(f"Shuffled within study, {title}: edges", edges, most=2)

@@ -38,10 +38,11 @@ def among_like_depths(counts, random):
     return within(counts, groups, random)
 
 
-def rescaled(counts, random):
-    """Each gene divided by depth, shuffled, and multiplied by depth again."""
+def rescaled(counts, random, batches=None):
+    """Each gene divided by depth, shuffled within any batches, and multiplied by depth again."""
     depths = counts.sum(axis=0)
-    return np.rint(random.permuted(counts / depths, axis=1) * depths)
+    batches = np.zeros(len(depths)) if batches is None else batches
+    return np.rint(within(counts / depths, batches, random) * depths)
 
 
 def within(values, groups, random):
@@ -63,6 +64,15 @@ def as_expected_counts(counts):
 
 def log_normalised(counts):
     return np.log1p(counts / counts.sum(axis=0) * 1e4).astype(np.float32)
+
+
+def log_cpm(counts):
+    return np.log2(counts / counts.sum(axis=0) * 1e6 + 1)
+
+
+def log_tpm(counts):
+    """Divided by each gene's length, so that the counts cannot be recovered."""
+    return log_normalised(counts / np.random.default_rng(0).lognormal(0, 0.6, (len(counts), 1)))
 
 
 def scaled(counts):

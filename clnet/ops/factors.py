@@ -12,6 +12,8 @@ _SAMPLES_FOR_A_FACTOR = 5
 # A factor is shared if it explains this many times what noise can, and more than a handful of genes do.
 _TIMES_NOISE, _GENES_OF_NOISE, _GENES_OF_VARIANCE = 2.0, 5.0, 2.0
 _CURVED_FACTORS, _DEGREE = 3, 3
+# The standard errors by which a gene must follow a term to lose it, and the first factor to be ranked anew.
+_ERRORS_TO_FIT, _ERRORS_TO_RANK = 2.0, 3.0
 
 
 class SharedFactors:
@@ -47,6 +49,7 @@ class SharedFactors:
         leading = np.argsort(self.scores[:_CURVED_FACTORS], axis=1, kind="stable").astype(np.uint32)
         curves = [_normal_scores(leading) ** power for power in range(1, _DEGREE + 1)]
         self._basis = np.linalg.qr(np.vstack([np.ones(samples), self.scores, *curves]).T).Q
+        self._terms_of_first = [1, *range(1 + count, self._basis.shape[1], len(leading))] if count else []
         self._strata = np.array_split(leading[0], math.isqrt(samples)) if count else []
 
     def remove(self, order: NDArray[np.uint32]) -> NDArray[np.float64]:
@@ -54,14 +57,18 @@ class SharedFactors:
 
         A straight fit is not enough: a marker that follows a strong factor along a curve would still split
         the samples by it. So the fit has cubic terms for the leading factors, and its residuals are ranked
-        among the samples that are alike in the first.
+        among the samples that are alike in the first. A gene is spared whatever it follows no more closely
+        than a random split would, since removing that only adds noise.
         """
         left = _normal_scores(order)
-        left -= left @ self._basis @ self._basis.T
+        slopes = left @ self._basis
+        errors = np.abs(slopes) * math.sqrt(order.shape[1])
+        left -= np.where(errors > _ERRORS_TO_FIT, slopes, 0) @ self._basis.T
+        markers = np.flatnonzero((errors[:, self._terms_of_first] > _ERRORS_TO_RANK).any(axis=1))[:, None]
         for samples in self._strata:
-            own = left[:, samples]
+            own = left[markers, samples]
             ranks = np.argsort(np.argsort(own, axis=1), axis=1)
-            left[:, samples] = (ranks + 0.5) / len(samples) + 1e-6 * own  # so that strata do not tie
+            left[markers, samples] = (ranks + 0.5) / len(samples) + 1e-6 * own  # so that strata do not tie
         return left
 
 

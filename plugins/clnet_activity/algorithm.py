@@ -53,10 +53,10 @@ def activity(
     data = select(
         data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=regulon
     )
-    if signature == "none":
-        _check_columns_are_signatures(normalise, batch, context)
-        normalise = False
-    expression = prepare(data, context, normalise=normalise, batch=batch)
+    wanted = normalise if signature == "scale" else _normalise_for_modes(regulon, normalise, batch, context)
+    expression = prepare(data, context, normalise=wanted, batch=batch)
+    if normalise and not expression.is_depth_removed:  # clnet 0.1.0 scaled and logged these values too
+        context.depends_on("--normalise leaves these values as they are")
     data = expression.matrix
     with context.stage("match"):
         found = [network.rows_in(data, context) for network in regulon]
@@ -78,17 +78,22 @@ def activity(
     return {"activity": scores}
 
 
-def _check_columns_are_signatures(normalise: bool | None, batch: str | None, context: Context) -> None:
+def _normalise_for_modes(
+    networks: list[Network], normalise: bool | None, batch: str | None, context: Context
+) -> bool:
+    """Where the columns are signatures, samples are compared only to estimate the modes of a network."""
     if batch is not None:
         raise InputError(
             "--batch compares each sample with the others of its batch, and --signature none compares it "
             "with none. Leave one of them out."
         )
-    if normalise:
+    lacks_modes = any(each.mode is None and each.weight is not None for each in networks)
+    if normalise and not lacks_modes:
         context.warn(
             "--normalise changes nothing with --signature none, since depth does not change the order of a "
             "column's own genes. To compare samples and remove depth, leave --signature out."
         )
+    return bool(normalise) and lacks_modes
 
 
 def _scores(

@@ -106,10 +106,10 @@ def _draw_many(leaders: Grid, figure: "Figure") -> None:
 def _signature(record: Mapping[str, Any]) -> str:
     """Say what a sample's genes were ranked by."""
     options, preparation = record["options"], record.get("preparation", {})
+    if options["signature"] == "none":
+        return "its column" + "; depth was removed only to estimate modes" * bool(preparation.get("method"))
     if preparation.get("method") == "quantile residuals":
         return "its residuals, and its scores are the means over two mirrored draws of those"
-    if options["signature"] == "none":
-        return "its column"
     scaled = f"each gene's z-score across the samples{' of its batch' if options.get('batch') else ''}"
     if preparation.get("method"):
         return f"{scaled}, and each regulator's scores were then centred within the strata"

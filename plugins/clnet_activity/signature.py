@@ -31,9 +31,10 @@ class Signature:
         data = self._data = expression.matrix
         self._expression, self._rows, self.block = expression, rows, _runs(data)[0].stop
         self._scale: tuple[Floats, Floats] | None = None
+        self._compares = method == "scale"
         self.usable = np.zeros(len(data.genes), bool)
         self.usable[rows] = True
-        if method == "none":
+        if not self._compares:
             return
         if len(data.samples) < _LEAST_TO_SCALE:
             raise InputError(
@@ -61,11 +62,13 @@ class Signature:
         Counts give two such pairs, from mirrored draws, whose scores are to be averaged.
         """
         columns, samples = np.searchsorted(self._rows, rows), np.arange(run.start, run.stop)
-        ranks = np.empty((2 if self._expression.has_counts else 1, len(block), len(columns)), np.int32)
+        draws = 2 if self._compares and self._expression.has_counts else 1
+        ranks = np.empty((draws, len(block), len(columns)), np.int32)
 
         def rank(turn: slice) -> NDArray[np.int32]:
             values = block[turn] if len(rows) == len(self._rows) else block[turn].take(columns, axis=1)
-            for own, draw in zip(ranks, self._compared(values, samples[turn], columns), strict=True):
+            layers = self._compared(values, samples[turn], columns) if self._compares else values[None]
+            for own, draw in zip(ranks, layers.astype(np.float64, copy=False), strict=True):
                 own[turn] = ops.centred_ranks(draw)
             return np.asarray(np.abs(ranks[:, turn]).max(axis=2))
 
@@ -85,7 +88,7 @@ class Signature:
     def centre_on_depth(self, scores: Floats) -> None:
         """Where there are depths but no counts, centre each regulator among the samples of like depth."""
         strata = self._expression.strata
-        if self._expression.has_counts or not self._expression.is_depth_removed:
+        if not self._compares or self._expression.has_counts or not self._expression.is_depth_removed:
             return
         for stratum in range(strata.max() + 1):
             samples = np.flatnonzero(strata == stratum)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +76,7 @@ def counts_layer(data: Matrix, context: Context) -> Matrix | None:
     if not (other := _layer_with_counts(data)):
         return None
     name, layer, form = other
-    message = f"The values are no counts, so the {form} in the layer {name} are used in their place."
+    message = f"The values are no counts, so the layer {name!r} was used in their place. It has {form}."
     context._record_preparation({"message": message, "form": str(form), "layer": name}, changed=True)
     context.depends_on(f"layer {name}: {layer._provenance()['sha256']}")
     return recover_counts(layer, form)[0]
@@ -169,10 +170,11 @@ def _given_depths(data: Matrix) -> tuple[str, Floats] | None:
     titles = {re.sub(r"[\W_]", "", title.lower()): title for title in data.sample_annotations}
     if not (title := next((titles[name] for name in _DEPTH_TITLES if name in titles), None)):
         return None
-    depths = np.empty(len(data.samples))
+    depths = np.zeros(len(data.samples))
     for place, text in enumerate(annotation_of(data, title, "--normalise")):
-        depths[place] = float(text) if re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text, re.IGNORECASE) else 0
-        if not depths[place]:
+        with suppress(ValueError):
+            depths[place] = float(text)
+        if not 0 < depths[place] < np.inf:
             raise InputError(
                 f"{data.source}: the {title} of sample {shorten(data.samples[place])} is {shorten(text)!r}, "
                 "which is no depth. Give each sample a number above 0, or leave the sample out with --where."
@@ -217,11 +219,11 @@ def _record(
     record: dict[str, Any] = {"form": form and str(form), "depth_removed": found is not None}
     if found:
         low, high = found.depths.min(), found.depths.max()
-        source = f"the {found.form} in the layer {found.layer}" if found.layer else "them"
-        line = (
-            f"The values are {form}, so sequencing depth was removed from {source} ({found.measure}: "
-            f"{_spelled(low)} to {_spelled(high)})"
-        )
+        line = f"The values are {form}, so "
+        if found.layer:
+            line += f"the layer {found.layer!r} was used in their place. It has {found.form}, and "
+        line += "sequencing depth was removed from them "
+        line += f"({found.measure}: {_spelled(low)} to {_spelled(high)})"
         record |= {
             "method": "quantile residuals" if found.form.has_counts else "depth strata",
             "size_factors": found.method,

@@ -135,7 +135,13 @@ def _without_whole_counts(values: NDArray[Any], zero: float, zeros: float, insis
             if is_count_sized and _totals_follow_detection(values, form)
             else Form(Kind.SPARSE, zero=zero)
         )
-    spread = _spread_of_slopes(_well_expressed(values, form)) if is_count_sized else None
+    if not is_count_sized:
+        return _AS_GIVEN
+    counts = _well_expressed(values, form)
+    if insist and not form.base:  # logarithms need more evidence, since arrays are logged too
+        is_deeper_in_some = _centred_logs(counts)[1].std() >= _LEAST_DEPTH_SPREAD
+        return form if is_deeper_in_some and _totals_vary(values, form) else _AS_GIVEN
+    spread = _spread_of_slopes(counts)
     most = _SPREAD_IN_A_GENOME if genes >= _GENOME_WIDE else _SPREAD_IN_A_PANEL if zeros else _SPREAD_UNAIDED
     return form if spread is not None and spread < most and _totals_vary(values, form) else _AS_GIVEN
 
@@ -233,16 +239,21 @@ def _well_expressed(values: NDArray[Any], form: Form) -> Floats:
     return form.unlogged(np.subtract(values[:, chosen], form.zero, dtype=np.float64))
 
 
+def _centred_logs(counts: Floats) -> tuple[Floats, Floats]:
+    """Each gene's logarithms about their mean, and each sample's median of those."""
+    logs = np.log(counts + 0.5)
+    logs -= logs.mean(axis=0)
+    shared = np.median(logs, axis=1)
+    return logs, shared - shared.mean()
+
+
 def _spread_of_slopes(counts: Floats) -> float | None:
     """If nearly all genes rise and fall together between samples, return how unequally; else None.
 
     Depth multiplies every gene alike, so that all have the slope 1 on their median. Biology leaves many genes
     out, and moves the others by different amounts. The answer is the slopes' standard deviation, less chance.
     """
-    logs = np.log(counts + 0.5)
-    logs -= logs.mean(axis=0)
-    shared = np.median(logs, axis=1)
-    shared -= shared.mean()
+    logs, shared = _centred_logs(counts)
     if len(shared) < 3 or shared.std() < _LEAST_DEPTH_SPREAD:
         return None
     squares, own = np.square(shared).sum(), np.square(logs).sum(axis=0)

@@ -1,0 +1,116 @@
+"""Size factors, quantile residuals, strata and shared factors, against plain statements of each."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.sparse import csc_array
+
+import clnet
+from clnet import ops
+from clnet.ops.preparation.counts import measure_depths
+from clnet.ops.preparation.residuals import count_quantiles, fit_genes
+from clnet.ops.preparation.strata import Strata
+from controls import frame, simulated_bulk
+
+
+def matrix(values):
+    return clnet.Matrix(values, list(frame(np.empty(values.shape)).index))
+
+
+def negative_binomial(means, dispersions):
+    return stats.nbinom(1 / dispersions, 1 / (1 + means * dispersions))
+
+
+def test_quantiles_are_those_of_the_negative_binomial():
+    random = np.random.default_rng(0)
+    means, dispersions = random.lognormal(1, 2.5, (200, 50)), random.lognormal(-2, 1, (200, 1)).clip(max=1)
+    model, draws = negative_binomial(means, dispersions), random.random((2, 200, 50))
+    counts = model.rvs(random_state=random)
+    errors = np.abs(
+        count_quantiles(counts, means, dispersions, draws) - model.cdf(counts - 1) - draws * model.pmf(counts)
+    )
+    assert errors[:, counts <= 24].max() < 1e-11
+    assert errors[:, counts > 24].max() < 0.02
+
+
+@pytest.mark.parametrize("held", [np.asarray, csc_array])
+def test_each_batch_gets_its_own_mean_and_dispersion(held):
+    random = np.random.default_rng(0)
+    factors, batches = random.lognormal(0, 0.4, 40_000), np.arange(40_000) % 2
+    means, dispersions = np.array([[0.8, 30], [3, 10]]), np.array([[0.6, 0.1], [0.3, 0.5]])
+    counts = negative_binomial(means[batches].T * factors, dispersions[batches].T).rvs(random_state=random)
+    fitted = fit_genes(matrix(held(counts.astype(float))), factors, batches)
+    np.testing.assert_allclose(fitted, [means, dispersions], rtol=0.08)
+
+
+def test_bulk_size_factors_are_the_median_of_ratios():
+    counts = simulated_bulk().copy()
+    counts[0, :60] *= 10_000  # which would decide a total
+    logs = np.log(counts[counts.all(axis=1)])
+    expected = np.exp(np.median(logs - logs.mean(axis=1, keepdims=True), axis=0))
+    totals, factors, method = measure_depths(matrix(counts))
+    assert (method, totals.tolist()) == ("median of ratios", counts.sum(axis=0).tolist())
+    np.testing.assert_allclose(factors, expected / np.median(expected))
+
+
+def test_an_abundant_gene_does_not_decide_a_cells_size_factor():
+    random = np.random.default_rng(0)
+    depths = random.lognormal(0, 0.5, 300)
+    counts = random.poisson(0.5 * depths, (2000, 300)).astype(float)
+    counts[0, ::2] = 3000
+    factors = measure_depths(matrix(csc_array(counts)))[1]
+    assert np.log(factors / depths).std() < 0.06
+
+
+def test_batches_are_ranked_apart():
+    random = np.random.default_rng(0)
+    values, batches = random.normal(size=(5, 40)), random.integers(0, 3, 40)
+    quantiles = Strata(batches, None).quantiles(np.argsort(values), np.full(values.shape, 0.5))
+    for batch in range(3):
+        own = batches == batch
+        expected = (stats.rankdata(values[:, own], axis=1) - 0.5) / own.sum()
+        np.testing.assert_allclose(quantiles[:, own], expected)
+
+
+def test_only_a_gene_that_follows_depth_is_moved_towards_its_strata():
+    random = np.random.default_rng(0)
+    depths, values = random.lognormal(size=2500), random.normal(size=(2, 2500))
+    values[1] += 2 * np.log(depths)
+    strata, middle = Strata(np.zeros(2500, np.intp), depths), np.full(values.shape, 0.5)
+    free, bound = strata.quantiles(np.argsort(values), middle)
+    np.testing.assert_allclose(free, (stats.rankdata(values[0]) - 0.5) / 2500)
+    assert 0 < stats.spearmanr(bound, depths)[0] ** 2 < 4.5 / 50
+    wholly = strata.quantiles(np.argsort(values), middle, wholly=True)[1]
+    own = strata.of_sample == 7
+    np.testing.assert_allclose(wholly[own], (stats.rankdata(values[1, own]) - 0.5) / 50)
+
+
+def with_factors(count, genes, samples):
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(count, samples))
+    values = random.normal(0, 0.7, (genes, count)) @ factors + random.normal(size=(genes, samples))
+    return np.argsort(values).astype(np.uint32), values, factors
+
+
+@pytest.mark.parametrize("shape", [(100, 400), (900, 150)])
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_the_number_of_factors_is_found(count, shape):
+    assert len(ops.SharedFactors(with_factors(count, *shape)[0]).shares) == count
+
+
+@pytest.mark.parametrize("shape", [(100, 400), (900, 150)])
+def test_factors_are_the_principal_components_of_normal_scores(shape):
+    order, values, planted = with_factors(3, *shape)
+    scores = stats.zscore(stats.norm.ppf((stats.rankdata(values, axis=1) - 0.5) / shape[1]), axis=1)
+    _, singular, components = np.linalg.svd(scores, full_matrices=False)
+    factors = ops.SharedFactors(order)
+    np.testing.assert_allclose(np.abs(factors.scores @ components[:3].T), np.eye(3), atol=1e-8)
+    np.testing.assert_allclose(factors.shares, singular[:3] ** 2 / scores.size)
+    before, after = (np.corrcoef(each, planted)[:-3, -3:] for each in (values, factors.remove(order)))
+    assert np.sqrt(np.square(after).mean()) < 1 / np.sqrt(shape[1]) < 0.7 < np.abs(before).max()
+
+
+def test_a_gene_that_follows_no_factor_keeps_its_order():
+    factors = ops.SharedFactors(with_factors(2, 100, 400)[0])
+    order = np.argsort(np.random.default_rng(1).random((200, 400))).astype(np.uint32)
+    assert (np.argsort(factors.remove(order)) == order).all(axis=1).mean() > 0.5
