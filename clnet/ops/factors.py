@@ -7,6 +7,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.ops.strata import Strata
+
 _FEWEST_GENES = 20  # among fewer, one regulator's targets would pass for a shared factor
 _SAMPLES_FOR_A_FACTOR = 5
 # A factor is shared if it explains this many times what noise can, and more than a handful of genes do.
@@ -50,7 +52,7 @@ class SharedFactors:
         curves = [_normal_scores(leading) ** power for power in range(1, _DEGREE + 1)]
         self._basis = np.linalg.qr(np.vstack([np.ones(samples), self.scores, *curves]).T).Q
         self._terms_of_first = [1, *range(1 + count, self._basis.shape[1], len(leading))] if count else []
-        self._strata = np.array_split(leading[0], math.isqrt(samples)) if count else []
+        self._strata = Strata(np.zeros(samples, np.intp), self.scores[0]) if count else None
 
     def remove(self, order: NDArray[np.uint32]) -> NDArray[np.float64]:
         """Return values that order each gene's samples by what the factors leave unexplained.
@@ -64,11 +66,11 @@ class SharedFactors:
         slopes = left @ self._basis
         errors = np.abs(slopes) * math.sqrt(order.shape[1])
         left -= np.where(errors > _ERRORS_TO_FIT, slopes, 0) @ self._basis.T
-        markers = np.flatnonzero((errors[:, self._terms_of_first] > _ERRORS_TO_RANK).any(axis=1))[:, None]
-        for samples in self._strata:
-            own = left[markers, samples]
-            ranks = np.argsort(np.argsort(own, axis=1), axis=1)
-            left[markers, samples] = (ranks + 0.5) / len(samples) + 1e-6 * own  # so that strata do not tie
+        if self._strata:
+            markers = (errors[:, self._terms_of_first] > _ERRORS_TO_RANK).any(axis=1)
+            own = left[markers]
+            spread = 0.5 + 1e-3 * own  # so that strata do not tie
+            left[markers] = self._strata.quantiles(np.argsort(own, axis=1), spread, wholly=True)
         return left
 
 

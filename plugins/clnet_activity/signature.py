@@ -16,6 +16,7 @@ _MOST_TO_CORRELATE = 3000
 _BLOCK_CELLS = 1 << 24
 _TURN_CELLS = 1 << 17  # that a thread takes at once
 _THREADS = 16
+_THREADS_FOR_COUNTS = 8  # residuals take many short steps, between which more threads wait for each other
 _Z_STEPS = 2.0**34  # z-scores that differ by less are ties but for rounding, as is common among counts
 
 
@@ -72,7 +73,8 @@ class Signature:
                 own[turn] = ops.centred_ranks(draw)
             return np.asarray(np.abs(ranks[:, turn]).max(axis=2))
 
-        furthest = np.hstack(list(ops.thread_map(rank, _turns(block), _THREADS)))
+        threads = _THREADS if draws == 1 else _THREADS_FOR_COUNTS
+        furthest = np.hstack(list(ops.thread_map(rank, _turns(block), threads)))
         return list(zip(ranks, furthest, strict=True))
 
     def spearman(self, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from clnet import Context, Expression, GeneList, InputError, Matrix, Network, ops
 from clnet_cmi.backend import Order, Tuples, all_pairs
@@ -122,7 +123,8 @@ def sort_genes(
 
     list(ops.thread_map(sort, gene_blocks(len(rows), samples)))
     if shared:
-        list(ops.thread_map(partial(sort_what_is_left, shared), gene_blocks(len(candidates), samples)))
+        with threadpool_limits(1, "blas"):  # the blocks keep the cores busy
+            list(ops.thread_map(partial(sort_what_is_left, shared), gene_blocks(len(candidates), samples)))
     return Genes(np.array(names, object), expression, rows, order, edges, candidates, splitters, removed)
 
 

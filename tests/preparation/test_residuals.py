@@ -9,7 +9,7 @@ import clnet
 from clnet import ops
 from clnet.ops.preparation.counts import measure_depths
 from clnet.ops.preparation.residuals import count_quantiles, fit_genes
-from clnet.ops.preparation.strata import Strata
+from clnet.ops.strata import Strata
 from controls import frame, simulated_bulk
 
 

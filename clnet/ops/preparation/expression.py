@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from clnet.matrix import Matrix
 from clnet.ops.preparation.forms import Floats
 from clnet.ops.preparation.residuals import count_quantiles, fit_genes
-from clnet.ops.preparation.strata import Strata
 from clnet.ops.ranks import sorted_order
+from clnet.ops.strata import Strata
 from clnet.ops.streams import stream_starts, uniform_draws
 from clnet.ops.threads import slices, thread_map
 from clnet.storage import is_sparse

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet.ops.preparation.forms import Floats
+Floats = NDArray[np.float64]
 
 _LEAST_IN_A_STRATUM = 8
 # Two genes that follow depth as closely as is allowed correlate by this many standard errors. An MI
@@ -40,9 +40,9 @@ class Strata:
 
         A gene whose quantiles follow depth is moved towards its quantiles within the strata, until what is
         left cannot make two genes look dependent. To move every gene all the way would also remove the
-        biology that goes with depth, such as the type of a large cell. That is done if ``wholly``, for values
-        whose few highest all come from shallow cells. ``draws`` are uniform numbers, which spread the
-        quantiles so that those of different batches do not tie.
+        biology that goes with depth, such as the type of a large cell. That is done if ``wholly``, as for
+        values whose few highest all come from shallow cells. ``draws`` are numbers from 0 to 1, which spread
+        the quantiles so that those of different batches do not tie.
         """
         if self._batches > 1:
             order = np.take_along_axis(order, _grouped(self._batch_codes, order), axis=1)
