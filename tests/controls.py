@@ -32,6 +32,11 @@ def poisson_lognormal(counts, random, spread=0.7):
     return random.poisson(expected(counts) * noise).astype(float)
 
 
+def amplified(counts, random):
+    """Reads, of which each molecule gives about 50, as in Smart-seq."""
+    return random.poisson(random.gamma(2 * multinomial(counts, random), 25)).astype(float)
+
+
 def among_like_depths(counts, random):
     """Each gene shuffled among samples of like depth, which keeps however it follows depth."""
     groups = np.argsort(np.argsort(counts.sum(axis=0))) // min(20, counts.shape[1] // 12)

@@ -49,9 +49,10 @@ def describe_preparation(preparation: Mapping[str, Any], page: "Report") -> None
     elif "depth_removed" in preparation:
         page.methods("The values were used as given, with no correction for sequencing depth.")
     if sizes := preparation.get("batch_sizes"):
+        span = " to ".join(f"{size:,}" for size in sorted({min(sizes.values()), max(sizes.values())}))
         page.methods(
             f"Samples were compared only with those of the same {preparation['batch']} ({len(sizes):,} in "
-            f"all, with {min(sizes.values()):,} to {max(sizes.values()):,} samples)."
+            f"all, with {span} samples each)."
         )
 
 
@@ -72,7 +73,7 @@ def show_depths(result: "Result", page: "Report") -> None:
         _TABLE,
         "The shallowest first. figure_data/depths.tsv has every sample.",
         {title: column[shallowest] for title, column in depths.items()},
-        meanings={"depth": f"As it was given: {measure}.", **_MEANINGS},
+        meanings={"depth": f"Its sequencing depth: {measure}.", **_MEANINGS},
         rows=_LISTED,
     )
 

@@ -109,7 +109,8 @@ def _signature(record: Mapping[str, Any]) -> str:
     if options["signature"] == "none":
         return "its column" + "; depth was removed only to estimate modes" * bool(preparation.get("method"))
     if preparation.get("method") == "quantile residuals":
-        return "its residuals, and its scores are the means over two mirrored draws of those"
+        centred = ", centred within strata of like depth" * preparation["amplified"]
+        return f"its residuals, and its scores are the means over two mirrored draws of those{centred}"
     scaled = f"each gene's z-score across the samples{' of its batch' if options.get('batch') else ''}"
     if preparation.get("method"):
         return f"{scaled}, and each regulator's scores were then centred within the strata"

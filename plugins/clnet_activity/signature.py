@@ -88,9 +88,9 @@ class Signature:
         return ops.correlations(ranks, pairs[0], ranks, pairs[1])
 
     def centre_on_depth(self, scores: Floats) -> None:
-        """Where there are depths but no counts, centre each regulator among the samples of like depth."""
+        """Where the signatures keep some depth, centre each regulator among the samples of like depth."""
         strata = self._expression.strata
-        if not self._compares or self._expression.has_counts or not self._expression.is_depth_removed:
+        if not (self._compares and self._expression.needs_centring):
             return
         for stratum in range(strata.max() + 1):
             samples = np.flatnonzero(strata == stratum)

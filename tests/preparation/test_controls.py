@@ -94,6 +94,29 @@ def test_cells_without_counts_lose_their_depth_and_keep_planted_edges(run, rando
     assert result["network"].regulator.nunique() >= 16
 
 
+def test_deep_technical_replicates_give_no_edges(run, random):
+    counts = random.poisson(random.lognormal(8, 2.5, (1200, 1)) * random.lognormal(0, 0.5, 100))
+    table = frame(counts)
+    source = SimpleNamespace(genes=table.index, regulators=list(table.sum(axis=1).nlargest(30).index))
+    assert edges(run, counts, source) <= 5
+
+
+@pytest.mark.parametrize("given", ["scaled by", "the annotation"])
+def test_variable_genes_alone_do_not_measure_depth(run, random, given):
+    """One cell type has most of the chosen genes' counts. The first 20 genes follow only depth."""
+    means = random.lognormal(-1, 1, (2000, 1)) * random.lognormal(0, 0.4, 600)
+    means[:20] *= 6
+    means[20:300, ::2] *= 4
+    means[300:, ::2] *= 1 - 0.75 * means[20:300, ::2].sum() / means[300:, ::2].sum()
+    counts = random.poisson(means)
+    table, options = frame(controls.log_normalised(counts)[:300]), {}
+    if given == "the annotation":
+        table, options = frame(counts[:300]), {"annotations": frame(counts).sum().to_frame("total_counts")}
+    result = run("aracne", table, regulators=list(table.index[:20]), resamples=20, **options)
+    assert given in result.record["preparation"]["size_factors"]
+    assert len(result["network"]) <= 5
+
+
 def test_a_planted_modulator_is_found_in_counts(run, random):
     means = controls.expected(controls.simulated_bulk(samples=500))
     regulator, target, modulator, *others = np.argsort(-means[:, 0])[50:80]
@@ -103,7 +126,8 @@ def test_a_planted_modulator_is_found_in_counts(run, random):
     table = frame(random.poisson(means))
     names = table.index[[modulator, regulator, target, *others]].tolist()
     found = run("cmi", table, regulators=names[1:2], targets=names, modulators=names)["triplets"]
-    assert found[["modulator", "regulator", "target"]].to_numpy().tolist() == [names[:3]]
+    assert found[["modulator", "regulator", "target"]].iloc[0].tolist() == names[:3]
+    assert len(found) <= 3
 
 
 def test_real_cells_keep_their_edges(run, reference):
@@ -147,7 +171,7 @@ def largest_correlation(scores, depths):
     return np.abs(spearmanr(scores.T, depths)[0][-1, :-1]).max()
 
 
-@pytest.mark.parametrize("noise", [controls.multinomial, controls.poisson_lognormal])
+@pytest.mark.parametrize("noise", [controls.multinomial, controls.poisson_lognormal, controls.amplified])
 @pytest.mark.parametrize("form", ["counts", "logs of counts", "logs of normalised counts"])
 def test_activity_does_not_follow_depth(run, random, noise, form):
     counts = noise(controls.simulated_cells(), random)

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 import clnet
 import controls
-from clnet.ops.preparation.forms import recognise
+from clnet.ops.preparation.recognising import recognise
 from controls import frame, simulated_bulk, simulated_cells
 from support import dependent_values, read_and_listen
 
@@ -35,6 +35,10 @@ NORMALISED = {
     "ranks of samples": lambda counts: rankdata(counts, "ordinal", axis=1),
     "ranks of genes": lambda counts: rankdata(counts, "ordinal", axis=0),
     "whole array intensities": lambda counts: np.rint(20 + counts / counts.sum(axis=0) * 1e6),
+    "logs of floored intensities": lambda counts: np.log2(
+        np.rint(counts / counts.sum(axis=0) * 1e5).clip(20)
+    ),
+    "protein intensities": lambda counts: counts * 1e8,
     "co-regulated logs": lambda counts: dependent_values(*counts.shape) + 12,
     "scores from 0 to 3": lambda counts: np.random.default_rng(0).integers(1, 4, counts.shape),
 }
@@ -91,6 +95,47 @@ def test_normalised_values_are_left_alone(context, name, genes):
 )
 def test_real_files_are_recognised(reference, file, form):
     assert str(recognise(read_and_listen(reference / file))) == form
+
+
+@pytest.mark.parametrize("prior", ["voom", "edgeR"])
+def test_the_counts_of_log_cpm_with_zeros_are_recovered(context, prior):
+    counts = np.random.default_rng(0).binomial(simulated_bulk(2000, 30).astype(int), 0.05)
+    totals = counts.sum(axis=0)
+    added = 0.5 if prior == "voom" else 2 * totals / totals.mean()
+    logs = np.log2((counts + added) / (totals + 2 * added) * 1e6).round(4)
+    np.testing.assert_array_equal(clnet.prepare(matrix(logs), context).matrix.values, counts)
+
+
+def test_logs_of_large_counts_are_recognised():
+    assert str(recognise(matrix(np.log2(simulated_bulk(300, 24) * 3 + 200).round(5)))) == "logs of counts"
+
+
+def test_log_normalised_cells_are_never_taken_for_logs_of_counts(reference):
+    counts = clnet.read_matrix(reference / "controls/pbmc_sorted.h5ad").sparse
+    draws = (np.random.default_rng(seed).choice(counts.shape[1], 40, replace=False) for seed in range(80))
+    forms = {str(recognise(matrix(controls.log_normalised(counts[:, each].toarray())))) for each in draws}
+    assert forms == {"logs of normalised counts"}
+
+
+def test_nor_are_they_if_one_value_is_whole_by_chance_or_by_rounding():
+    logs = controls.log_normalised(simulated_cells(2000))
+    assert not recognise(matrix(logs.astype(float).round(1))).has_counts
+    counts = simulated_cells(2000)[:, 0]
+    logs[:, 0] = np.log1p(counts * np.expm1(np.log10(6)))
+    assert str(recognise(matrix(logs))) == "logs of normalised counts"
+
+
+def test_cells_that_were_scaled_in_batches_are_recognised():
+    joined = np.hstack([controls.scaled(part) for part in np.array_split(simulated_cells(), 4, axis=1)])
+    assert str(recognise(matrix(joined))) == "scaled or residual single-cell values"
+
+
+def test_hundreds_of_real_genes_show_depth_unless_they_are_one_program(reference):
+    counts = controls.real_bulk(reference)[0].to_numpy()
+    variable = counts[np.argsort(-controls.log_cpm(counts).var(axis=1))[:700]]
+    immune = np.rint(2 ** controls.real_tumours(reference)[0].to_numpy())
+    panels = [recognise(matrix(each)).panel for each in (counts[::12], variable, immune)]
+    assert panels == [False, False, True]
 
 
 REGULON = {"regulon": [(f"r{row // 20}", f"g{row:04}") for row in range(400)], "min_targets": 10}

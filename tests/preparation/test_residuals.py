@@ -26,6 +26,7 @@ def test_quantiles_are_those_of_the_negative_binomial():
     means, dispersions = random.lognormal(1, 2.5, (200, 50)), random.lognormal(-2, 1, (200, 1)).clip(max=1)
     model, draws = negative_binomial(means, dispersions), random.random((2, 200, 50))
     counts = model.rvs(random_state=random)
+    draws[:, counts > 33] = 0.5  # where they also blur the count
     errors = np.abs(
         count_quantiles(counts, means, dispersions, draws) - model.cdf(counts - 1) - draws * model.pmf(counts)
     )

@@ -28,7 +28,13 @@ def cells(values, **layers):
 @pytest.mark.parametrize("form", [controls.scaled, controls.pearson_residuals])
 def test_a_scaled_x_gives_what_its_counts_give(run, algorithm, form):
     counts = simulated_cells()
-    data = cells(form(counts), spliced=counts // 2, umis=counts)
+    data = cells(
+        form(counts),
+        spliced_counts=counts // 2,
+        detected=np.sign(counts),
+        counts_fit=counts * np.nan,
+        umis=counts,
+    )
     result, direct = (run(algorithm, each, **OPTIONS[algorithm]) for each in (data, frame(counts)))
     assert result.record["preparation"]["layer"] == "umis"
     assert (

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from clnet.errors import InputError, shorten
 from clnet.matrix import Matrix
-from clnet.ops.preparation.forms import SMALL_COUNT, Floats, Form, Kind
+from clnet.ops.preparation.forms import Floats, Form, Kind
+from clnet.ops.preparation.lattices import SMALL_COUNT
 from clnet.ops.threads import slices, thread_map
 from clnet.storage import OnDisk, Stored, is_sparse
 
@@ -17,6 +18,8 @@ _DENSE_CELLS, _SPARSE_CELLS = 1 << 20, 1 << 22  # of a slab, with its zeros
 _LARGEST_COUNT = 1e12
 _MOST_FOR_ONE_UNIT = 4  # counts, that a cell's smallest value may stand for
 _ENOUGH_RATIOS, _MOST_RATIOS = 1000, 4000
+_RATIOS = "median of ratios"
+_FEWEST_ONES = 0.35  # among the counts above 0; of molecules, about twice that share are 1
 _USUAL_DISPERSION = 0.5
 _WEIGHT_STEPS = 2.0**24
 
@@ -26,19 +29,23 @@ def recover_counts(matrix: Matrix, form: Form) -> tuple[Matrix, Floats]:
 
     The counts are sparse if most are zero, however the input holds them. Expected counts are rounded.
     """
-    stored, units = matrix._stored, np.ones(len(matrix.samples))
+    stored: Any = matrix._stored
+    units = np.ones(len(matrix.samples))
     is_held_right = not isinstance(stored, OnDisk) and is_sparse(stored) == form.mostly_zero
     if form.kind is Kind.COUNTS and not form.base and is_held_right and _are_counts(stored):
         return matrix, units
     from scipy.sparse import csc_array, hstack
 
+    keeps_zeros = is_sparse(stored) and not form.zero and not form.own_floor
+
     def decode(samples: slice) -> Any:
         """Give a run of samples as sparse counts."""
-        if is_sparse(stored) and not form.zero:
+        if keeps_zeros:
             slab = stored[:, samples]
         else:
             block = matrix.profiles(np.arange(samples.start, samples.stop)).T
-            slab = csc_array(np.subtract(block, form.zero, dtype=np.float64))
+            zero = block.min(axis=0) if form.own_floor else form.zero
+            slab = csc_array(np.subtract(block, zero, dtype=np.float64))
         slab = csc_array((form.unlogged(slab.data), slab.indices, slab.indptr), slab.shape)
         _check_range(slab, matrix, samples.start, form)
         if form.kind is Kind.NORMALISED_COUNTS:
@@ -54,7 +61,7 @@ def recover_counts(matrix: Matrix, form: Form) -> tuple[Matrix, Floats]:
         counts = np.empty(stored.shape)
         for samples, slab in slabs:
             counts[:, samples] = slab.toarray()
-    elif is_sparse(stored) and not form.zero:  # the counts share the input's indices
+    elif keeps_zeros:  # the counts share the input's indices
         counts = csc_array((np.empty(stored.nnz), stored.indices, stored.indptr), stored.shape)
         for samples, slab in slabs:
             counts.data[stored.indptr[samples.start] : stored.indptr[samples.stop]] = slab.data
@@ -147,13 +154,22 @@ def measure_depths(counts: Matrix) -> tuple[Floats, Floats, str]:
     everywhere = seen == len(filled)
     if everywhere.sum() >= min(_ENOUGH_RATIOS, np.count_nonzero(seen) / 2):
         rows = np.flatnonzero(everywhere & (means >= np.sort(means[everywhere])[-_MOST_RATIOS:][0]))
-        factors[filled], method = _median_ratios(counts, rows, filled), "median of ratios"
+        factors[filled], method = _median_ratios(counts, rows, filled), _RATIOS
     else:
         # Whole weights make the sums exact, and so the same in any order of the genes.
         weights = np.ceil(_WEIGHT_STEPS / (1 + _USUAL_DISPERSION * means))
         factors = np.concatenate(list(over_slabs(counts, everyone, lambda _, slab: slab.T @ weights)))
         method = "weighted totals"
     return totals, factors / np.median(factors[filled]), method
+
+
+def are_amplified(counts: Matrix, method: str) -> bool:
+    """Whether these are single cells' reads, as of Smart-seq, in which a molecule is seldom counted once.
+
+    ``method`` is that of ``measure_depths``, which tells cells from bulk samples.
+    """
+    some = counts.profiles(np.arange(0, len(counts.samples), -(-len(counts.samples) // 50)))
+    return method != _RATIOS and bool(np.count_nonzero(some == 1) < _FEWEST_ONES * np.count_nonzero(some))
 
 
 def _median_ratios(counts: Matrix, rows: NDArray[np.intp], samples: NDArray[np.intp]) -> Floats:

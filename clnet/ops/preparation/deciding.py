@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,17 @@ from clnet.context import Context
 from clnet.errors import InputError, examples, shorten
 from clnet.io.tables import Table
 from clnet.matrix import Matrix
-from clnet.ops.preparation.counts import measure_depths, recover_counts
+from clnet.ops.conditions import annotation_texts
+from clnet.ops.preparation.counts import are_amplified, measure_depths, recover_counts
 from clnet.ops.preparation.expression import Expression
-from clnet.ops.preparation.forms import Floats, Form, Kind, recognise
+from clnet.ops.preparation.forms import Floats, Form, Kind
+from clnet.ops.preparation.recognising import recognise
 from clnet.ops.preparation.selection import annotation_of
 
 _LEAST_IN_A_BATCH = 3
+_UNEQUAL_SHARES = 0.05  # the standard deviation of their logarithms
+_LAYER_WORDS = "count", "umi", "raw", "norm", "log", "data", "matrix", "expr"
+_PARTIAL_LAYER_WORDS = "spliced", "ambi", "mature", "nascent"
 # As scanpy, Seurat, scater, Monocle, loompy and edgeR name a sample's depth, less case and punctuation.
 _DEPTH_TITLES = [
     *("totalcounts", "ncounts", "ncountrna", "numi", "numis", "totalumis", "umicounts"),
@@ -37,6 +42,7 @@ class _Depths:
     size_factors: Floats
     method: str
     layer: str | None = None
+    amplified: bool = False
 
 
 def prepare(
@@ -64,8 +70,10 @@ def prepare(
         found = _find_depths(data, form, bool(normalise), context) if form else None
         _record(data, form, found, batch, names, batches, context)
         if found is None:
-            return Expression(data, batches, None, False, context.seed)
-        return Expression(found.matrix, batches, found.size_factors, found.form.has_counts, context.seed)
+            return Expression(data, batches, context.seed)
+        return Expression(
+            found.matrix, batches, context.seed, found.size_factors, found.form.has_counts, found.amplified
+        )
 
 
 def counts_layer(data: Matrix, context: Context) -> Matrix | None:
@@ -83,11 +91,16 @@ def counts_layer(data: Matrix, context: Context) -> Matrix | None:
 
 
 def _layer_with_counts(data: Matrix) -> tuple[str, Matrix, Form] | None:
-    """The first layer that holds counts, from those whose names say so. Velocity's layers hold only some."""
+    """The first layer that holds counts, among those whose names suggest the whole of the expression."""
     layers = data._origin.layers
-    partial_counts = {"spliced", "unspliced", "ambiguous"}
-    for name in sorted(set(layers) - partial_counts, key=lambda each: ("count" not in each.lower(), each)):
-        layer = layers[name]()
+    names = [name for word in _LAYER_WORDS for name in sorted(layers) if word in name.lower()]
+    for name in dict.fromkeys(names):
+        if any(word in name.lower() for word in _PARTIAL_LAYER_WORDS):
+            continue
+        try:
+            layer = layers[name]()
+        except InputError:  # as for missing values; the user did not ask for this layer
+            continue
         if (form := recognise(layer)).has_counts or (form := recognise(layer, True)).kind is Kind.COUNTS:
             return name, layer, form
     return None
@@ -111,7 +124,8 @@ def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _D
         raise InputError(
             f"{data.source}: these are {form}. Sequencing depth is still in them, and cannot be removed "
             "without the counts. Give raw or log-normalised counts (in an h5ad file, with --layer), or give "
-            "each cell's depth in a column total_counts of --annotations."
+            "each cell's depth in a column total_counts of --annotations. If they are no single cells, use "
+            "--no-normalise."
         )
     detected = np.concatenate([np.count_nonzero(block > form.zero, axis=0) for _, block in data.blocks()])
     factors = detected / max(np.median(detected), 1)
@@ -119,7 +133,12 @@ def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _D
 
 
 def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, context: Context) -> _Depths | None:
-    given = _given_depths(data) if form.panel else None
+    try:
+        given = _given_depths(data)
+    except InputError:
+        if form.panel:
+            raise
+        given = None
     if form.panel and not given and form.kind is not Kind.NORMALISED_COUNTS and not layer:
         context.warn(
             f"{data.source}: these look like raw counts, but of so few or such similar genes that their "
@@ -131,15 +150,24 @@ def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, contex
     counts, units = recover_counts(data, form)
     totals, factors, method = measure_depths(counts)
     _check_empty(counts, totals, insist, context)
-    if given:
+    found = _Depths(
+        counts, form, totals, "total count", factors, method, layer, are_amplified(counts, method)
+    )
+    if given and (form.panel or _lacks_counts(totals, given[1])):
         title, depths = given
-        return _Depths(
-            counts, form, depths, title, depths / np.median(depths), f"the annotation {title}", layer
-        )
-    if form.panel and form.kind is Kind.NORMALISED_COUNTS:
+        factors, method = depths / np.median(depths), f"the annotation {title}"
+        return replace(found, depths=depths, measure=title, size_factors=factors, method=method)
+    was_scaled = form.kind is Kind.NORMALISED_COUNTS and not form.own_floor
+    if was_scaled and (form.panel or _lacks_counts(totals, 1 / units)):
         factors = np.where(totals > 0, np.median(units[totals > 0]) / units, 0)
-        method = "the factors that the samples had been scaled by"
-    return _Depths(counts, form, totals, "total count", factors, method, layer)
+        return replace(found, size_factors=factors, method="the factors that the samples had been scaled by")
+    return found
+
+
+def _lacks_counts(totals: Floats, depths: Floats) -> bool:
+    """Whether the genes hold unequal shares of the samples' depths, as highly variable genes do."""
+    filled = totals > 0
+    return bool(np.log(totals[filled] / depths[filled]).std() > _UNEQUAL_SHARES)
 
 
 def _refuse_negatives(data: Matrix) -> None:
@@ -171,7 +199,7 @@ def _given_depths(data: Matrix) -> tuple[str, Floats] | None:
     if not (title := next((titles[name] for name in _DEPTH_TITLES if name in titles), None)):
         return None
     depths = np.zeros(len(data.samples))
-    for place, text in enumerate(annotation_of(data, title, "--normalise")):
+    for place, text in enumerate(annotation_texts({title: data.sample_annotations[title]})[title]):
         with suppress(ValueError):
             depths[place] = float(text)
         if not 0 < depths[place] < np.inf:
@@ -221,7 +249,8 @@ def _record(
         low, high = found.depths.min(), found.depths.max()
         line = f"The values are {form}, so "
         if found.layer:
-            line += f"the layer {found.layer!r} was used in their place. It has {found.form}, and "
+            line += f"the layer {found.layer!r} was used in their place. It has {found.form} of "
+            line += f"{len(found.matrix.genes):,} genes, and "
         line += "sequencing depth was removed from them "
         line += f"({found.measure}: {_spelled(low)} to {_spelled(high)})"
         record |= {
@@ -229,6 +258,7 @@ def _record(
             "size_factors": found.method,
             "depth_measure": found.measure,
             "layer": found.layer,
+            "amplified": found.amplified,
         }
         context.depends_on(f"depth removed from {found.form} by {found.method}")
     elif form is None:

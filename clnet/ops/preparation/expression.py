@@ -26,14 +26,22 @@ class Expression:
     ``matrix`` holds what is analysed. That is whole counts if ``has_counts``, and may be another layer than
     was read, so look genes up in it. ``batches`` numbers each sample's batch from 0. ``strata`` cuts the
     batches into groups of like depth, if ``is_depth_removed``. ``is_adjusted`` is False if the values are
-    taken as they are.
+    taken as they are. ``needs_centring`` says that a score of each sample should be centred within the
+    strata, since there are no ``residuals``, or those of amplified reads fit too badly.
     """
 
     def __init__(
-        self, matrix: Matrix, batches: NDArray[np.intp], depths: Floats | None, has_counts: bool, seed: int
+        self,
+        matrix: Matrix,
+        batches: NDArray[np.intp],
+        seed: int,
+        depths: Floats | None = None,
+        has_counts: bool = False,
+        amplified: bool = False,
     ) -> None:
         self.matrix, self.batches, self.has_counts = matrix, batches, has_counts
         self.is_depth_removed = depths is not None
+        self.needs_centring = self.is_depth_removed and (amplified or not has_counts)
         self.is_adjusted = self.is_depth_removed or bool(batches.any())
         self._strata, self._depths, self._seed = Strata(batches, depths), depths, seed
         self.strata = self._strata.of_sample

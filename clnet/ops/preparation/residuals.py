@@ -11,6 +11,8 @@ from clnet.ops.preparation.forms import Floats
 
 _DISPERSIONS = 1e-4, 10.0
 _MOST_SUMMED = 24  # larger counts get an approximation
+# A large count's draw spans this share of it, to hide the size factor's own error, which all genes share.
+_BLUR = 0.03
 
 
 def fit_genes(counts: Matrix, size_factors: Floats, batches: NDArray[np.intp]) -> tuple[Floats, Floats]:
@@ -61,7 +63,8 @@ def count_quantiles(counts: NDArray[Any], means: Floats, dispersions: Floats, dr
     below, chance = _summed(of_zero.take(small), means.take(small), own_odds, ends)
     flat_quantiles[:, small] = below + chance * flat_draws[:, small]
     if len(large):
-        smoothed = counts.take(large) + flat_draws[:, large] - 0.5
+        own = counts.take(large)
+        smoothed = own + (flat_draws[:, large] - 0.5) * np.maximum(_BLUR * own, 1)
         flat_quantiles[:, large] = _approximated(smoothed, means.take(large), odds.take(large))
     return np.asarray(quantiles)
 
