@@ -83,7 +83,6 @@ def _draw(depths: Table, measure: str, figure: "Figure") -> None:
     depth, factors = depths["depth"], depths["size_factor"]
     rising = np.argsort(depth, kind="stable")
     places = np.unique(np.linspace(0, len(rising) - 1, _DRAWN).round().astype(np.intp))
-    places = places[depth[rising[places]] > 0]
     drawn = rising[places]
     batches = depths["batch"][drawn] if "batch" in depths else np.full(len(drawn), "")
     names = sorted(set(batches.tolist()))
@@ -94,7 +93,10 @@ def _draw(depths: Table, measure: str, figure: "Figure") -> None:
         style: dict[str, Any] = {"color": colour, "markersize": 2.5, "markeredgewidth": 0, "alpha": 0.8}
         ranked.plot(places[own] + 1, depth[drawn[own]], "o", **style)
         compared.plot(factors[drawn[own]], depth[drawn[own]], "o", **style)
-    ranked.set(yscale="log", xlabel="Samples, from the shallowest", ylabel=f"Depth ({plots.label(measure)})")
+    ranked.yaxis.set_major_formatter("{x:,.10g}")
+    ranked.set(
+        ylim=(0, None), xlabel="Samples, from the shallowest", ylabel=f"Depth ({plots.label(measure)})"
+    )
     compared.set(xlabel="Size factor")
     if len(names) > 1:
         labels = [plots.label(name, 18) for name in names]

@@ -86,6 +86,8 @@ def test_normalised_values_are_left_alone(context, name, genes):
         ("controls/pbmc_sorted.h5ad", "counts"),
         ("controls/pbmc_stimulated.h5ad", "counts"),
         ("controls/lymphoblast_counts.tsv.gz", "counts"),
+        ("aracne/ecoli/expression.tsv.gz", "normalised values"),
+        *((f"aracne/dream4/net{number}_expression.tsv.gz", "normalised values") for number in range(1, 6)),
         ("controls/bladder.tsv.gz", "normalised values"),
         ("controls/yeast_knockouts.tsv.gz", "normalised values"),
         ("controls/plate_profiles.tsv.gz", "normalised values"),
