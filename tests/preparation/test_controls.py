@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import controls
+from clnet_cmi.demo import planted_modulators
 from controls import frame
 
 CELL_CASES = [(controls.multinomial, form) for form in controls.CELL_FORMS]
@@ -245,3 +246,14 @@ def test_fake_modulators_in_real_tumours_are_not_called(run, random, reference):
     assert (result["modulators"].tested > 0).sum() == 66
     assert result.record["findings"]["modulators"] <= 2
     assert without.record["findings"]["modulators"] > 20
+
+
+def test_the_demos_p_values_stay_calibrated_once_its_factors_are_removed(run):
+    demo = planted_modulators(0)
+    result = run("cmi", demo.data, **demo.options, fdr=1)
+    triplets, planted = result["triplets"], result["modulators"].modulator[:8]
+    pvalues = triplets.pvalue[~triplets.modulator.isin(planted)]
+    assert result.record["findings"]["factors"] > 0
+    assert set(planted) == {line.split()[0] for line in demo.files["planted.tsv"].splitlines()[1:]}
+    shares = [(pvalues <= level).sum() / (192 * 48) / level for level in (0.5, 0.05, 0.01)]
+    assert shares == pytest.approx([1, 1, 1], abs=0.25)
