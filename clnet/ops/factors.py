@@ -14,8 +14,7 @@ _SAMPLES_FOR_A_FACTOR = 5
 # A factor is shared if it explains this many times what noise can, and more than a handful of genes do.
 _TIMES_NOISE, _GENES_OF_NOISE, _GENES_OF_VARIANCE = 2.0, 5.0, 2.0
 _CURVED_FACTORS, _DEGREE = 3, 3
-# The standard errors by which a gene must follow a term to lose it, and the first factor to be ranked anew.
-_ERRORS_TO_FIT, _ERRORS_TO_RANK = 2.0, 3.0
+_ERRORS_BY_CHANCE = 3.0  # standard errors, within which a random split of the samples follows a term
 
 
 class SharedFactors:
@@ -64,10 +63,10 @@ class SharedFactors:
         """
         left = _normal_scores(order)
         slopes = left @ self._basis
-        errors = np.abs(slopes) * math.sqrt(order.shape[1])
-        left -= np.where(errors > _ERRORS_TO_FIT, slopes, 0) @ self._basis.T
+        follows = np.abs(slopes) > _ERRORS_BY_CHANCE / math.sqrt(order.shape[1])
+        left -= np.where(follows, slopes, 0) @ self._basis.T
         if self._strata:
-            markers = (errors[:, self._terms_of_first] > _ERRORS_TO_RANK).any(axis=1)
+            markers = follows[:, self._terms_of_first].any(axis=1)
             own = left[markers]
             spread = 0.5 + 1e-3 * own  # so that strata do not tie
             left[markers] = self._strata.quantiles(np.argsort(own, axis=1), spread, wholly=True)

@@ -64,11 +64,8 @@ def recognise(matrix: Matrix, insist: bool = False) -> Form:
 
 def _are_ranks(values: NDArray[Any], samples: int) -> bool:
     """Whether each gene holds its ranks among the samples, or each sample has the ranks of its genes."""
-    if (
-        values.max() <= samples
-        and not (2 * values % 1).any()
-        and np.abs(values.mean(axis=0, dtype=np.float64) / samples - 0.5).max() < 0.2
-    ):
+    are_central = np.abs(values.mean(axis=0, dtype=np.float64) / samples - 0.5).max() < 0.2
+    if are_central and values.max() <= samples and not (2 * values % 1).any():
         return True
     totals = values.sum(axis=1, dtype=np.float64)
     return bool(values.min() > 0 and totals.min() == totals.max())
