@@ -50,7 +50,8 @@ class SharedFactors:
         leading = np.argsort(self.scores[:_CURVED_FACTORS], axis=1, kind="stable").astype(np.uint32)
         curves = [_normal_scores(leading) ** power for power in range(1, _DEGREE + 1)]
         self._basis = np.linalg.qr(np.vstack([np.ones(samples), self.scores, *curves]).T).Q
-        self._terms_of_first = [1, *range(1 + count, self._basis.shape[1], len(leading))] if count else []
+        straight = np.arange(1 + count)  # for each term, the place of its factor's straight term
+        self._straight = np.r_[straight, np.tile(straight[1 : 1 + len(leading)], _DEGREE)]
         self._strata = Strata(np.zeros(samples, np.intp), self.scores[0]) if count else None
 
     def remove(self, order: NDArray[np.uint32]) -> NDArray[np.float64]:
@@ -64,9 +65,12 @@ class SharedFactors:
         left = _normal_scores(order)
         slopes = left @ self._basis
         follows = np.abs(slopes) > _ERRORS_BY_CHANCE / math.sqrt(order.shape[1])
+        # A true modulator changes the spread of its targets' factor, and so follows only its square. To
+        # remove that would make it split the samples by the regulator, and seem to modulate every edge.
+        follows &= follows[:, self._straight[: follows.shape[1]]]
         left -= np.where(follows, slopes, 0) @ self._basis.T
         if self._strata:
-            markers = follows[:, self._terms_of_first].any(axis=1)
+            markers = follows[:, 1]
             own = left[markers]
             spread = 0.5 + 1e-3 * own  # so that strata do not tie
             left[markers] = self._strata.quantiles(np.argsort(own, axis=1), spread, wholly=True)
