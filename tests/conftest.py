@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import sys
+import sysconfig
 from dataclasses import replace
 from functools import cache
 from importlib import resources
@@ -34,6 +36,12 @@ os.environ["CLNET_NO_REPORT"] = "1"  # a page takes longer than most tests, so t
 # Every device runs as both kinds, so a CPU also tests the layouts and work-groups meant for a GPU.
 SHAPES = [("cpu", 1), ("gpu", 7), ("gpu", 64)]
 launched = set()
+OPEN_MPI = {
+    "HWLOC_COMPONENTS": "-opencl",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+}
 
 
 @cache
@@ -117,6 +125,17 @@ def command(capfd, tmp_path, monkeypatch):
         return ending.value.code, *capfd.readouterr()
 
     return run
+
+
+@pytest.fixture
+def ranks(monkeypatch):
+    """The launcher's words for so many ranks."""
+    launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
+    if not launcher:
+        missing("mpiexec is not installed")
+    for name, value in OPEN_MPI.items():
+        monkeypatch.setenv(name, value)
+    return lambda count: [launcher, "-n", count]
 
 
 @pytest.fixture

@@ -17,6 +17,10 @@ def frame(values, genes=None):
     return pd.DataFrame(values, genes, [f"s{column}" for column in range(values.shape[1])])
 
 
+def matrix(values):
+    return clnet.Matrix(values, list(frame(np.empty(values.shape)).index))
+
+
 def expected(counts):
     """Each gene's pooled share of each sample's own depth."""
     return np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()

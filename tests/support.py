@@ -1,7 +1,9 @@
 """Small helpers for the tests."""
 
+import html
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -47,6 +49,11 @@ def read_and_listen(data, **options):
         matrix = clnet.read_matrix(data, **options)
     matrix.said = "\n".join(str(each.message) for each in caught if each.category is clnet.ClnetWarning)
     return matrix
+
+
+def text_of(report):
+    page = re.sub(r"<(script|style)\b.*?</\1>", "", report.html, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
 
 
 def contents(matrix):

@@ -2,10 +2,8 @@
 
 import json
 import re
-import shutil
 import signal
 import sys
-import sysconfig
 import time
 from pathlib import Path
 
@@ -15,26 +13,8 @@ import pytest
 
 from clnet.engine import selection
 from jobs import JOBS, as_arguments, finish, start, tables_in
-from support import missing
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
-OPEN_MPI = {
-    "HWLOC_COMPONENTS": "-opencl",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-}
-
-
-@pytest.fixture
-def ranks(monkeypatch):
-    """The launcher's words for so many ranks."""
-    launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
-    if not launcher:
-        missing("mpiexec is not installed")
-    for name, value in OPEN_MPI.items():
-        monkeypatch.setenv(name, value)
-    return lambda count: [launcher, "-n", count]
 
 
 def succeed(arguments, folder, *options, **settings):

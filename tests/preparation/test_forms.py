@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 import clnet
 import controls
 from clnet.ops.preparation.recognising import recognise
-from controls import frame, simulated_bulk, simulated_cells
+from controls import frame, matrix, simulated_bulk, simulated_cells
 from support import dependent_values, read_and_listen
 
 EXACT = {
@@ -42,10 +42,6 @@ NORMALISED = {
     "co-regulated logs": lambda counts: dependent_values(*counts.shape) + 12,
     "scores from 0 to 3": lambda counts: np.random.default_rng(0).integers(1, 4, counts.shape),
 }
-
-
-def matrix(values):
-    return clnet.Matrix(values, list(frame(np.empty(values.shape)).index))
 
 
 @pytest.mark.parametrize(

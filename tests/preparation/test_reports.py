@@ -1,13 +1,11 @@
 """What a report says of the depth, the batches and the factors that were removed."""
 
-import html
-import re
-
 import numpy as np
 import pytest
 
 import controls
 from controls import frame
+from support import text_of
 
 GENES = [f"g{row:04}" for row in range(400)]
 OPTIONS = {
@@ -22,8 +20,7 @@ def page(run):
     def page(algorithm, values, **options):
         report = run(algorithm, frame(values), **OPTIONS[algorithm], **options).report()
         assert 'class="failure"' not in report.html
-        shown = re.sub(r"<(script|style)\b.*?</\1>", "", report.html, flags=re.DOTALL)
-        return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", shown)).split())
+        return text_of(report)
 
     return page
 

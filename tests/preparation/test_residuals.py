@@ -5,16 +5,11 @@ import pytest
 from scipy import stats
 from scipy.sparse import csc_array
 
-import clnet
 from clnet import ops
 from clnet.ops.preparation.counts import measure_depths
 from clnet.ops.preparation.residuals import count_quantiles, fit_genes
 from clnet.ops.strata import Strata
-from controls import frame, simulated_bulk
-
-
-def matrix(values):
-    return clnet.Matrix(values, list(frame(np.empty(values.shape)).index))
+from controls import matrix, simulated_bulk
 
 
 def negative_binomial(means, dispersions):

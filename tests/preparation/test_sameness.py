@@ -1,7 +1,5 @@
 """Prepared values give the same bytes however the matrix is held and ordered, and on any device."""
 
-import shutil
-import sysconfig
 import tracemalloc
 
 import numpy as np
@@ -14,7 +12,7 @@ import controls
 from clnet.engine.core import Engine
 from controls import frame
 from jobs import assert_same, finish, run, start, tables_in
-from support import missing, write_matrix
+from support import write_matrix
 
 GENES = [f"g{row:04}" for row in range(400)]
 OPTIONS = {
@@ -44,8 +42,7 @@ def test_neither_layout_nor_gene_order_nor_device_matters(algorithm, kind, devic
 
 
 @pytest.mark.parametrize("algorithm", OPTIONS)
-def test_ranks_give_the_same_bytes(algorithm, command, tmp_path):
-    launcher = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
+def test_ranks_give_the_same_bytes(algorithm, command, ranks, tmp_path):
     data = clnet.Matrix(VALUES["cells"](), GENES)
     pd.DataFrame({"donor": BATCHES["annotations"]}, list(data.samples)).to_csv(
         "cells.csv", index_label="cell"
@@ -57,9 +54,7 @@ def test_ranks_give_the_same_bytes(algorithm, command, tmp_path):
             pd.DataFrame(value).to_csv(value := f"{option}.txt", sep="\t", header=False, index=False)
         arguments += ["--" + option.replace("_", "-"), *([] if value is True else [value])]
     assert command(*arguments, "-o", "one")[0] == 0
-    status, messages = finish(
-        start(*arguments, "-o", "two", before=[launcher or missing("no mpiexec"), "-n", 2])
-    )
+    status, messages = finish(start(*arguments, "-o", "two", before=ranks(2)))
     assert status == 0, messages
     assert tables_in("one") == tables_in("two")
 

@@ -1,6 +1,5 @@
 """What the pages say, for results of every shape."""
 
-import html
 import re
 from types import SimpleNamespace
 
@@ -12,6 +11,7 @@ import clnet
 from clnet.report import cells, figures
 from clnet_nmf.figures import add_curves
 from report.examples import EXAMPLES, matrix, plain, regulated, run
+from support import text_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 NOISE = matrix(np.random.default_rng(1).normal(size=(72, 150)), plain)
@@ -24,11 +24,6 @@ def without_pdf(monkeypatch):
     monkeypatch.setattr(
         figures, "_saved", lambda figure, ending: saved(figure, ending) if ending == "svg" else b""
     )
-
-
-def text_of(report):
-    page = re.sub(r"<(script|style)\b.*?</\1>", "", report.html, flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
 
 
 @pytest.mark.parametrize(

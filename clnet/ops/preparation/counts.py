@@ -15,7 +15,7 @@ from clnet.storage import OnDisk, Stored, is_sparse
 
 _Answer = TypeVar("_Answer")
 _DENSE_CELLS, _SPARSE_CELLS = 1 << 20, 1 << 22  # of a slab, with its zeros
-_LARGEST_COUNT = 1e12
+_IMPOSSIBLE_COUNT = 1e12
 _MOST_FOR_ONE_UNIT = 4  # counts, that a cell's smallest value may stand for
 _ENOUGH_RATIOS, _MOST_RATIOS = 1000, 4000
 _RATIOS = "median of ratios"
@@ -75,14 +75,14 @@ def _are_counts(stored: Stored) -> bool:
 
     def check(run: slice) -> bool:
         part = cells[run]
-        return bool(part.min() >= 0 and part.max() < _LARGEST_COUNT and (part == np.rint(part)).all())
+        return bool(part.min() >= 0 and part.max() < _IMPOSSIBLE_COUNT and (part == np.rint(part)).all())
 
     return all(thread_map(check, slices(len(cells), _DENSE_CELLS)))
 
 
 def _check_range(slab: Any, matrix: Matrix, first: int, form: Form) -> None:
     """The form was told from some of the samples, and another may not fit it."""
-    if len(wrong := np.flatnonzero((slab.data < 0) | (slab.data >= _LARGEST_COUNT))):
+    if len(wrong := np.flatnonzero((slab.data < 0) | (slab.data >= _IMPOSSIBLE_COUNT))):
         row, column = slab.indices[wrong[0]], first + np.searchsorted(slab.indptr, wrong[0], "right") - 1
         raise InputError(
             f"{matrix.source}: the values look like {form}, but gene {shorten(matrix.genes[row])}, sample "
@@ -168,8 +168,10 @@ def are_amplified(counts: Matrix, method: str) -> bool:
 
     ``method`` is that of ``measure_depths``, which tells cells from bulk samples.
     """
+    if method == _RATIOS:
+        return False
     some = counts.profiles(np.arange(0, len(counts.samples), -(-len(counts.samples) // 50)))
-    return method != _RATIOS and bool(np.count_nonzero(some == 1) < _FEWEST_ONES * np.count_nonzero(some))
+    return bool(np.count_nonzero(some == 1) < _FEWEST_ONES * np.count_nonzero(some))
 
 
 def _median_ratios(counts: Matrix, rows: NDArray[np.intp], samples: NDArray[np.intp]) -> Floats:

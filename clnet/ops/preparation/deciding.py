@@ -81,17 +81,16 @@ def counts_layer(data: Matrix, context: Context) -> Matrix | None:
 
     Log-normalised counts are turned back. The choice is noted, and recorded in ``run.json``.
     """
-    if not (other := _layer_with_counts(data)):
+    if not (other := _choose_layer(data, context)):
         return None
     name, layer, form = other
     message = f"The values are no counts, so the layer {name!r} was used in their place. It has {form}."
     context._record_preparation({"message": message, "form": str(form), "layer": name}, changed=True)
-    context.depends_on(f"layer {name}: {layer._provenance()['sha256']}")
     return recover_counts(layer, form)[0]
 
 
-def _layer_with_counts(data: Matrix) -> tuple[str, Matrix, Form] | None:
-    """The first layer that holds counts, among those whose names suggest the whole of the expression."""
+def _choose_layer(data: Matrix, context: Context) -> tuple[str, Matrix, Form] | None:
+    """Choose the first layer that holds counts, among those whose names suggest all of the expression."""
     layers = data._origin.layers
     names = [name for word in _LAYER_WORDS for name in sorted(layers) if word in name.lower()]
     for name in dict.fromkeys(names):
@@ -102,15 +101,16 @@ def _layer_with_counts(data: Matrix) -> tuple[str, Matrix, Form] | None:
         except InputError:  # as for missing values; the user did not ask for this layer
             continue
         if (form := recognise(layer)).has_counts or (form := recognise(layer, True)).kind is Kind.COUNTS:
+            context.depends_on(f"layer {name}: {layer._provenance()['sha256']}")
             return name, layer, form
     return None
 
 
 def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _Depths | None:
+    """Find the depths in the counts, another layer, an annotation or the zeros. None removes no depth."""
     layer = None
-    if form.kind in (Kind.SCALED, Kind.SPARSE) and (other := _layer_with_counts(data)):
+    if form.kind in (Kind.SCALED, Kind.SPARSE) and (other := _choose_layer(data, context)):
         layer, data, form = other
-        context.depends_on(f"layer {layer}: {data._provenance()['sha256']}")
     if form.has_counts:
         return _of_counts(data, form, layer, insist, context)
     if form.kind is Kind.NORMALISED:
@@ -133,6 +133,7 @@ def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _D
 
 
 def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, context: Context) -> _Depths | None:
+    """Recover the counts and measure depth on them, unless the genes are too partial a sample of it."""
     try:
         given = _given_depths(data)
     except InputError:
@@ -275,10 +276,12 @@ def _record(
         }
     context._record_preparation({"message": f"{line}.", **record}, changed=bool(found or names))
     if found:
-        table: Table = {"sample": np.array(data.samples, object), "depth": found.depths}
-        table = {**table, "size_factor": found.size_factors}
-        if names:
-            table = {**table, "batch": np.array(names, object)[batches]}
+        table: Table = {
+            "sample": np.array(data.samples, object),
+            "depth": found.depths,
+            "size_factor": found.size_factors,
+            **({"batch": np.array(names, object)[batches]} if names else {}),
+        }
         context.add_figure_data("depths", lambda: table)
 
 

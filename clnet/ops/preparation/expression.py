@@ -90,8 +90,8 @@ class Expression:
         else:
             draws = uniform_draws(self._draw_starts[rows, None], samples)
             if self.has_counts:
-                means, dispersions = (self._for_samples(each[:, rows], samples).T for each in self._model)
-                values = count_quantiles(values, means * self._depths, dispersions, draws[None])[0]
+                means, dispersions = self._fit_of(samples, rows)
+                values = count_quantiles(values, means.T * self._depths, dispersions.T, draws[None])[0]
             else:
                 # Within a stratum, depth still orders values that stand for the same count. Noise hides that.
                 values = values + draws * values.std(axis=1, keepdims=True)
@@ -113,16 +113,13 @@ class Expression:
         draws = np.empty((2, *counts.shape))
         draws[0] = uniform_draws(self._draw_starts[rows], columns[:, None])
         np.subtract(1, draws[0], out=draws[1])
-        means, dispersions = (self._for_samples(each[:, rows], columns) for each in self._model)
+        means, dispersions = self._fit_of(columns, rows)
         return count_quantiles(counts, means * self._depths[columns, None], dispersions, draws)
 
-    @property
-    def _model(self) -> tuple[Floats, Floats]:
-        return self._means, self._dispersions
-
-    def _for_samples(self, by_batch: Floats, samples: NDArray[np.intp]) -> Floats:
-        """A row for each sample, or one that serves them all."""
-        return by_batch if len(by_batch) == 1 else by_batch[self.batches[samples]]
+    def _fit_of(self, samples: NDArray[np.intp], genes: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """Give the genes' means and dispersions, with a row for each sample, or one that serves them all."""
+        batches = slice(None) if len(self._means) == 1 else self.batches[samples]
+        return self._means[:, genes][batches], self._dispersions[:, genes][batches]
 
     @cached_property
     def _by_gene(self) -> Any:
