@@ -32,6 +32,9 @@ class Algorithm:
     ``demo`` takes a seed and returns a ``Demo``. ``report`` is ``f(result: Result, report: Report)``, and
     fills the page; without one the page lists the tables. ``tuning`` is ``f(engine: Engine)``, and returns by
     name the jobs that ``clnet tune`` times: functions without arguments that give their answers as arrays.
+
+    Raise ``revision`` when a correction changes the results. ``--resume`` then does not take a result of an
+    earlier revision for finished. It keeps a checkpoint's work: ``Context.depends_on`` outdates that.
     """
 
     name: str
@@ -40,6 +43,7 @@ class Algorithm:
     demo: str | None = None
     report: str | None = None
     tuning: str | None = None
+    revision: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,6 +60,7 @@ def record_of(
         "format_version": FORMAT_VERSION,
         "clnet_version": __version__,
         "algorithm": entry.algorithm.name,
+        **({"revision": entry.algorithm.revision} if entry.algorithm.revision > 1 else {}),
         "package": {"name": entry.package, "version": entry.version},
         "started": started,
         "options": {name: _plain(value) for name, value in options.items()},

@@ -126,7 +126,7 @@ def execute(
         pool = opened
         if checkpoint:
             prepares = any(each.option is NORMALISE for each in parameters)
-            checkpoint.open(identity, context.note, context.warn, prepares)
+            checkpoint.open(identity, context.note, context.warn, prepares, entry.algorithm.revision)
             context._checkpoint = checkpoint
         where = describe(accounts(pool, cluster))
         context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")

@@ -73,16 +73,19 @@ class Checkpoint:
         note: Callable[[str], None],
         warn: Callable[[str], None],
         prepares: bool,
+        revision: int,
     ) -> None:
         """Check the folder against this run, and start or resume its checkpoint.
 
         The identity may have to wait for checksums, so only a run that resumes asks for it at once. If the
         algorithm ``prepares`` its values, a finished result that records no preparation may be outdated,
-        which only ``settle`` can tell.
+        which only ``settle`` can tell. One from before the algorithm's ``revision`` always is.
         """
         self._identity, self.warn, self._prepares = identity, warn, prepares
         if self._finished is not None:
             stored = self._finished["fingerprint"]
+            if self._finished.get("revision", 1) < revision and stored == fingerprint(identity()):
+                self._refuse_finished("from before a correction, which changes it")
             if prepares and "preparation" not in self._finished:
                 if stored == fingerprint(_unprepared(identity())):
                     return

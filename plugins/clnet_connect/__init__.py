@@ -13,5 +13,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_connect.demo:planted_compounds",
             report="clnet_connect.report:report",
             tuning="clnet_connect.tuning:jobs",
+            revision=2,
         )
     ]

@@ -13,6 +13,7 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_nmf.demo:planted_groups",
             report="clnet_nmf.report:report",
             tuning="clnet_nmf.tuning:nmf_jobs",
+            revision=2,
         ),
         clnet.Algorithm(
             name="programs",
