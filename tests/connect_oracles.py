@@ -90,13 +90,15 @@ def falling(profile):
 def enrichment(profile, genes, weighted=True):
     weights = {gene: Fraction(abs(float(profile[gene]))) if weighted else Fraction(1) for gene in genes}
     total, height, peak = sum(weights.values()), 0, 0
-    for gene in falling(profile) if total else []:
+    for gene in falling(profile) if any(profile[gene] for gene in genes) else []:
         height += weights[gene] / total if gene in weights else Fraction(-1, len(profile) - len(genes))
         peak = height if abs(height) > abs(peak) else peak
     return float(peak)
 
 
 def ks(profile, genes):
+    if not any(profile[gene] for gene in genes):
+        return 0.0
     order, count = falling(profile), len(genes)
     places = [Fraction(place, len(profile)) for place in sorted(order.index(gene) + 1 for gene in genes)]
     a = max(Fraction(j, count) - place for j, place in enumerate(places, 1))
@@ -107,6 +109,49 @@ def ks(profile, genes):
 def xsum(profile, genes, extremes):
     order = falling(profile)
     return math.fsum(profile[gene] for gene in {*order[:extremes], *order[-extremes:]} if gene in genes)
+
+
+def terms(profile, score, extremes=500):
+    """What each gene adds to the sum by which a score is tested. A walk's terms lie between -1 and 1."""
+    profile, genes = np.asarray(profile, float), len(profile)
+    if score == "zhang":
+        return signed_ranks(profile)
+    heights = (2 * stats.rankdata(profile) - genes - 1) / genes
+    sizes = np.abs(profile) / (np.abs(profile).max() or 1)
+    weights = np.minimum(sizes / (16 * sizes.mean() or 1), 1)
+    if score == "xsum":
+        extreme = np.rint(np.abs(heights) * genes) >= genes - 2 * min(extremes, genes // 2)
+        return weights * np.sign(profile) * extreme
+    return heights * (weights if score == "wtcs" else 1)
+
+
+def random_gene_z(terms, genes, weights):
+    """The z of one set against random genes, by solving for the saddlepoint of two Poisson counts."""
+    weights, count = np.asarray(weights, float), len(terms)
+    everyone = np.zeros(count)
+    everyone[genes] = weights
+    z = stats.pearsonr(everyone, terms)[0] * math.sqrt(count - 1)
+    weights = weights / np.linalg.norm(weights)
+    skew = stats.skew(terms) * np.sum(weights**3) * np.sign(z)
+    jump = max(math.sqrt(max(stats.kurtosis(terms), 0) * np.sum(weights**4)), abs(skew), 1e-3)
+    up = (1 + max(skew, 0) / jump) / 2
+
+    def loss(t):
+        rises, falls = math.expm1(jump * t) - jump * t, math.expm1(-jump * t) + jump * t
+        return (up * rises + (1 - up) * falls) / jump**2 - t * abs(z)
+
+    rate = -optimize.minimize_scalar(loss, bounds=(0, abs(z) + 1), options={"xatol": 1e-9}).fun
+    return np.sign(z) * math.sqrt(2 * max(rate, 0))
+
+
+def reference_z(z):
+    """From each set's z against random genes, with Student's t itself for the background's tails."""
+    kept = np.ones(len(z), bool)
+    for _ in range(5):
+        t = (z - np.median(z[kept])) / max(1, stats.median_abs_deviation(z[kept], scale="normal"))
+        clear = np.sign(t) * stats.norm.isf(stats.t.sf(np.abs(t), kept.sum() / 2.72))
+        kept = np.abs(clear) < 3
+    return np.median([z, clear, 0 * z], axis=0)
 
 
 def wtcs(profile, up, down):

@@ -57,7 +57,7 @@ class Connect(Row):
         walk = backend.walker(lists, Walk.WEIGHTED_ES, 0)
         self.add_kernel(
             f"WTCS sort and walk, {LISTS // 2} queries, {len(block):,} profiles",
-            self.time_kernels(lambda: walk(block)),
+            self.time_kernels(lambda: walk(block).pairs),
             {BYTES: block.nbytes, INTEGERS: LISTS * LIST_GENES * len(block)},
         )
 

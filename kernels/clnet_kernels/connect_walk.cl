@@ -30,6 +30,7 @@ long farther(long peak, long height) {
 
 // A task is a profile and ITEMS work-items' lists. List l is the members from starts[l], and is bit l of each
 // gene's words in `listed`. An answer is a numerator and a denominator; for XSum, a sum and its power of two.
+// A list scores 0 if none of its genes has changed, wherever the file's order puts them.
 kernel void walk(TASKS, global const value *values, global const uint *order, uint profiles, uint genes,
                  global const uint *starts, global const uint *members, global const uint *listed, uint lists,
                  uint extremes, global long2 *by_list) {
@@ -41,11 +42,13 @@ kernel void walk(TASKS, global const value *values, global const uint *order, ui
         global const uint *const words = listed + first / 32 * genes;
         uint size[LISTS], met[LISTS], unit[LISTS];
         long total[LISTS], sum[LISTS], peak[LISTS];
+        bool changed[LISTS];
         for (uint l = 0; l < count; l++) {
             const uint begin = starts[first + l], end = starts[first + l + 1];
             value top = 0;
-            for (uint i = begin; HAS_WEIGHTS && i < end; i++) top = max(top, size_of(values[members[i]]));
-            size[l] = end - begin, met[l] = 0, sum[l] = 0, peak[l] = 0;
+            for (uint i = begin; (HAS_WEIGHTS || !top) && i < end; i++)
+                top = max(top, size_of(values[members[i]]));
+            size[l] = end - begin, met[l] = 0, sum[l] = 0, peak[l] = 0, changed[l] = top;
             unit[l] = exponent_of(top) + 34 - clz(size[l]) + (WALK == XSUM ? 0 : 32 - clz(genes));
             long weights = 0;
             for (uint i = begin; WALK == WEIGHTED_ES && i < end; i++)
@@ -79,7 +82,7 @@ kernel void walk(TASKS, global const value *values, global const uint *order, ui
             const long others = WALK == KS ? genes : max(genes - size[l], 1u);
             const long power = (long)unit[l] - (WIDE ? 1023 : 127) - 63;
             const long scale = WALK == XSUM ? power : total[l] * others;
-            by_list[(first + l) * profiles + profile] = (long2)(peak[l], scale);
+            by_list[(first + l) * profiles + profile] = (long2)(changed[l] ? peak[l] : 0, scale);
         }
     }
 }

@@ -2,28 +2,34 @@
 
 from typing import Annotated, Literal, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table, ops
 from clnet_connect.backend import Walk
+from clnet_connect.background import choose_background
+from clnet_connect.centred_zhang import CentredZhang
 from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
 from clnet_connect.evidence import add_evidence
 from clnet_connect.facts import SSCMAP, ProfileFacts
 from clnet_connect.genes import Genes, Space
 from clnet_connect.matching import as_queries, find_genes, genes_table
-from clnet_connect.nulls import Null, Rule
-from clnet_connect.panel import choose_panel, normalising_groups
+from clnet_connect.nulls import Rule
+from clnet_connect.panel import Panel, choose_panel, normalising_groups
 from clnet_connect.progression import shorten
 from clnet_connect.reference import Reference
 from clnet_connect.signatures import Reader
-from clnet_connect.summary import foresee, summarise
+from clnet_connect.summary import summarise
 from clnet_connect.tables import make_tables
 from clnet_connect.wording import counted
 from clnet_connect.zhang import Zhang
 
 Score = Literal["zhang", "wtcs", "ks", "xsum"]
+Null = Literal["auto", "reference", "sscmap", "exact", "saddlepoint", "monte-carlo"]
 _DRAWS, _EXTREMES = 100_000, 500
 _WALKS = {"wtcs": Walk.WEIGHTED_ES, "ks": Walk.KS, "xsum": Walk.XSUM}
-_BYTES_PER_ROW = {"zhang": 110, "wtcs": 70, "ks": 70, "xsum": 40}
+_BYTES_PER_ROW = {"zhang": 110, "wtcs": 90, "ks": 90, "xsum": 60}
 _FULL_BACKGROUND = 100
 
 
@@ -53,9 +59,13 @@ def connect(
         int | None,
         Option("The most genes each way; by default 150 from such a table.", least=1, group="Signature"),
     ] = None,
-    score: Annotated[Score, Option("Only zhang has p-values.")] = "zhang",
+    score: Annotated[Score, Option("sscMap's, clue.io's, the first CMap's, or the extreme sum.")] = "zhang",
     null: Annotated[
-        Null, Option("auto is the saddlepoint, or exact under 10 genes or with many ties.", group="P-values")
+        Null,
+        Option(
+            "auto is reference, which allows for co-regulation. The others are sscMap's null, for zhang.",
+            group="P-values",
+        ),
     ] = "auto",
     draws: Annotated[
         int, Option("Random signatures, for --null monte-carlo.", least=1, most=2e9, group="P-values")
@@ -132,7 +142,7 @@ def connect(
     if not (signature or up or down):
         raise InputError("Give a signature with --signature, or its genes with --up and --down.")
     of_zhang = {
-        "null": null != "auto",
+        f"null {null}": null not in ("auto", "reference"),
         "stability": stability,
         "progression": progression,
         "ordered": ordered,
@@ -151,7 +161,7 @@ def connect(
         space = Genes(data, gene_annotations, gene_space, genes, context)
         reader = Reader(space, Cutoffs(max_padj, min_lfc, max_genes), context)
         found = find_genes(reader.read(signature or [], up, down), space, context)
-        queries = as_queries(found, space, ordered, context)
+        queries = as_queries(found, space, ordered if score == "zhang" else False, context)
         rivals = as_queries(find_genes(reader.read(background or []), space, context), space, False, context)
         if not reader.has_cut and (max_padj != MAX_PADJ or min_lfc):
             raise InputError(
@@ -180,28 +190,55 @@ def connect(
     )
 
     more: dict[str, Table] = {}
-    rule = Rule(null, draws, context.seed, len(panel.sets)) if score == "zhang" else None
-    if rule:
-        zhang = Zhang(reference, panel, rule, context)
-        if progression:
-            queries, more["progression"] = shorten(queries, progression, zhang, context)
-        foresee(queries, rule, context)
-        scores = zhang.scores(queries, stability)
+    if score == "zhang":
+        _check_set_sizes(panel, reference.genes)
+    if null == "auto" or null == "reference":
+        context.depends_on("significance by the reference null")
+        with context.stage("prepare"):
+            others = choose_background(data, facts, panel, context.seed)
+        method: Zhang | CentredZhang | Enrichment
+        if score == "zhang":
+            method = CentredZhang(reference, panel, others, context)
+        else:
+            groups = _ncs_groups(facts, panel, ncs_by, score == "wtcs", context)
+            walk = _WALKS[score] if weighted else Walk.PLAIN_ES
+            method = Enrichment(reference, panel, others, walk, extremes, groups, context)
     else:
-        titles, groups = normalising_groups(facts, panel, ncs_by if score == "wtcs" else ["none"])
-        if score == "wtcs":
-            within = f"each {' and '.join(titles)} ({counted(groups.max() + 1, 'group')})" if titles else ""
-            context.summarise(f"NCS is normalised within {within or 'all the profiles'}.")
+        method = Zhang(reference, panel, Rule(null, draws, context.seed, len(panel.sets)), context)
+    if isinstance(method, Enrichment):
         if background:
             _name_background(background, len(rivals), context)
-        walk = _WALKS[score] if weighted else Walk.PLAIN_ES
-        scores = Enrichment(reference, panel, walk, extremes, groups, context).scores(queries, rivals)
+        scores = method.scores(queries, rivals)
+    else:
+        if progression:
+            queries, more["progression"] = shorten(queries, progression, method, context)
+        scores = method.scores(queries, stability)
     with context.stage("tables"):
-        summarise(scores, queries, panel, rule, context)
+        summarise(scores, queries, panel, context)
+        measures, by_value = list(scores.of_sets), score == "wtcs" and weighted
         tables = make_tables(scores, queries, panel, top, matrix)
-        by_value = score == "wtcs" and weighted
-        add_evidence(cast(Table, tables["connections"]), queries, panel, reference, by_value, context)
+        connections = cast(Table, tables["connections"])
+        add_evidence(connections, measures, scores.order_by, queries, panel, reference, by_value, context)
         return {**tables, **more, "queries": genes_table(found, queries, space)}
+
+
+def _check_set_sizes(panel: Panel, genes: int) -> None:
+    """Refuse a set whose summed ranks would not fit in 32 bits."""
+    if (largest := int(panel.sizes.max())) > (most := (2**31 - 1) // (2 * genes)):
+        raise InputError(
+            f"The set {panel.sets[int(panel.sizes.argmax())]} has {largest:,} profiles, and with "
+            f"{genes:,} genes the limit is {most:,}. Add a column to --group-by, or use --where."
+        )
+
+
+def _ncs_groups(
+    facts: ProfileFacts, panel: Panel, ncs_by: list[str] | None, has_ncs: bool, context: Context
+) -> NDArray[np.intp]:
+    titles, groups = normalising_groups(facts, panel, ncs_by if has_ncs else ["none"])
+    if has_ncs:
+        within = f"each {' and '.join(titles)} ({counted(groups.max() + 1, 'group')})" if titles else ""
+        context.summarise(f"NCS is normalised within {within or 'all the profiles'}.")
+    return groups
 
 
 def _check_belongs(setting: str, chosen: bool, **given: object) -> None:

@@ -18,6 +18,8 @@ Ints: TypeAlias = NDArray[np.int64]
 
 BINS, POWERS = 256, 4
 SCALED_BITS = 40
+HEAVIEST = 16  # the most that a gene weighs in a walk's terms, in means of its profile
+LARGEST_TERM = 1 << 16
 BLOCK_CELLS = 1 << 22
 BATCH_CELLS, BATCH_SETS = 1 << 27, 1 << 12
 
@@ -41,14 +43,29 @@ class Moments(NamedTuple):
 
 
 class Ranks(Protocol):
-    """Signed ranks, with a row for each profile of a block."""
+    """Signed ranks, or a walk's terms, with a row for each profile of a block."""
 
     def strengths(self, queries: Any) -> Ints:
         """The sum of weight times rank, by query and row. ``queries`` are from ``Backend.pack``."""
 
+    def powers(self) -> Ints:
+        """For each row a shift and the sums of four powers, as the kernel ``power_sums`` describes."""
+
+
+class Walked(NamedTuple):
+    """A block's ``pairs``, by list and profile: a numerator and a denominator, or for XSum a sum and its
+    power of two.
+
+    ``terms`` gives what the kernel ``walk_terms`` describes, none larger than its argument. They last until
+    the next block is given.
+    """
+
+    pairs: Ints
+    terms: Callable[[int], Ranks]
+
 
 class Sums(Ranks, Protocol):
-    """Signed ranks, with a row of sums for each set of a batch."""
+    """Signed ranks or terms, with a row of sums for each set of a batch."""
 
     def add(self, ranks: Any, set_of: NDArray[np.intp]) -> None: ...
 
@@ -87,11 +104,8 @@ class Backend(Protocol):
 
     def walker(
         self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
-    ) -> Callable[[NDArray[Any]], Ints]:
-        """A function from a block to pairs, by list and profile.
-
-        A pair is a numerator and a denominator, or for XSum a sum and its power of two.
-        """
+    ) -> Callable[[NDArray[Any]], Walked]:
+        """Return a function that walks down each profile of a block with each of these lists."""
 
 
 def open_backend(context: Context, genes: int) -> Backend:

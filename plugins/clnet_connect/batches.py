@@ -1,4 +1,4 @@
-"""One device's part of Zhang and Gant's score: it sums a batch of sets, and scores any queries against it."""
+"""One device's part of sscMap's null: it sums a batch of sets, and scores any queries against it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from clnet import Context, Piece, ops
 from clnet_connect.backend import BATCH_CELLS, BATCH_SETS, Floats, Ints, Sums
 from clnet_connect.nulls import Nulls, Rule
 from clnet_connect.panel import Panel
-from clnet_connect.query import Query
+from clnet_connect.query import Query, runs_of
 from clnet_connect.reference import Profiles, Reference
 
 _QUERIES_AT_A_TIME = 1024
@@ -81,7 +81,7 @@ class Scorer:
                 with context.stage("null"):
                     sampled = self._rule.null == "monte-carlo"
                     lumpy = np.zeros(strengths.shape, bool) if sampled else part.nulls.lumpy(queries)
-                    if self._rule.null == "auto" and lumpy.any():
+                    if self._rule.null == "sscmap" and lumpy.any():
                         context.note("Sets with mostly zeros or ties get the exact null, which takes longer.")
                     logs, methods = part.nulls.log_p(queries, strengths, advance)
                 kept = np.zeros((len(queries) * stability, strengths.shape[1]))
@@ -105,14 +105,11 @@ class Scorer:
         return (np.sum(counts, axis=0),)
 
     def _stability(self, part: _Summed, query: Query) -> Floats:
-        """Nothing is left of a query of one gene, so it is never stable."""
-        places = np.arange(len(query))
-        shortened = (query.part(places != place) for place in places if len(query) > 1)
-        passing = [each.sum(axis=0) for each in self._passing(part, shortened)]
+        passing = [each.sum(axis=0) for each in self._passing(part, query.each_left_out())]
         return np.asarray(np.sum(passing, axis=0) / len(query))
 
     def _passing(self, part: _Summed, queries: Iterator[Query]) -> Iterator[NDArray[np.bool_]]:
-        for run in _runs(queries):
+        for run in runs_of(queries, _QUERIES_AT_A_TIME, _GENES_AT_A_TIME):
             yield part.nulls.passing(run, part.sums.strengths(self._profiles.backend.pack(run)))
 
     def _summed(
@@ -144,15 +141,3 @@ class Scorer:
 
 def _scaled(advance: Callable[[float], None], factor: float) -> Callable[[float], None]:
     return lambda share: advance(share * factor)
-
-
-def _runs(queries: Iterator[Query]) -> Iterator[list[Query]]:
-    run, genes = [], 0
-    for query in queries:
-        run.append(query)
-        genes += len(query)
-        if len(run) == _QUERIES_AT_A_TIME or genes > _GENES_AT_A_TIME:
-            yield run
-            run, genes = [], 0
-    if run:
-        yield run

@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from clnet import Context, Piece, ops
 from clnet_connect.backend import Floats, Walk
+from clnet_connect.background import Background
 from clnet_connect.normalising import ncs_of, tau_of
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
-from clnet_connect.scores import THREADS, Scores, turns
+from clnet_connect.reference_null import ReferenceNull
+from clnet_connect.scores import Scores
+from clnet_connect.totals import gather, piece_sizes, place
 from clnet_connect.walks import SIDES, Walker
 
 _HELD_CELLS, _PIECE_CELLS = 1 << 26, 1 << 22
-_LEAST_CELLS, _LEAST_PIECES = 1 << 25, 16
 _QUANTILES = 0.33, 0.67
 
 
@@ -28,19 +30,33 @@ class Enrichment:
         self,
         reference: Reference,
         panel: Panel,
+        background: Background,
         walk: Walk,
         extremes: int,
         groups: NDArray[np.intp],
         context: Context,
     ) -> None:
         self._panel, self._walk, self._groups, self._context = panel, walk, groups, context
-        self._least = max(1, min(_LEAST_CELLS // reference.genes, len(panel.profiles) // _LEAST_PIECES))
+        self._background, self._panels, self._genes = background, (panel, background.panel), reference.genes
         with context.stage("set up"):
-            self._crew = context.crew(partial(Walker, reference, panel.columns, groups, walk, extremes))
+            self._crew = context.crew(partial(Walker, reference, self._panels, groups, walk, extremes))
 
-    def scores(self, queries: Sequence[Query], background: Sequence[Query]) -> Scores:
-        shape, side = (len(queries), len(self._panel.profiles)), SIDES.get(self._walk)
-        score, sides = self._scores("Scoring", queries, sided=bool(side))
+    def scores(self, queries: Sequence[Query], rivals: Sequence[Query]) -> Scores:
+        """Score and test the queries. ``rivals`` are the signatures that tau compares them with."""
+        layers = 3 if self._walk in SIDES else 1
+        totals, others, (score, *sides) = gather(
+            self._crew, self._panels, self._genes, self._context, "Scoring", queries, layers
+        )
+        scores = self._columns(queries, score, sides, rivals)
+        with self._context.stage("null"):
+            null = ReferenceNull(queries, totals, others, self._panel, self._background, self._genes)
+            null.add_columns(scores, logarithm=False)
+        return scores
+
+    def _columns(
+        self, queries: Sequence[Query], score: Floats, sides: list[Floats], background: Sequence[Query]
+    ) -> Scores:
+        shape, side = score.shape, SIDES.get(self._walk)
         columns: dict[str, NDArray[Any]] = {"score": score}
         with self._context.stage("tables"):
             if self._walk == Walk.KS:
@@ -64,27 +80,22 @@ class Enrichment:
                 columns,
             )
 
-    def _scores(self, task: str, queries: Sequence[Query], sided: bool) -> tuple[Floats, Floats]:
-        shape = len(queries), len(self._panel.profiles)
-        score, sides = np.empty(shape), np.empty((2 * sided, *shape))
-        for part, answer in self._shared(
-            task, partial(Walker.scores, queries=queries, sided=sided), shape[0]
-        ):
-            _place([(score[:, part], answer[0]), *zip(sides[..., part], answer[1], strict=True)])
-        return score, sides
-
     def _shared(
         self, task: str, work: Callable[[Walker, Piece], Any], queries: int
     ) -> Iterator[tuple[slice, Any]]:
-        count, most = len(self._panel.profiles), self._least * max(1, _PIECE_CELLS // queries // self._least)
+        count = len(self._panel.profiles)
         with self._context.track(task, count) as advance:
-            yield from self._crew.share(task, work, count, advance, least=self._least, most=most)
+            sizes = piece_sizes(count, count, self._genes, queries)
+            yield from self._crew.share(task, work, count, advance, **sizes)
 
     def _tau(self, ncs: Floats, background: Sequence[Query]) -> Floats:
         """The background's NCS needs its means first. Scores that are too many to hold are made twice."""
         tau, count = np.empty(ncs.shape), len(background)
         if count * ncs.shape[1] <= _HELD_CELLS:
-            rivals = ncs_of(self._scores("Background", background, sided=False)[0], self._groups)
+            scores = np.empty((count, ncs.shape[1]))
+            for part, (own,) in self._shared("Background", partial(Walker.scores, queries=background), count):
+                place([(scores, part, own)])
+            rivals = ncs_of(scores, self._groups)
             for part in ops.slices(ncs.shape[1], _PIECE_CELLS // count):
                 tau[:, part] = tau_of(ncs[:, part], rivals[:, part])
             return tau
@@ -106,13 +117,3 @@ class Enrichment:
             else:
                 summary[:, sets] = own.mean(axis=2)
         return summary
-
-
-def _place(pairs: list[tuple[Floats, Floats]]) -> None:
-    """Copy the second of each pair into the first, on several cores, since new memory is slow to touch."""
-
-    def copy(rows: slice) -> None:
-        for goal, values in pairs:
-            goal[rows] = values[rows]
-
-    list(ops.thread_map(copy, turns(*pairs[0][0].shape), THREADS))

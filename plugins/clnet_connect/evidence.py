@@ -17,22 +17,25 @@ _MOST_BEST, _ALL_BEST = 25, 25_000
 
 def add_evidence(
     connections: Table,
+    measures: Sequence[str],
+    order_by: str,
     queries: Sequence[Query],
     panel: Panel,
     reference: Reference,
     weighted: bool,
     context: Context,
 ) -> None:
+    """Keep the figures' numbers. ``measures`` are the titles of the columns that are no annotations."""
     count = len(connections["score"]) // len(queries)
     each_end = max(CURVED_SETS, min(_MOST_BEST, _ALL_BEST // len(queries)))
     places = np.arange(count)
     rows = np.add.outer(np.arange(len(queries)) * count, places[np.minimum(places, places[::-1]) < each_end])
-    sets, scores = connections["set"].codes[rows], connections["score"][rows]
-    context.add_figure_data("best", lambda: _best(connections, rows.ravel(), panel))
+    sets, sizes = connections["set"].codes[rows], _at(connections[order_by], rows)
+    context.add_figure_data("best", lambda: _best(connections, measures, rows.ravel(), panel))
     curved = [
         (query, at)
-        for query, own, score in zip(queries[:CURVED_QUERIES], sets, scores, strict=False)
-        for at in [*own[score > 0][:CURVED_SETS], *own[score < 0][-CURVED_SETS:]]
+        for query, own, size in zip(queries[:CURVED_QUERIES], sets, sizes, strict=False)
+        for at in [*own[size > 0][:CURVED_SETS], *own[size < 0][-CURVED_SETS:]]
     ]
 
     def walk(pair: tuple[Query, int]) -> dict[str, NDArray[Any]]:
@@ -47,20 +50,19 @@ def add_evidence(
         context.add_figure_data("walks", walks)
 
 
-def _best(connections: Table, rows: NDArray[np.intp], panel: Panel) -> Table:
+def _best(connections: Table, measures: Sequence[str], rows: NDArray[np.intp], panel: Panel) -> Table:
     distinct, codes = np.unique(connections["set"].codes[rows], return_inverse=True)
     titles = "score", "ncs", "tau", "z", "qvalue", "significant"
     return {
         "query": Coded(connections["query"].values, connections["query"].codes[rows]),
         "set": Coded([panel.sets[at] for at in distinct], codes),
         "name": Coded([panel.name_of(at) for at in distinct], codes),
-        **{title: connections[title][rows] for title in titles if _is_score(connections, title)},
+        **{title: _at(connections[title], rows) for title in titles if title in measures},
     }
 
 
-def _is_score(connections: Table, title: str) -> bool:
-    """An annotation may have the title of a score that this run lacks."""
-    return title in connections and not isinstance(connections[title], Coded)
+def _at(column: Any, rows: NDArray[np.intp]) -> Any:
+    return np.asanyarray(column.values)[column.codes[rows]] if isinstance(column, Coded) else column[rows]
 
 
 def _mean_profile(number: int, panel: Panel, reference: Reference) -> NDArray[np.float64]:

@@ -14,8 +14,16 @@ from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.query import Query
 from clnet_connect.wording import counted
 
-_STATUSES = "used", "absent", "outside the gene space", "repeated", "no direction", "after the chosen length"
-USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, LATE = range(len(_STATUSES))
+_STATUSES = (
+    "used",
+    "absent",
+    "outside the gene space",
+    "repeated",
+    "no direction",
+    "listed both ways",
+    "after the chosen length",
+)
+USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, BOTH_WAYS, LATE = range(len(_STATUSES))
 _LONG = 2000
 
 
@@ -69,33 +77,38 @@ def _settled(listed: Listed, rows_of: dict[str, list[int]], genes: Genes) -> Fou
     earlier, rows = firsts[same], np.maximum(rows, -1)
     cases = [signs == 0, earlier < np.arange(len(rows)), rows < 0, genes.places[rows] < 0]
     statuses = np.select(cases, [UNSIGNED, REPEATED, ABSENT, OUTSIDE], USED)
-    kept = np.ones(len(rows), bool)
-    for way in (signs > 0, signs < 0) if len(rows) > listed.most else ():
+    while True:  # dropping genes makes room for later ones, which may in turn contradict earlier ones
+        kept = _within_length(signs, statuses, listed.most)
+        if not (opposed := kept & (signs * signs[earlier] < 0) & (statuses != BOTH_WAYS)).any():
+            return Found(listed, entries[kept], rows[kept], statuses[kept])
+        statuses[np.isin(same, same[opposed])] = BOTH_WAYS
+
+
+def _within_length(signs: NDArray[np.float64], statuses: NDArray[np.intp], most: float) -> NDArray[np.bool_]:
+    """Mark the entries up to the one at which their direction has the ``most`` genes that it may use."""
+    kept = np.ones(len(signs), bool)
+    for way in (signs > 0, signs < 0) if len(signs) > most else ():
         used = way & (statuses == USED)
-        kept[way] = (np.cumsum(used) - used)[way] < listed.most
-    for at in np.flatnonzero(kept & (signs * signs[earlier] < 0))[:1]:
-        name, other = (listed.genes[entries[each]] for each in (at, earlier[at]))
-        raise InputError(
-            f"{listed.place(entries[at])}: {ops.examples([name])} goes {'up' if signs[at] > 0 else 'down'} "
-            f"in {ops.examples([listed.name])}, and the other "
-            f"way{'' if other == name else ' as ' + ops.examples([other])} at "
-            f"{listed.place(entries[earlier[at]])}. Keep one, or remove both."
-        )
-    return Found(listed, entries[kept], rows[kept], statuses[kept])
+        kept[way] = (np.cumsum(used) - used)[way] < most
+    return kept
 
 
 def as_queries(found: Sequence[Found], genes: Genes, ordered: bool | None, context: Context) -> list[Query]:
-    """In a file of many signatures, one without genes is left out."""
+    """Make a query of each signature. One without genes is left out, if there are others to score."""
     scored = [each for each in found if each.counts[USED]]
+    empty = [each for each in found if not each.counts[USED]]
     served = {each.listed.source for each in scored}
-    for each in found:
-        if each.listed.source not in served:
+    for each in empty:
+        if each.listed.source not in served and not (scored and _cancels_out(each)):
             raise InputError(_none_found(each, genes))
-    if empty := [each.listed.name for each in found if not each.counts[USED]]:
-        context.warn(
-            f"Some signatures have no gene in {genes.source}, and are left out ({len(empty):,}): "
-            f"{ops.examples(empty)}."
-        )
+    for cancelled, reason in (
+        (False, f"have no gene in {genes.source}"),
+        (True, "list their genes both ways"),
+    ):
+        if names := [each.listed.name for each in empty if _cancels_out(each) == cancelled]:
+            context.warn(
+                f"Some signatures {reason}, and are left out ({len(names):,}): {ops.examples(names)}."
+            )
     _say_what_is_dropped(scored, genes, context)
     queries = []
     for each in scored:
@@ -107,8 +120,18 @@ def as_queries(found: Sequence[Found], genes: Genes, ordered: bool | None, conte
     return queries
 
 
+def _cancels_out(found: Found) -> bool:
+    """Whether some gene of the reference is listed both ways."""
+    return bool((found.rows[found.statuses == BOTH_WAYS] >= 0).any())
+
+
 def _none_found(found: Found, genes: Genes) -> str:
     source = found.listed.source
+    if _cancels_out(found) or (found.counts[BOTH_WAYS] and not found.counts[ABSENT]):
+        return (
+            f"{source}: no gene of {ops.examples([found.listed.name])} is left, since they go both up and "
+            f"down ({ops.examples(dict.fromkeys(found.names(BOTH_WAYS)), 3)}). Give each gene one direction."
+        )
     if outside := found.names(OUTSIDE):
         names = ops.examples(outside, 3)
         return f"{source}: none of its genes ({names}) is in the gene space. Widen --gene-space or --genes."
@@ -130,6 +153,7 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
         OUTSIDE: "outside the gene space",
         REPEATED: "repeated, and counted once",
         UNSIGNED: "of weight 0",
+        BOTH_WAYS: "listed both up and down, and left out",
     }
     for status, reason in reasons.items():
         if concerned := [each for each in found if each.counts[status]]:

@@ -1,4 +1,4 @@
-"""From strengths to p-values, for one batch of sets: which null serves each pair, and at what cost."""
+"""sscMap's null, for one batch of sets: which method finds each pair's p-value, and at what cost."""
 
 import hashlib
 import math
@@ -16,7 +16,7 @@ from clnet_connect.backend import Floats, Ints, Sums
 from clnet_connect.cumulants import Cumulants, mean_square, ripples
 from clnet_connect.query import Query, alike
 
-Null = Literal["auto", "exact", "saddlepoint", "monte-carlo"]
+SscmapNull = Literal["sscmap", "exact", "saddlepoint", "monte-carlo"]
 METHODS = "exact", "saddlepoint", "monte-carlo"
 EXACT, SADDLEPOINT, MONTE_CARLO = range(3)
 SHORT = 10  # fewer genes than this get the exact null
@@ -33,7 +33,7 @@ _Solver: TypeAlias = Callable[[NDArray[np.int32], list[tuple[Ints, Ints]]], list
 class Rule:
     """``sets`` is how many there are in all the batches."""
 
-    null: Null
+    null: SscmapNull
     draws: int
     seed: int
     sets: int
@@ -94,7 +94,7 @@ class Nulls:
                 if null == "exact" and points.max() > _MOST_POINTS:
                     raise InputError(
                         f"The exact null of {query.name} in the set {self._names[int(points.argmax())]} has "
-                        f"{points.max():,.0f} values, and the limit is {_MOST_POINTS:,}. Use --null auto."
+                        f"{points.max():,.0f} values, and the limit is {_MOST_POINTS:,}. Use --null sscmap."
                     )
                 wanted[group] = needed & ((points <= _AUTO_POINTS) | (null == "exact"))
         return wanted

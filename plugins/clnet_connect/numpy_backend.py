@@ -12,11 +12,13 @@ from clnet_connect.backend import (
     BATCH_SETS,
     BINS,
     BLOCK_CELLS,
+    HEAVIEST,
     POWERS,
     SCALED_BITS,
     Ints,
     Moments,
     Walk,
+    Walked,
 )
 from clnet_connect.query import Query
 
@@ -38,6 +40,18 @@ class NumpyRanks:
         return np.concatenate(
             list(ops.thread_map(of, ops.slices(len(self.ranks), _CACHED_CELLS // len(genes))))
         ).T
+
+    def powers(self) -> Ints:
+        def of(rows: slice) -> Ints:
+            terms = self.ranks[rows].astype(np.int64)
+            shifts = 31 - np.frexp(np.maximum(np.abs(terms).max(axis=1), 1))[1]
+            x = terms << shifts[:, None]
+            square = x * x >> 31
+            sums = (each.sum(axis=1) for each in (x, square, square * x >> 31, square * square >> 31))
+            return np.column_stack([shifts, *sums])
+
+        runs = ops.slices(len(self.ranks), _CACHED_CELLS // 4 // self.ranks.shape[1])
+        return np.concatenate(list(ops.thread_map(of, runs)))
 
 
 class NumpySums(NumpyRanks):
@@ -106,12 +120,7 @@ class NumpyBackend:
         ranks = np.empty(block.shape, np.int32)
 
         def rank(row: int) -> None:
-            sizes = np.abs(block[row])
-            order = _rising(sizes)
-            rising = sizes[order]
-            edges = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
-            ranks[row, order] = np.repeat(edges[:-1] + edges[1:] + 1, np.diff(edges))
-            ranks[row] *= np.sign(block[row]).astype(np.int32)
+            ranks[row] = _doubled_ranks(np.abs(block[row])) * np.sign(block[row]).astype(np.int32)
 
         list(ops.thread_map(rank, range(len(block))))
         return NumpyRanks(ranks)
@@ -124,8 +133,8 @@ class NumpyBackend:
 
     def walker(
         self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
-    ) -> Callable[[NDArray[Any]], Ints]:
-        def of_block(block: NDArray[Any]) -> Ints:
+    ) -> Callable[[NDArray[Any]], Walked]:
+        def of_block(block: NDArray[Any]) -> Walked:
             pairs = np.empty((len(lists), len(block), 2), np.int64)
 
             def of_rows(rows: slice) -> None:
@@ -138,8 +147,12 @@ class NumpyBackend:
                     values = np.take_along_axis(falling, met, axis=1)
                     pairs[number, rows].T[:] = _walked(values, met, self._genes, walk, extremes)
 
+            def terms(most: int) -> NumpyRanks:
+                rows = ops.thread_map(lambda profile: _terms(profile, walk, extremes, most), block)
+                return NumpyRanks(np.array(list(rows), np.int32))
+
             list(ops.thread_map(of_rows, ops.slices(len(block), 8 * _CACHED_CELLS // self._genes)))
-            return pairs
+            return Walked(pairs, terms)
 
         return of_block
 
@@ -151,6 +164,29 @@ def _rising(values: NDArray[Any]) -> NDArray[np.intp]:
     bits = values.view(np.int32).astype(np.int64)
     keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) << 32 | np.arange(values.shape[-1])
     return np.sort(keys) & 0xFFFFFFFF
+
+
+def _doubled_ranks(values: NDArray[Any]) -> NDArray[np.int32]:
+    """Rank one profile's values from the lowest, which gets 2. Ties share their mean rank."""
+    order, ranks = _rising(values), np.empty(len(values), np.int32)
+    rising = values[order]
+    edges = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
+    ranks[order] = np.repeat(edges[:-1] + edges[1:] + 1, np.diff(edges))
+    return ranks
+
+
+def _terms(profile: NDArray[Any], walk: Walk, extremes: int, most: int) -> Ints:
+    """Give each gene of one profile its term, as the kernel ``walk_terms`` does."""
+    genes, weights = len(profile), np.full(len(profile), most)
+    heights = _doubled_ranks(profile).astype(np.int64) - genes - 1
+    if walk in (Walk.WEIGHTED_ES, Walk.XSUM):
+        top = max(np.abs(profile).max(), np.finfo(profile.dtype).tiny)
+        sizes = np.ldexp(np.abs(profile).astype(np.float64), 32 - np.frexp(top)[1]).astype(np.int64)
+        cap = HEAVIEST * (int(sizes.sum()) // genes) + 1
+        weights = np.minimum(sizes, cap) * ((most << 40) // cap) >> 40
+    if walk == Walk.XSUM:
+        return np.where(np.abs(heights) + 2 * extremes < genes, 0, np.where(profile < 0, -weights, weights))
+    return np.asarray(np.sign(heights) * (weights * np.abs(heights) * (2**32 // genes) >> 32))
 
 
 def _walked(
@@ -170,4 +206,5 @@ def _walked(
     before = after - weights * others
     high, low = after.max(axis=1), before.min(axis=1)
     first = (after.argmax(axis=1) < before.argmin(axis=1)) & (walk != Walk.KS)
-    return np.where((high > -low) | ((high == -low) & first), high, low), sums[:, -1] * others
+    peaks = np.where((high > -low) | ((high == -low) & first), high, low)
+    return peaks * values.any(axis=1), sums[:, -1] * others

@@ -17,6 +17,7 @@ from clnet_connect.backend import (
     Ints,
     Moments,
     Walk,
+    Walked,
 )
 from clnet_connect.query import Query
 
@@ -27,6 +28,7 @@ _SORT_TILE, _SORT_BYTES = 2048, 10
 _GPU_LANES, _CPU_WIDTH = 128, 64
 _DRAWS, _TILING_STRIP, _PIECE = 32, 64, 192
 _WALK_ITEMS = 128
+_SUM_LANES = {"gpu": 128, "cpu": 1}
 
 
 class _Packed(NamedTuple):
@@ -48,6 +50,12 @@ class DeviceRanks:
             self._backend.zhang["strengths"](self._rows, *arguments)
             parts.append(answer.read())
         return np.concatenate(parts)
+
+    def powers(self) -> Ints:
+        answer = self._backend.spare("powers", (self._rows, 1 + POWERS), np.int64)
+        kernels = self._engine.build(_PACKAGE, "connect_powers.cl", LANES=self._backend.lanes)
+        kernels["power_sums"](self._rows, self.ranks, self._genes, answer)
+        return answer.read()
 
 
 class DeviceSums(DeviceRanks):
@@ -116,6 +124,7 @@ class OpenCLBackend:
         self.tile_sets = min(_CPU_WIDTH if self._on_cpu else _GPU_LANES, 1 << batch.bit_length() - 1)
         self.batch = batch - batch % self.tile_sets
         self.strip = _GENE_STRIP["cpu" if self._on_cpu else "gpu"]
+        self.lanes = _SUM_LANES["cpu" if self._on_cpu else "gpu"]
         self._spares: dict[str, Buffer] = {}
 
     @property
@@ -168,21 +177,27 @@ class OpenCLBackend:
 
     def walker(
         self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
-    ) -> Callable[[NDArray[Any]], Ints]:
+    ) -> Callable[[NDArray[Any]], Walked]:
         genes, (together, steps) = self._genes, (32, 2) if self._on_cpu else (1, 32)
         size = self.engine.tile_length(16 * self.block, 4 * max(map(len, lists)), -(-genes // 8)) // 2
         parts = [(len(lists[part]), self._listed(lists[part])) for part in ops.slices(len(lists), size)]
 
-        def of_block(block: NDArray[Any]) -> Ints:
+        def of_block(block: NDArray[Any]) -> Walked:
             macros = {"WALK": walk, "LISTS": together, "STEPS": steps, "ITEMS": _WALK_ITEMS}
-            kernels, values, order = self._sorted(block, "connect_walk.cl", **macros)
+            kernels, values, order = self._sorted(block, "connect_terms.cl", LANES=self.lanes, **macros)
             answers = []
             for count, listed in parts:
                 pairs = self.spare("pairs", (count, len(block), 2), np.int64)
                 tasks = len(block) * -(-count // (together * _WALK_ITEMS))
                 kernels["walk"](tasks, values, order, len(block), genes, *listed, count, extremes, pairs)
                 answers.append(pairs.read())
-            return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+            def terms(most: int) -> DeviceRanks:
+                answer = self.spare("ranks", block.shape, np.int32)
+                kernels["walk_terms"](len(block), values, order, genes, extremes, most, answer)
+                return DeviceRanks(self, answer)
+
+            return Walked(answers[0] if len(answers) == 1 else np.concatenate(answers), terms)
 
         return of_block
 

@@ -1,6 +1,6 @@
 """The profiles that a run uses, and the sets that they form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,15 +16,20 @@ from clnet_connect.wording import counted
 class Panel:
     """``columns`` are the profiles' rising positions in the matrix; the other sequences follow them.
 
-    Sets are numbered in the order of their first profiles. ``shown`` are annotations for the tables.
+    Sets are numbered in the order of their first profiles, and are made by the annotations ``grouped_by``.
+    ``shown`` are annotations for the tables.
     """
 
     columns: NDArray[np.intp]
     profiles: Sequence[str]
     set_of: NDArray[np.intp]
     sets: Sequence[str]
-    grouped: bool
+    grouped_by: list[str]
     shown: dict[str, Sequence[str]]
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self.grouped_by)
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
@@ -70,7 +75,7 @@ def choose_panel(
     }
     profiles = _kept(data.samples, columns)
     if not titles:
-        return Panel(columns, profiles, np.arange(len(columns)), profiles, False, shown)
+        return Panel(columns, profiles, np.arange(len(columns)), profiles, [], shown)
 
     keys = list(zip(*(_kept(facts.column(title, "--group-by"), columns) for title in titles), strict=True))
     if alone := [name for name, key in zip(profiles, keys, strict=True) if not any(key)]:
@@ -84,13 +89,18 @@ def choose_panel(
             f"{data.source}: some profiles lack a part of {', '.join(titles)} ({len(partly):,}), and those "
             f"that agree in the rest form a set: {ops.examples(partly, 3)}."
         )
-    set_of = _numbered([key if any(key) else place for place, key in enumerate(keys)])
+    set_of = sets_of(keys)
     firsts = np.unique(set_of, return_index=True)[1].tolist()
     names = [
         facts.separator.join(cell or "NA" for cell in keys[p]) if any(keys[p]) else profiles[p]
         for p in firsts
     ]
-    return Panel(columns, profiles, set_of, names, True, shown)
+    return Panel(columns, profiles, set_of, names, titles, shown)
+
+
+def sets_of(keys: Iterable[tuple[str, ...]]) -> NDArray[np.intp]:
+    """Number each profile's set, from its annotations. A profile that has none is a set of its own."""
+    return _numbered([key if any(key) else place for place, key in enumerate(keys)])
 
 
 def normalising_groups(

@@ -1,6 +1,6 @@
 """A signature as it is scored: rows of the reference, and a signed weight for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,6 +43,11 @@ class Query:
     def part(self, kept: slice | NDArray[Any]) -> "Query":
         return Query.numbered(self.name, self.rows[kept], self.weights[kept])
 
+    def each_left_out(self) -> Iterator["Query"]:
+        """Yield the query without each of its genes in turn. Nothing is left of a query of one gene."""
+        places = np.arange(len(self))
+        return (self.part(places != place) for place in places if len(self) > 1)
+
     def strongest(self, genes: int) -> float:
         """The strength of a perfect match with a profile of so many genes."""
         return float(self.sizes @ np.arange(genes, genes - len(self), -1, dtype=np.float64))
@@ -54,3 +59,16 @@ def alike(queries: Sequence[Query]) -> list[list[int]]:
     for place, query in enumerate(queries):
         groups.setdefault(query.sizes.tobytes(), []).append(place)
     return list(groups.values())
+
+
+def runs_of(queries: Iterator[Query], most: int, most_genes: int) -> Iterator[list[Query]]:
+    """Gather the queries into runs, each ended by its ``most`` queries or by passing ``most_genes``."""
+    run, genes = [], 0
+    for query in queries:
+        run.append(query)
+        genes += len(query)
+        if len(run) == most or genes > most_genes:
+            yield run
+            run, genes = [], 0
+    if run:
+        yield run

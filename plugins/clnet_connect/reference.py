@@ -62,6 +62,7 @@ class Profiles:
                     block = coming.result()
                 if number + 1 < len(parts):
                     coming = begin(number + 1)
+                _zero_flat(block)
                 yield part, block
 
     def ranks(self, columns: NDArray[np.intp]) -> Iterator[tuple[slice, Ranks]]:
@@ -90,3 +91,10 @@ class Profiles:
                 f"rank among {self.genes:,} genes. To have the values ranked, use --no-ranked."
             )
         return np.asarray(ranks)
+
+
+def _zero_flat(block: NDArray[Any]) -> None:
+    """Set to 0 each profile whose values are all the same, since it favours no gene over another."""
+    for row in np.flatnonzero((block[:, 0] == block[:, -1]) & (block[:, 0] != 0)):
+        if (block[row] == block[row, 0]).all():
+            block[row] = 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
@@ -15,12 +16,23 @@ _TURN_CELLS = 1 << 17
 class Scores:
     """Columns by title, each an array by query and set, or by query and profile. Both have a ``score``.
 
-    A column that has ``labels`` holds their positions.
+    A column that has ``labels`` holds their positions. A query's rows follow the column ``order_by``.
+
+    ``flat`` marks the sets that no query can tell from chance. ``background`` counts the sets behind the
+    reference null, and is None under sscMap's.
     """
 
     of_sets: dict[str, NDArray[Any]]
     of_profiles: dict[str, NDArray[Any]]
-    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: dict[str, tuple[str, ...] | NDArray[Any]] = field(default_factory=dict)
+    order_by: str = "score"
+    flat: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    background: int | None = None
+
+    def row(self, title: str, query: int) -> NDArray[Any]:
+        """Return one query's values of a column of the sets."""
+        cells = self.of_sets[title][query]
+        return np.asarray(np.take(self.labels[title], cells) if title in self.labels else cells)
 
 
 def turns(rows: int, width: int) -> list[slice]:

@@ -1,4 +1,4 @@
-"""What a run says of its result, and of settings that weaken it."""
+"""What a run says of its result."""
 
 from collections.abc import Sequence
 
@@ -7,74 +7,88 @@ from numpy.typing import NDArray
 
 from clnet import Context, ops
 from clnet_connect.backend import Floats
-from clnet_connect.nulls import EXACT, SHORT, Rule
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
+from clnet_connect.reference_null import FDR, LEAST_SETS
 from clnet_connect.scores import Scores
-from clnet_connect.wording import counted
+from clnet_connect.wording import counted, too_small
 
 _TOLD_QUERIES, _TOLD_SETS = 3, 3
-_FEW_SETS, _SLOW_SETS = 20, 1000
+_FEW_SETS = 20
 
 
-def foresee(queries: Sequence[Query], rule: Rule, context: Context) -> None:
-    if rule.null == "monte-carlo" and rule.draws + 1 < rule.sets:
-        context.warn(
-            f"With {counted(rule.draws, 'draw')} no p-value can reach the threshold of 1/{rule.sets:,}. "
-            "Raise --draws, or use --null auto."
-        )
-    short = any(1 < len(query) < SHORT for query in queries)
-    if rule.sets > _SLOW_SETS and (rule.null == "exact" or (rule.null == "auto" and short)):
-        context.note(
-            "The exact null takes a convolution for each set, and so some time. --null saddlepoint is at "
-            "once, and within 10% on continuous data."
-        )
-
-
-def summarise(
-    scores: Scores, queries: Sequence[Query], panel: Panel, rule: Rule | None, context: Context
-) -> None:
-    score, significant = scores.of_sets["score"], scores.of_sets.get("significant")
+def summarise(scores: Scores, queries: Sequence[Query], panel: Panel, context: Context) -> None:
+    """Name the first queries' best sets, and say what significant means."""
     for number, query in enumerate(queries[:_TOLD_QUERIES]):
-        up, ends = int(np.count_nonzero(query.weights > 0)), []
-        for sign, role in ((1, "Most like it"), (-1, "Most against it")):
-            best = _lowest(-sign * score[number], _TOLD_SETS)
-            named = [
-                f"{ops.examples([panel.name_of(at)])} ({score[number, at]:.3g})"
-                for at in best
-                if sign * score[number, at] > 0
-            ]
-            ends.append(f"{role}: {', '.join(named) or 'none'}.")
-        count = (
-            [] if significant is None else [f"Significant: {counted(int(significant[number].sum()), 'set')}."]
-        )
-        kind = ", ordered" if rule and query.ordered else ""
-        context.summarise(
-            " ".join([f"{query.name} ({up:,} up, {len(query) - up:,} down{kind}).", *ends, *count])
-        )
+        score, significant = scores.row("score", number), scores.row("significant", number)
+        if scores.background is None:
+            found = f"{_best_scores(score, panel)} Significant: {counted(int(significant.sum()), 'set')}."
+        elif scores.background >= LEAST_SETS:
+            found = _calls(scores.row("z", number) * significant, panel)
+        else:
+            found = _best_scores(score, panel)
+        up, kind = int(np.count_nonzero(query.weights > 0)), ", ordered" * query.ordered
+        context.summarise(f"{query.name} ({up:,} up, {len(query) - up:,} down{kind}). {found}")
     if len(queries) > _TOLD_QUERIES:
         context.summarise(f"Those are the first {_TOLD_QUERIES} of the {len(queries):,} queries.")
-    if not rule:
-        return
-    context.summarise(
-        f"Significant means p <= 1/{rule.sets:,}, where one false connection is expected. The null takes "
-        "genes to be independent, so for co-regulated genes p is too small: rank by score or z."
-        + (" Among so few sets that threshold is lax: see qvalue." if rule.sets < _FEW_SETS else ""),
-        threshold=1 / rule.sets,
-    )
-    if flat := [panel.sets[at] for at in np.flatnonzero(scores.of_sets["sigma"][0] == 0).tolist()]:
+    if scores.background is None:
+        _explain_sscmap(len(panel.sets), context)
+    else:
+        _explain_reference(scores.background, context)
+    if names := [panel.sets[at] for at in np.flatnonzero(scores.flat).tolist()]:
         context.warn(
-            f"In some sets every gene's rank is 0 ({len(flat):,}), so z is 0 and p is 1: "
-            f"{ops.examples(flat)}."
+            f"Some sets are flat, with no gene above another ({len(names):,}), so their z is 0: "
+            f"{ops.examples(names)}."
         )
-    short = [number for number, query in enumerate(queries) if len(query) < SHORT]
-    if rule.null == "auto" and (
-        count_large := np.count_nonzero((scores.of_sets["method"][short] != EXACT).any(axis=0))
-    ):
-        context.note(
-            f"The exact null is too long for {counted(int(count_large), 'set')}, so there the saddlepoint is "
-            "used."
+
+
+def _best_scores(score: Floats, panel: Panel) -> str:
+    like, against = (_strongest(score, sign, panel, "") or "none" for sign in (1, -1))
+    return f"Most like it: {like}. Most against it: {against}."
+
+
+def _calls(z: Floats, panel: Panel) -> str:
+    """Name the significant sets of each direction. The others' ``z`` is given as 0."""
+    sentences = []
+    for sign, role in ((1, "mimic"), (-1, "reverser")):
+        if count := int(np.count_nonzero(sign * z > 0)):
+            more = f" and {count - _TOLD_SETS:,} more" * (count > _TOLD_SETS)
+            sentences.append(
+                f"{counted(count, f'significant {role}')}: {_strongest(z, sign, panel, 'z ')}{more}."
+            )
+        else:
+            sentences.append(f"No {role} stands clear of the background.")
+    return " ".join(sentences)
+
+
+def _strongest(values: Floats, sign: int, panel: Panel, unit: str) -> str:
+    return ", ".join(
+        f"{ops.examples([panel.name_of(at)])} ({unit}{values[at]:.3g})"
+        for at in _lowest(-sign * values, _TOLD_SETS)
+        if sign * values[at] > 0
+    )
+
+
+def _explain_reference(background: int, context: Context) -> None:
+    if background >= LEAST_SETS:
+        line = (
+            f"Significant means a false discovery rate of {FDR}, both against random genes and against a "
+            f"background of {background:,} sets of the reference."
         )
+    else:
+        line = too_small(background, LEAST_SETS)
+    context.summarise(line, null="reference", background_sets=background, fdr=FDR)
+
+
+def _explain_sscmap(sets: int, context: Context) -> None:
+    context.summarise(
+        f"Significant means p <= 1/{sets:,} under sscMap's null, which takes genes to be independent and "
+        "as likely to rise as to fall. Real data is neither, so it calls many unrelated sets: leave out "
+        "--null for calls that allow for both."
+        + (" Among so few sets that threshold is lax: see qvalue." if sets < _FEW_SETS else ""),
+        null="sscmap",
+        threshold=1 / sets,
+    )
 
 
 def _lowest(values: Floats, count: int) -> NDArray[np.intp]:

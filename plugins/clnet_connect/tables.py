@@ -15,11 +15,11 @@ from clnet_connect.scores import THREADS, Scores, turns
 def make_tables(
     scores: Scores, queries: Sequence[Query], panel: Panel, top: int | None, matrix: bool
 ) -> dict[str, Table | Grid]:
-    """Each query's sets go from the highest score to the lowest. To save memory, this empties ``scores``."""
+    """Put each query's sets in order, from mimics to reversers. To save memory, this empties ``scores``."""
     names, score = [query.name for query in queries], scores.of_sets["score"]
     count = score.shape[1]
     places = np.arange(count) if not top or 2 * top >= count else np.r_[:top, count - top : count]
-    order = _falling(score, places)
+    order = _falling(scores.of_sets[scores.order_by], places)
     grids = {"scores": Grid(score.T, panel.sets, names, "set")} if matrix else {}
     del score
 
@@ -50,14 +50,17 @@ def make_tables(
     return {"connections": connections, "profiles": profiles, **grids}
 
 
-def _falling(score: NDArray[np.float64], places: NDArray[np.intp]) -> NDArray[np.int32]:
+def _falling(score: NDArray[Any], places: NDArray[np.intp]) -> NDArray[np.int32]:
     order = np.empty((len(score), len(places)), np.int32)
 
     def sort(run: slice) -> None:
-        """Ties keep their order. Sorting twice, first by score, is quicker than NumPy's stable sort."""
-        keys = np.argsort(block := -score[run])
-        rising = np.take_along_axis(block, keys, axis=1)
-        keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
+        """Ties keep their order. Sorting floats twice, first by value, is quicker than a stable sort."""
+        if score.dtype == np.int32:
+            keys = score[run] * np.int64(-(1 << 32)) | np.arange(score.shape[1])
+        else:
+            keys = np.argsort(block := -score[run])
+            rising = np.take_along_axis(block, keys, axis=1)
+            keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
         keys.sort()
         order[run] = keys[:, places] & 0xFFFFFFFF
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Engine, ops
-from clnet_connect.backend import Walk
+from clnet_connect.backend import LARGEST_TERM, Walk
 from clnet_connect.opencl_backend import OpenCLBackend
 
 _GENES, _LISTED, _LISTS, _SETS = 12_000, 150, 200, 128
@@ -37,6 +37,8 @@ def jobs(engine: Engine) -> dict[str, Callable[[], Iterator[NDArray[Any]]]]:
     def walk() -> Iterator[NDArray[Any]]:
         backend = OpenCLBackend(engine, _GENES)
         walker = backend.walker(lists, Walk.WEIGHTED_ES, 0)
-        yield from (walker(profiles[run]) for run in ops.slices(len(profiles), backend.block))
+        for run in ops.slices(len(profiles), backend.block):
+            walked = walker(profiles[run])
+            yield from (walked.pairs, walked.terms(LARGEST_TERM).powers())
 
     return {"ranks": rank, "Monte Carlo": draw, "WTCS": walk}

@@ -6,7 +6,7 @@ import pytest
 import connect_oracles as oracles
 from clnet.ops import slices
 from clnet_connect import opencl_backend
-from clnet_connect.backend import Walk
+from clnet_connect.backend import LARGEST_TERM, Walk
 from clnet_connect.cumulants import mean_square
 from clnet_connect.numpy_backend import NumpyBackend
 from clnet_connect.query import Query
@@ -27,13 +27,14 @@ def make(backend_engine, monkeypatch):
         monkeypatch.setattr(opencl_backend, name, size)
     for name, size in {"_GENE_STRIP": {"cpu": 16, "gpu": 16}, "_GPU_LANES": 8, "_CPU_WIDTH": 4}.items():
         monkeypatch.setattr(opencl_backend, name, size)
+    monkeypatch.setattr(opencl_backend, "_SUM_LANES", {"cpu": 1, "gpu": 9})
     return lambda genes: (
         opencl_backend.OpenCLBackend(backend_engine, genes) if backend_engine else NumpyBackend(genes)
     )
 
 
 def awkward(dtype, genes=GENES):
-    """Plain values; ties and both zeros; no change; neighbouring floats; and the ends of the type's range."""
+    """Plain values; ties and both zeros; no change; neighbouring floats; the type's ends; one change."""
     random, limits = np.random.default_rng(1), np.finfo(dtype)
     rows = [
         random.normal(size=genes),
@@ -43,12 +44,9 @@ def awkward(dtype, genes=GENES):
         random.choice(
             [float(limits.smallest_subnormal), -float(limits.tiny), 1, float(limits.max) / 64, 0], genes
         ),
+        -3.0 * (np.arange(genes) == 1),
     ]
     return np.array(rows, dtype)
-
-
-def in_blocks(backend, values, work):
-    return np.concatenate([work(values[part]) for part in slices(len(values), backend.block)], axis=1)
 
 
 def summed(backend, ranks):
@@ -109,6 +107,23 @@ def test_moments(make, top):
     assert mean_square(found)[0] == pytest.approx(np.mean(ranks**2.0), rel=1e-12)
 
 
+def check_powers(backend, ranks):
+    found = summed(backend, ranks).powers()
+    assert np.array_equal(found, summed(NumpyBackend(ranks.shape[1]), ranks).powers())
+    for (shift, *sums), row in zip(found.tolist(), ranks, strict=True):
+        x = row * 2.0 ** (shift - 31)
+        assert 0.5 <= np.abs(x).max() < 1 or not row.any()
+        assert sums == pytest.approx([2**31 * np.sum(x**power) for power in (1, 2, 3, 4)], abs=3 * len(row))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("top", [0, 1, 8, 2**31 - 1])
+def test_powers(make, top):
+    ranks = np.random.default_rng(3).integers(-top, top + 1, (2, GENES))
+    ranks[0, :30], ranks[1, :30] = top, -top
+    check_powers(make(GENES), ranks)
+
+
 def check_hits(backend, sets, genes, weights, top, draws):
     random, key, shares = np.random.default_rng(4), 2**64 - 5, []
     ranks = random.integers(-top, top, (min(sets, backend.batch), genes))
@@ -138,8 +153,19 @@ def check_walk(backend, values, lists, walk, extremes=6):
         Walk.KS: oracles.ks,
         Walk.XSUM: lambda row, genes: oracles.xsum(row, genes, extremes),
     }[walk]
-    pairs = in_blocks(backend, values, backend.walker(lists, walk, extremes))
-    assert np.array_equal(pairs, NumpyBackend(values.shape[1]).walker(lists, walk, extremes)(values))
+    walker, sums, parts = backend.walker(lists, walk, extremes), backend.new_sums(len(values)), []
+    for part in slices(len(values), backend.block):
+        walked = walker(values[part])
+        parts.append(walked.pairs)
+        sums.add(walked.terms(LARGEST_TERM), np.arange(len(values))[part])
+    pairs, terms = np.concatenate(parts, axis=1), sums.read()
+    twin = NumpyBackend(values.shape[1]).walker(lists, walk, extremes)(values)
+    assert np.array_equal(pairs, twin.pairs)
+    assert np.array_equal(terms, twin.terms(LARGEST_TERM).ranks)
+    score = {Walk.WEIGHTED_ES: "wtcs", Walk.XSUM: "xsum"}.get(walk, "ks")
+    expected = np.array([oracles.terms(row, score, extremes) for row in values])
+    assert terms == pytest.approx(LARGEST_TERM * expected, abs=2.1)
+
     first, second = pairs[..., 0], pairs[..., 1]
     found = np.ldexp(first, second) if walk == Walk.XSUM else first / np.maximum(second, 1)
     expected = np.array([[oracle(row.tolist(), set(genes.tolist())) for row in values] for genes in lists])
@@ -173,4 +199,5 @@ def test_the_usual_tiles_at_sizes_that_fill_several(backend_engine):
     check_walk(
         backend, values, [random.permutation(genes)[:size] for size in (1, 150, 2000)], Walk.WEIGHTED_ES
     )
+    check_powers(backend, random.integers(-9000, 20_000, (3, genes)))
     check_hits(backend, 140, genes, [1] * 200, 2 * genes, 70)

@@ -1,0 +1,58 @@
+// Each gene's term in the sum by which a walk's score is tested. The sum over a list is the area under its
+// running sum, or for XSum the score itself. Tied genes get one term, so the file's order counts for nothing.
+
+#include "connect_walk.cl"
+
+// The host defines LANES, the partial sums that a task keeps.
+
+#define HEAVIEST 16  // the most that a gene weighs, in means of its profile
+
+// The first place in [low, high) whose key is at least the bound.
+uint first_from(global const value *values, global const uint *order, uint low, uint high, value bound) {
+    while (low < high) {
+        const uint middle = (low + high) / 2;
+        if (key_of(values[order[middle]]) < bound)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// A task is a profile. No term is larger than `most`, which is at most 2^16.
+kernel void walk_terms(TASKS, global const value *values, global const uint *order, uint genes, uint extremes,
+                       uint most, global int *terms) {
+    local ulong of_lane[LANES];
+    values += TASK * genes, order += TASK * genes, terms += TASK * genes;
+    const uint unit = 32 + exponent_of(max(size_of(values[order[0]]), size_of(values[order[genes - 1]])));
+    EACH(lane, 0, LANES) {
+        ulong sum = 0;
+        for (uint gene = lane; HAS_WEIGHTS && gene < genes; gene += LANES) sum += fixed(values[gene], unit);
+        of_lane[lane] = sum;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ulong total = 0;
+    for (uint lane = 0; lane < LANES; lane++) total += of_lane[lane];
+    const ulong cap = HEAVIEST * (total / genes) + 1;
+    const ulong per_size = ((ulong)most << 40) / cap, per_place = (1ul << 32) / genes;
+
+    uint begin = 0, end = 0;  // of the tie that this work-item last met
+    EACH(place, 0, genes) {
+        const uint gene = order[place];
+        const value x = values[gene], key = key_of(x);
+        if (place >= end) {
+            const uint least = end;
+            begin = place, end = place + 1;
+            if (place > least && key_of(values[order[place - 1]]) == key)
+                begin = first_from(values, order, least, place, key);
+            if (end < genes && key_of(values[order[end]]) == key)
+                end = first_from(values, order, end, genes, key + 1);
+        }
+        const int height = (int)genes - (int)(begin + end);  // twice its places above the middle
+        const ulong weight = HAS_WEIGHTS ? min((ulong)fixed(x, unit), cap) * per_size >> 40 : most;
+        if (WALK == XSUM)
+            terms[gene] = abs(height) + 2 * extremes < genes ? 0 : x & MINUS ? -(int)weight : (int)weight;
+        else
+            terms[gene] = (height < 0 ? -1 : 1) * (int)(weight * abs(height) * per_place >> 32);
+    }
+}

@@ -1,0 +1,60 @@
+"""The first half of the reference null: how far a set's total is from that of random genes.
+
+The genes are drawn without replacement and keep the query's own weights and signs, so a profile in which
+most genes rise does not favour a query in which most genes rise.
+"""
+
+import numpy as np
+
+from clnet_connect.backend import Floats, Ints
+from clnet_connect.query import Query
+
+_FLAT = 1e-8  # a variance below this share of the largest term's square is rounding
+_LEAST_JUMP = 1e-3
+
+
+class RandomGenes:
+    """The moments of one random gene's term in each set, from the sets' ``Ranks.powers``."""
+
+    def __init__(self, powers: Ints, genes: int) -> None:
+        mean, second, third, fourth = powers[:, 1:].T / (genes * 2.0**31)
+        variance, unit = second - mean**2, np.ldexp(1.0, 31 - powers[:, 0].astype(np.int32))
+        self.flat = variance < _FLAT
+        variance[self.flat] = np.inf
+        third, fourth = (
+            third - 3 * mean * second + 2 * mean**3,
+            fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4,
+        )
+        self._genes, self._mean, self._deviation = genes, mean * unit, np.sqrt(variance) * unit
+        self._skew, self._kurtosis = third / variance**1.5, np.maximum(fourth / variance**2 - 3, 0)
+
+    def deviation(self, query: Query) -> Floats:
+        """The standard deviation of a random total, in each set."""
+        return np.where(self.flat, 0, self._deviation) * self._length(query)
+
+    def z(self, query: Query, strengths: Ints) -> Floats:
+        """Give each set's total the normal deviate that has its tail. That is 0 in a flat set."""
+        weights = query.weights.astype(np.float64)
+        z = (strengths - self._mean * weights.sum()) / (self._deviation * (self._length(query) or np.inf))
+        weights /= np.sqrt(query.sum_of_squares)
+        skew, kurtosis = self._skew * np.sum(weights**3), self._kurtosis * np.sum(weights**4)
+        return np.asarray(np.copysign(_normal_deviate(np.abs(z), skew * np.sign(z), kurtosis), z))
+
+    def _length(self, query: Query) -> float:
+        centred = query.sum_of_squares - float(query.weights.sum()) ** 2 / self._genes
+        return float(np.sqrt(max(centred, 0) * self._genes / max(self._genes - 1, 1)))
+
+
+def _normal_deviate(z: Floats, skew: Floats, kurtosis: Floats) -> Floats:
+    """Shrink a z above 0 as far as a heavy upper tail calls for.
+
+    A profile that is mostly 0, or has a few huge values, moves a total in rare jumps. So the total is taken
+    for a difference of two Poisson counts, with its skew and kurtosis, and the answer is the root of twice
+    that distribution's rate function. Without skew or kurtosis it is z itself.
+    """
+    jump = np.maximum(np.sqrt(kurtosis + _LEAST_JUMP**2), np.abs(skew))
+    lean = np.maximum(skew, 0) / jump
+    net = jump * z + lean
+    gross = np.sqrt(net**2 + 1 - lean**2)
+    rate = net * np.log((net + gross) / (1 + lean)) - gross + 1
+    return np.asarray(np.sqrt(2 * np.maximum(rate, 0)) / jump)

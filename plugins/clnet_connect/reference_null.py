@@ -1,0 +1,167 @@
+"""The reference null: a set is significant if it stands clear both of random genes and of the other sets.
+
+A real signature's genes move together, so its z spreads over unrelated treatments further than that of
+random genes. That spread is measured on the background, as an empirical null (Efron 2004).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import ops
+from clnet_connect.backend import Floats
+from clnet_connect.background import Background
+from clnet_connect.panel import Panel
+from clnet_connect.query import Query
+from clnet_connect.random_genes import RandomGenes
+from clnet_connect.scores import THREADS, Scores, turns
+from clnet_connect.totals import Totals
+
+FDR = 0.05
+LEAST_SETS = 10
+_STEPS = 1000  # z is rounded to thousandths, so that p and q are found and spelled once for many sets
+_LEAST_P = np.finfo(np.float64).tiny
+_MAD_TO_DEVIATION = 1.4826
+_SETS_PER_DEGREE = 2.72  # the MAD of so many sets is as steady as a standard deviation with one more value
+_OUTLYING, _ROUNDS = 3, 5
+_MOST_QUANTILES = 4096
+
+
+class Calls(NamedTuple):
+    """By query and set: what is ``significant``, and what of that is ``firm``, with p <= 1 / sets."""
+
+    significant: NDArray[np.bool_]
+    firm: NDArray[np.bool_]
+
+
+class ReferenceNull:
+    """The test of some queries, from the ``own`` totals of the run's sets and the background's ``others``.
+
+    Flat sets are no part of the background. If it has too few others, there is a z but no test.
+    """
+
+    def __init__(
+        self,
+        queries: Sequence[Query],
+        own: Totals,
+        others: Totals,
+        panel: Panel,
+        background: Background,
+        genes: int,
+    ) -> None:
+        self._queries, self._own, self._others = queries, own, others
+        self.random_genes = RandomGenes(own.powers, genes)
+        self._of_others = self.random_genes if others is own else RandomGenes(others.powers, genes)
+        usable = ~self._of_others.flat
+        self._usable = int(usable.sum())
+        self._is_tested = self._usable >= LEAST_SETS
+        classes, theirs = background.classes(panel.sizes), background.classes(background.panel.sizes)
+        self._classes: list[tuple[Any, NDArray[np.bool_]]] = [
+            (np.flatnonzero(classes == each), usable & (theirs == each)) for each in np.unique(classes)
+        ]
+        if len(self._classes) == 1 or min(sets.sum() for _, sets in self._classes) < LEAST_SETS:
+            self._classes = [(slice(None), usable)]
+
+    def add_columns(self, scores: Scores, logarithm: bool) -> None:
+        """Give the scores z, which orders their rows, p, its ``logarithm`` if asked, q and the calls."""
+        from scipy.special import log_ndtr
+
+        shape = len(self._queries), len(self._own.powers)
+        steps, places = np.empty(shape, np.int32), np.empty(shape, np.int32)
+        significant = np.empty(shape, bool)
+
+        def test(rows: slice) -> list[Floats]:
+            tables = []
+            for row in range(rows.start, rows.stop):
+                steps[row] = self._steps(row)
+                table, places[row] = _qvalues(steps[row])
+                significant[row] = (self._is_tested & (table <= FDR)).take(places[row])
+                tables.append(table)
+            return tables
+
+        tables = [table for run in ops.thread_map(test, turns(*shape), THREADS) for table in run]
+        places += np.cumsum([0, *map(len, tables[:-1])], dtype=np.int32)[:, None]
+        lowest, highest = int(steps.min()), int(steps.max())
+        steps -= lowest
+        z = np.arange(lowest, highest + 1) / _STEPS
+        tests = {"pvalue": (steps, _pvalues(z)), "qvalue": (places, np.concatenate(tables))}
+        if logarithm:
+            logs = np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0) / math.log(10)
+            tests = {"pvalue": tests["pvalue"], "log10_pvalue": (steps, logs)} | tests
+        scores.order_by, scores.flat, scores.background = "z", self.random_genes.flat, self._usable
+        scores.of_sets["z"], scores.labels["z"] = steps, z
+        for title, (codes, values) in tests.items():
+            scores.of_sets[title] = codes
+            scores.labels[title] = values if self._is_tested else np.ma.array(values, mask=True)
+        scores.of_sets["significant"] = significant
+
+    def calls(self) -> Calls:
+        calls = Calls(*np.zeros((2, *self._own.strengths.shape), bool))
+
+        def test(rows: slice) -> None:
+            for row in range(rows.start, rows.stop):
+                table, places = _qvalues(steps := self._steps(row))
+                called = np.flatnonzero((table <= FDR).take(places))
+                calls.significant[row, called] = True
+                calls.firm[row, called] = _pvalues(steps[called] / _STEPS) <= 1 / len(steps)
+
+        if self._is_tested:
+            list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), THREADS))
+        return calls
+
+    def _steps(self, row: int) -> NDArray[np.int32]:
+        """Find one query's z in thousandths: the weaker of its two, or 0 if they point different ways."""
+        query = self._queries[row]
+        z = others = self.random_genes.z(query, self._own.strengths[row])
+        if self._others is not self._own:
+            others = self._of_others.z(query, self._others.strengths[row])
+        if self._is_tested:
+            clear = np.empty(len(z))
+            for sets, background in self._classes:
+                clear[sets] = _against(z[sets], others[background])
+            z = np.clip(clear, np.minimum(z, 0), np.maximum(z, 0))
+        return np.asarray(np.rint(z * _STEPS), np.int32)
+
+
+def _against(z: Floats, background: Floats) -> Floats:
+    """Standardise z by the background's median and MAD, with the wider tails that a few sets call for.
+
+    The background's outliers are set aside and it is measured again, so that true hits do not widen it.
+    """
+    rising = np.sort(background)
+    stride = -(-len(rising) // _MOST_QUANTILES)
+    rising = kept = rising[stride // 2 :: stride]
+    for _ in range(_ROUNDS):
+        centre, degrees = _middle(kept), len(kept) * stride / _SETS_PER_DEGREE
+        spread = max(1, _MAD_TO_DEVIATION * _middle(np.sort(np.abs(kept - centre))))
+        # Gaver and Kafadar's (1984) normal deviate for Student's t is factor * sqrt(ln(1 + t^2 / degrees)).
+        factor = (degrees - 1) / math.sqrt(degrees - 1.5)
+        reach = spread * math.sqrt(degrees * math.expm1((_OUTLYING / factor) ** 2))
+        inside = rising[slice(*np.searchsorted(rising, [centre - reach, centre + reach]))]
+        if not LEAST_SETS <= len(inside) < len(kept):
+            break
+        kept = inside
+    t = (z - centre) / spread
+    return np.copysign(factor * np.sqrt(np.log1p(t * t / degrees)), t)
+
+
+def _middle(rising: Floats) -> float:
+    return float(rising[(len(rising) - 1) // 2] + rising[len(rising) // 2]) / 2
+
+
+def _pvalues(z: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(np.maximum(2 * ndtr(-np.abs(z)), _LEAST_P))
+
+
+def _qvalues(steps: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
+    """Find one query's distinct q-values, and each set's place among them."""
+    counts = np.bincount(sizes := np.abs(steps))
+    present, places = np.flatnonzero(counts), np.empty(len(counts), np.int32)
+    q = ops.qvalues(_pvalues(present / _STEPS), counts[present])
+    table, places[present] = np.unique(q, return_inverse=True)
+    return table, places.take(sizes)
