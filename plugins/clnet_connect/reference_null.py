@@ -6,6 +6,7 @@ random genes. That spread is measured on the background, as an empirical null (E
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from clnet_connect.totals import Totals
 FDR = 0.05
 LEAST_SETS = 10
 _STEPS = 1000  # z is rounded to thousandths, so that p and q are found and spelled once for many sets
-_LEAST_P = np.finfo(np.float64).tiny
+_FARTHEST = 38
 _MAD_TO_DEVIATION = 1.4826
 _SETS_PER_DEGREE = 2.72  # the MAD of so many sets is as steady as a standard deviation with one more value
 _OUTLYING, _ROUNDS = 3, 5
@@ -67,8 +68,6 @@ class ReferenceNull:
 
     def add_columns(self, scores: Scores, logarithm: bool) -> None:
         """Give the scores z, which orders their rows, p, its ``logarithm`` if asked, q and the calls."""
-        from scipy.special import log_ndtr
-
         shape = len(self._queries), len(self._own.powers)
         steps, places = np.empty(shape, np.int32), np.empty(shape, np.int32)
         significant = np.empty(shape, bool)
@@ -87,10 +86,12 @@ class ReferenceNull:
         lowest, highest = int(steps.min()), int(steps.max())
         steps -= lowest
         z = np.arange(lowest, highest + 1) / _STEPS
-        tests = {"pvalue": (steps, _pvalues(z)), "qvalue": (places, np.concatenate(tables))}
+        tests = {"pvalue": (steps, _pvalues(np.arange(lowest, highest + 1)))}
         if logarithm:
-            logs = np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0) / math.log(10)
-            tests = {"pvalue": tests["pvalue"], "log10_pvalue": (steps, logs)} | tests
+            from scipy.special import log_ndtr
+
+            tests["log10_pvalue"] = steps, np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0) / math.log(10)
+        tests["qvalue"] = places, np.concatenate(tables)
         scores.order_by, scores.flat, scores.background = "z", self.random_genes.flat, self._usable
         scores.of_sets["z"], scores.labels["z"] = steps, z
         for title, (codes, values) in tests.items():
@@ -106,7 +107,7 @@ class ReferenceNull:
                 table, places = _qvalues(steps := self._steps(row))
                 called = np.flatnonzero((table <= FDR).take(places))
                 calls.significant[row, called] = True
-                calls.firm[row, called] = _pvalues(steps[called] / _STEPS) <= 1 / len(steps)
+                calls.firm[row, called] = _pvalues(steps[called]) <= 1 / len(steps)
 
         if self._is_tested:
             list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), THREADS))
@@ -152,16 +153,21 @@ def _middle(rising: Floats) -> float:
     return float(rising[(len(rising) - 1) // 2] + rising[len(rising) // 2]) / 2
 
 
-def _pvalues(z: Floats) -> Floats:
-    from scipy.special import ndtr
+@cache
+def _tails() -> Floats:
+    """The two-sided normal tail at each step, until it is too small for a float."""
+    tails = [math.erfc(step / _STEPS / math.sqrt(2)) for step in range(_FARTHEST * _STEPS)]
+    return np.maximum(tails, np.finfo(np.float64).tiny)
 
-    return np.asarray(np.maximum(2 * ndtr(-np.abs(z)), _LEAST_P))
+
+def _pvalues(steps: NDArray[Any]) -> Floats:
+    return _tails().take(np.abs(steps), mode="clip")
 
 
 def _qvalues(steps: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
     """Find one query's distinct q-values, and each set's place among them."""
     counts = np.bincount(sizes := np.abs(steps))
     present, places = np.flatnonzero(counts), np.empty(len(counts), np.int32)
-    q = ops.qvalues(_pvalues(present / _STEPS), counts[present])
+    q = ops.qvalues(_pvalues(present), counts[present])
     table, places[present] = np.unique(q, return_inverse=True)
     return table, places.take(sizes)
