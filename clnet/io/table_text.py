@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import slices, thread_map
 
-_CHUNK_CELLS, _CHUNK_ROWS = 1 << 20, 1 << 15  # with fewer, the threads wait for the interpreter's lock
+_CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
 _TEXT = pa.large_string()
 _NOTHING, _TAB, _NA = from_texts(["", "\t", "NA"])
@@ -29,10 +30,10 @@ def table_text(
     """Tab-separated text with a header, in pieces."""
     if isinstance(table, Grid):
         titles = [table.corner, *table.columns]
-        spellers = [_speller(np.array(table.rows, object), digits)]
+        spellers = [_speller([np.array(table.rows, object)], digits)]
         spellers += [partial(_grid_rows, table.values, digits)] if table.columns else []
     else:
-        titles, spellers = list(table), [_speller(column, digits) for column in table.values()]
+        titles, spellers = list(table), [_speller(run, digits) for run in _runs(table)]
     yield (joined(titles, "\t") + "\n").encode(errors="backslashreplace")
 
     def lines(rows: slice) -> bytes:
@@ -49,9 +50,19 @@ def table_text(
         advance(rows.stop - rows.start)
 
 
-def _speller(column: NDArray[Any] | Coded, digits: int) -> _Speller:
-    if isinstance(column, Coded):
-        values = _cells(np.asanyarray(column.values), digits)
+def _runs(table: Table) -> list[list[Any]]:
+    """Group neighbouring coded columns that share their codes, so that they are looked up as one."""
+
+    def key(column: Any) -> object:
+        return (id(column.codes), len(column.values)) if isinstance(column, Coded) else object()
+
+    return [list(run) for _, run in groupby(table.values(), key)]
+
+
+def _speller(columns: list[Any], digits: int) -> _Speller:
+    if isinstance(column := columns[0], Coded):
+        cells = (_cells(np.asanyarray(each.values), digits) for each in columns)
+        values = pc.binary_join_element_wise(*cells, _TAB)
         return lambda rows: values.take(from_numbers(column.codes[rows]))
     return lambda rows: _cells(column[rows], digits)
 

@@ -27,7 +27,7 @@ _GENE_STRIP = {"gpu": 128, "cpu": 2048}
 _SORT_TILE, _SORT_BYTES = 2048, 10
 _GPU_LANES, _CPU_WIDTH = 128, 64
 _DRAWS, _TILING_STRIP, _PIECE = 32, 64, 192
-_WALK_ITEMS = 128
+_WALK_ITEMS, _TERM_ITEMS = 128, 1024
 _SUM_LANES = {"gpu": 128, "cpu": 1}
 
 
@@ -194,6 +194,8 @@ class OpenCLBackend:
 
             def terms(most: int) -> DeviceRanks:
                 answer = self.spare("ranks", block.shape, np.int32)
+                if not self._on_cpu:  # few profiles at a time stay in the cache, where they are scattered
+                    kernels["walk_terms"].prefer(_TERM_ITEMS)
                 kernels["walk_terms"](len(block), values, order, genes, extremes, most, answer)
                 return DeviceRanks(self, answer)
 

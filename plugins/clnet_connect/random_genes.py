@@ -35,26 +35,30 @@ class RandomGenes:
     def z(self, query: Query, strengths: Ints) -> Floats:
         """Give each set's total the normal deviate that has its tail. That is 0 in a flat set."""
         weights = query.weights.astype(np.float64)
-        z = (strengths - self._mean * weights.sum()) / (self._deviation * (self._length(query) or np.inf))
-        weights /= np.sqrt(query.sum_of_squares)
-        skew, kurtosis = self._skew * np.sum(weights**3), self._kurtosis * np.sum(weights**4)
-        return np.asarray(np.copysign(_normal_deviate(np.abs(z), skew * np.sign(z), kurtosis), z))
+        z = strengths - self._mean * weights.sum()
+        z /= self._deviation * (self._length(query) or np.inf)
+        skew = self._skew * (np.sum(weights**3) / query.sum_of_squares**1.5)
+        jump = self._kurtosis * (np.sum(weights**4) / query.sum_of_squares**2)
+        return _normal_deviate(z, skew, np.sqrt(jump, out=jump))
 
     def _length(self, query: Query) -> float:
         centred = query.sum_of_squares - float(query.weights.sum()) ** 2 / self._genes
         return float(np.sqrt(max(centred, 0) * self._genes / max(self._genes - 1, 1)))
 
 
-def _normal_deviate(z: Floats, skew: Floats, kurtosis: Floats) -> Floats:
-    """Shrink a z above 0 as far as a heavy upper tail calls for.
+def _normal_deviate(z: Floats, skew: Floats, jump: Floats) -> Floats:
+    """Shrink z as far as its heavy tail calls for. ``jump``, the root of its kurtosis, is overwritten.
 
     A profile that is mostly 0, or has a few huge values, moves a total in rare jumps. So the total is taken
     for a difference of two Poisson counts, with its skew and kurtosis, and the answer is the root of twice
     that distribution's rate function. Without skew or kurtosis it is z itself.
     """
-    jump = np.maximum(np.sqrt(kurtosis + _LEAST_JUMP**2), np.abs(skew))
-    lean = np.maximum(skew, 0) / jump
-    net = jump * z + lean
-    gross = np.sqrt(net**2 + 1 - lean**2)
-    rate = net * np.log((net + gross) / (1 + lean)) - gross + 1
-    return np.asarray(np.sqrt(2 * np.maximum(rate, 0)) / jump)
+    jump.clip(_LEAST_JUMP, out=jump)
+    lean: Floats | float = 0.0  # the rate of the jumps towards z less that of the others, over their sum
+    if skew.any():
+        np.maximum(jump, np.abs(skew), out=jump)
+        lean = np.maximum(skew * np.sign(z), 0) / jump
+    net = np.abs(z) * jump + lean
+    gross = np.sqrt(net * net + (1 - lean * lean))
+    rate = np.log((net + gross) / (1 + lean)) * net - gross + 1
+    return np.asarray(np.copysign(np.sqrt(rate.clip(0, out=rate) * 2) / jump, z))

@@ -53,7 +53,7 @@ class ReferenceNull:
         background: Background,
         genes: int,
     ) -> None:
-        self._queries, self._own, self._others = queries, own, others
+        self._queries, self._own, self._others, self._tails = queries, own, others, _normal_tails()
         self.random_genes = RandomGenes(own.powers, genes)
         self._of_others = self.random_genes if others is own else RandomGenes(others.powers, genes)
         usable = ~self._of_others.flat
@@ -70,14 +70,12 @@ class ReferenceNull:
         """Give the scores z, which orders their rows, p, its ``logarithm`` if asked, q and the calls."""
         shape = len(self._queries), len(self._own.powers)
         steps, places = np.empty(shape, np.int32), np.empty(shape, np.int32)
-        significant = np.empty(shape, bool)
 
         def test(rows: slice) -> list[Floats]:
             tables = []
             for row in range(rows.start, rows.stop):
                 steps[row] = self._steps(row)
-                table, places[row] = _qvalues(steps[row])
-                significant[row] = (self._is_tested & (table <= FDR)).take(places[row])
+                table, places[row] = self._qvalues(steps[row])
                 tables.append(table)
             return tables
 
@@ -86,28 +84,28 @@ class ReferenceNull:
         lowest, highest = int(steps.min()), int(steps.max())
         steps -= lowest
         z = np.arange(lowest, highest + 1) / _STEPS
-        tests = {"pvalue": (steps, _pvalues(np.arange(lowest, highest + 1)))}
+        tests = {"pvalue": (steps, self._pvalues(np.arange(lowest, highest + 1)))}
         if logarithm:
             from scipy.special import log_ndtr
 
             tests["log10_pvalue"] = steps, np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0) / math.log(10)
-        tests["qvalue"] = places, np.concatenate(tables)
+        tests["qvalue"] = places, (q := np.concatenate(tables))
         scores.order_by, scores.flat, scores.background = "z", self.random_genes.flat, self._usable
         scores.of_sets["z"], scores.labels["z"] = steps, z
         for title, (codes, values) in tests.items():
             scores.of_sets[title] = codes
             scores.labels[title] = values if self._is_tested else np.ma.array(values, mask=True)
-        scores.of_sets["significant"] = significant
+        scores.of_sets["significant"], scores.labels["significant"] = places, self._is_tested & (q <= FDR)
 
     def calls(self) -> Calls:
         calls = Calls(*np.zeros((2, *self._own.strengths.shape), bool))
 
         def test(rows: slice) -> None:
             for row in range(rows.start, rows.stop):
-                table, places = _qvalues(steps := self._steps(row))
+                table, places = self._qvalues(steps := self._steps(row))
                 called = np.flatnonzero((table <= FDR).take(places))
                 calls.significant[row, called] = True
-                calls.firm[row, called] = _pvalues(steps[called]) <= 1 / len(steps)
+                calls.firm[row, called] = self._pvalues(steps[called]) <= 1 / len(steps)
 
         if self._is_tested:
             list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), THREADS))
@@ -125,6 +123,17 @@ class ReferenceNull:
                 clear[sets] = _against(z[sets], others[background])
             z = np.clip(clear, np.minimum(z, 0), np.maximum(z, 0))
         return np.asarray(np.rint(z * _STEPS), np.int32)
+
+    def _pvalues(self, steps: NDArray[Any]) -> Floats:
+        return self._tails.take(np.abs(steps), mode="clip")
+
+    def _qvalues(self, steps: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
+        """Find one query's distinct q-values, and each set's place among them."""
+        counts = np.bincount(sizes := np.abs(steps, dtype=np.intp))
+        present, places = np.flatnonzero(counts), np.empty(len(counts), np.int32)
+        q = ops.qvalues(self._pvalues(present), counts[present])
+        table, places[present] = np.unique(q, return_inverse=True)
+        return table, places.take(sizes, mode="clip")
 
 
 def _against(z: Floats, background: Floats) -> Floats:
@@ -154,20 +163,7 @@ def _middle(rising: Floats) -> float:
 
 
 @cache
-def _tails() -> Floats:
-    """The two-sided normal tail at each step, until it is too small for a float."""
+def _normal_tails() -> Floats:
+    """Find the two-sided tail at each step of z, until it is too small for a float."""
     tails = [math.erfc(step / _STEPS / math.sqrt(2)) for step in range(_FARTHEST * _STEPS)]
     return np.maximum(tails, np.finfo(np.float64).tiny)
-
-
-def _pvalues(steps: NDArray[Any]) -> Floats:
-    return _tails().take(np.abs(steps), mode="clip")
-
-
-def _qvalues(steps: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
-    """Find one query's distinct q-values, and each set's place among them."""
-    counts = np.bincount(sizes := np.abs(steps))
-    present, places = np.flatnonzero(counts), np.empty(len(counts), np.int32)
-    q = ops.qvalues(_pvalues(present), counts[present])
-    table, places[present] = np.unique(q, return_inverse=True)
-    return table, places.take(sizes)

@@ -15,13 +15,11 @@ from clnet_connect.scores import THREADS, Scores, turns
 def make_tables(
     scores: Scores, queries: Sequence[Query], panel: Panel, top: int | None, matrix: bool
 ) -> dict[str, Table | Grid]:
-    """Put each query's sets in order, from mimics to reversers. To save memory, this empties ``scores``."""
-    names, score = [query.name for query in queries], scores.of_sets["score"]
-    count = score.shape[1]
+    """Put each query's sets in order, from mimics to reversers. To save memory, this spoils ``scores``."""
+    names, count = [query.name for query in queries], len(panel.sets)
     places = np.arange(count) if not top or 2 * top >= count else np.r_[:top, count - top : count]
-    order = _falling(scores.of_sets[scores.order_by], places)
-    grids = {"scores": Grid(score.T, panel.sets, names, "set")} if matrix else {}
-    del score
+    grids = {"scores": Grid(scores.of_sets["score"].T.copy(), panel.sets, names, "set")} if matrix else {}
+    order, columns = _in_order(scores, places)
 
     sets, of_query = order.ravel(), np.arange(len(queries), dtype=np.int32).repeat(order.shape[1])
     connections = {
@@ -30,8 +28,7 @@ def make_tables(
         "n": Coded(panel.sizes, sets),
         "m": Coded(np.array(list(map(len, queries))), of_query),
     }
-    for title in list(scores.of_sets):
-        column = _cells(scores.of_sets.pop(title), of_query, sets)
+    for title, column in columns.items():
         connections[title] = Coded(scores.labels[title], column) if title in scores.labels else column
     _annotate(connections, {title: _shared(column, panel) for title, column in panel.shown.items()}, sets)
     if not panel.grouped:
@@ -50,22 +47,48 @@ def make_tables(
     return {"connections": connections, "profiles": profiles, **grids}
 
 
-def _falling(score: NDArray[Any], places: NDArray[np.intp]) -> NDArray[np.int32]:
-    order = np.empty((len(score), len(places)), np.int32)
+def _in_order(scores: Scores, places: NDArray[np.intp]) -> tuple[NDArray[np.int32], dict[str, Any]]:
+    """Sort each query's sets and keep these places. Return the sets by query, and the columns, flat.
 
-    def sort(run: slice) -> None:
-        """Ties keep their order. Sorting floats twice, first by value, is quicker than a stable sort."""
-        if score.dtype == np.int32:
-            keys = score[run] * np.int64(-(1 << 32)) | np.arange(score.shape[1])
-        else:
-            keys = np.argsort(block := -score[run])
-            rising = np.take_along_axis(block, keys, axis=1)
-            keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
-        keys.sort()
-        order[run] = keys[:, places] & 0xFFFFFFFF
+    If all places are kept the columns are rearranged where they are, since new memory is slow to touch.
+    """
+    key, distinct = scores.of_sets[scores.order_by], {id(each): each for each in scores.of_sets.values()}
+    order, whole = np.empty((len(key), len(places)), np.int32), len(places) == key.shape[1]
+    goals = {
+        own: each if whole else np.empty_like(each, shape=order.shape, order="C", subok=False)
+        for own, each in distinct.items()
+    }
 
-    list(ops.thread_map(sort, turns(*score.shape), THREADS))
-    return order
+    def arrange(run: slice) -> None:
+        kept = _falling(key[run]) if whole else _falling(key[run])[:, places]
+        order[run] = kept
+        kept[1:] += np.arange(1, len(kept))[:, None] * key.shape[1]
+        for own, each in distinct.items():
+            np.asarray(goals[own])[run] = np.asarray(each)[run].take(kept, mode="clip")
+
+    list(ops.thread_map(arrange, turns(*key.shape), THREADS))
+    flat = {own: np.asarray(goal).ravel() for own, goal in goals.items()}
+    for own, each in distinct.items():
+        if isinstance(each, np.ma.MaskedArray):  # a query lacks a list in all its sets, or in none
+            flat[own] = np.ma.array(flat[own], mask=np.ma.getmaskarray(each)[:, 0].repeat(len(places)))
+    return order, {title: flat[id(each)] for title, each in scores.of_sets.items()}
+
+
+def _falling(values: NDArray[Any]) -> NDArray[np.intp]:
+    """Order each row from its highest value. Ties keep their order.
+
+    Sorting ranks that are packed with their places is quicker than a stable sort.
+    """
+    if values.dtype == np.int32:
+        keys = values * np.int64(-(1 << 32))
+        keys |= np.arange(values.shape[1])
+    else:
+        keys = np.argsort(block := -values)
+        rising = np.take_along_axis(block, keys, axis=1)
+        keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
 
 
 def _cells(values: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32]) -> Any:
