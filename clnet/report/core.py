@@ -157,14 +157,16 @@ class Report:
         size: str,
         sign: str | None = None,
         sides: tuple[str, str] = ("negative", "positive"),
+        absent: str = "is not listed here",
     ) -> None:
         """The reader picks a value of the column ``pick``, and sees its rows as bars, the longest first.
 
         A bar is named by the column ``label``, is as long as ``size``, and points to the side of ``sign``.
         Other columns stand beside it. Of a very large table, each choice keeps only its longest bars.
+        A search for a name that the table lacks is answered with that name and the words ``absent``.
         """
         with self._guard(title):
-            content = picker_of(table, pick, label, size, sign, sides)
+            content = picker_of(table, pick, label, size, sign, sides) | {"absent": absent}
             self._sections.append(Section("viewer", title, caption, content))
 
     @cached_property

@@ -98,6 +98,7 @@ def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
         size="delta_mi",
         sign="delta_mi",
         sides=("weaker", "stronger"),
+        absent="is in none of these triplets",
     )
     page.table("The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS)
 

@@ -53,6 +53,10 @@ def test_awkward_names_are_plain_text_in_the_page_and_the_figures(algorithm, vis
         viewer.locator("select").select_option(index=1)
         name = viewer.locator("option").nth(1).text_content().rpartition(" (")[0]
         assert viewer.locator(".about b").text_content() == name
+        label = cells(viewer, 1)[0]
+        assert searched(viewer, label.swapcase() if label.isascii() else label)[0]
+        listed, _, suggestions = searched(viewer, label[1:])
+        assert (listed, label in suggestions) == ([], True)
     methods = page.locator("#methods").inner_text()
     assert re.search(
         rf"clnet {clnet.__version__} .* seed 0 .*options, except: .*doi:10\.", methods, re.DOTALL
@@ -98,14 +102,60 @@ def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
         "g2",
     )
 
-    viewer.locator("input").fill("50")
-    assert viewer.locator("option").all_text_contents() == ["g2 (5) has it"]
-    viewer.locator("input").fill("no such gene")
-    assert (cells(viewer, 1), viewer.locator(".about").text_content()) == ([], "Nothing here has that name.")
-
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.faults == []
+
+
+def searched(viewer, text):
+    """What a viewer lists, says and suggests for a search."""
+    viewer.locator("input").fill(text)
+    said = viewer.locator(".answer").text_content() or viewer.locator(".about").text_content()
+    options, suggestions = (viewer.locator(each) for each in ("option", ".suggestions button"))
+    return options.all_text_contents(), said, suggestions.all_text_contents()
+
+
+def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path):
+    names = {0: "ATRX", 1: "MYC", 2: "MYCN", 12: "ANAPC11", 13: "Bcl2", 14: "BCL2", 15: "HLA  A"}
+    result = run("aracne", lambda kind, number: names.get(number, f"{kind}{number}"))
+    page = visit(saved(result, tmp_path))
+    viewer, table = page.locator("section.viewer"), page.locator("section.table")
+
+    assert searched(viewer, "APC") == ([], "APC has no edge in this network.", ["ANAPC11"])
+    assert cells(viewer, 1) == []
+    assert viewer.locator(".suggestions").text_content().startswith("Suggestions")
+    viewer.locator(".suggestions button").click()
+    assert viewer.locator("option").all_text_contents() == ["ATRX (5) has it"]
+    assert viewer.locator("tr.found td").first.text_content() == "ANAPC11"
+    assert searched(viewer, "ATR") == ([], "ATR has no edge in this network.", ["ATRX"])
+    assert searched(viewer, " myc ") == (
+        ["MYC (5)"],
+        "MYC is listed as regulator, and not as target.",
+        ["MYCN"],
+    )
+    assert searched(viewer, "BCL2") == (
+        ["MYCN (5) has it"],
+        "BCL2 is listed as target under 1 of the 12.",
+        ["Bcl2"],
+    )
+    assert searched(viewer, "bcl2")[0] == ["MYC (5) has it", "MYCN (5) has it"]
+    assert searched(viewer, "hla a")[0] == ["g3 (5) has it"]
+    assert len(searched(viewer, "")[0]) == 12
+
+    table.locator("input").fill("myc")
+    assert (set(cells(table, 1)), "Suggestions" in table.inner_text()) == ({"MYC"}, False)
+    table.locator("input").fill("APC")
+    assert cells(table, 2) == ["ANAPC11"]
+    assert re.match(r"0 of \d+ rows match\. Suggestions only: 1 ", table.locator(".count").text_content())
+    assert page.faults == []
+
+
+def test_a_viewer_that_left_rows_out_does_not_deny_their_genes(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("clnet.report.cells._VIEWER_BYTES", 1)
+    result = run("aracne")
+    weakest = result["network"].sort_values("mi")["target"].iloc[0]
+    listed, said, _ = searched(visit(saved(result, tmp_path)).locator("section.viewer"), weakest)
+    assert (listed, "no edge" in said, "tables may have more" in said) == ([], False, True)
 
 
 def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path):

@@ -3,6 +3,7 @@
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const MOST_CHOICES = 2000;
+const MOST_SUGGESTIONS = 20;
 const ARRAYS = { uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array };
 
 function element(tag, className, ...children) {
@@ -13,6 +14,14 @@ function element(tag, className, ...children) {
 }
 
 const counted = (count) => count.toLocaleString("en");
+const tidied = (text) => text.trim().replace(/\s+/g, " ");
+const wordsOf = (text) => text.toLowerCase().split(/[\s,;]+/).filter(Boolean);
+
+function button(text, act) {
+  const made = element("button", "", text);
+  made.addEventListener("click", act);
+  return made;
+}
 
 // Numbers sort from the largest first, and names from A. Empty cells stay last.
 function makeSortable(table) {
@@ -32,19 +41,24 @@ function makeSortable(table) {
   });
 }
 
-// A row stays if it has every word of the search.
+// A row matches if it has every word of the search as a whole word, since APC is not ANAPC11.
+// Only if none does are the rows shown that have them within longer words, as suggestions.
 function setUpTable(section) {
   const table = section.querySelector("table");
   if (!table) return;
   const input = section.querySelector("input");
   const rows = [...table.tBodies[0].rows];
-  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent.toLowerCase()).join("\t"));
+  const held = rows.map((row) => [...row.cells].flatMap((cell) => wordsOf(cell.textContent)));
   const search = () => {
-    const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
-    rows.forEach((row, at) => (row.hidden = !words.every((word) => texts[at].includes(word))));
-    const found = rows.filter((row) => !row.hidden).length;
+    const words = wordsOf(input.value);
+    const having = (test) => new Set(rows.filter((_, at) => words.every((word) => held[at].some((own) => test(own, word)))));
+    const matches = having((own, word) => own === word);
+    const similar = matches.size ? new Set() : having((own, word) => own.includes(word));
+    for (const row of rows) row.hidden = !matches.has(row) && !similar.has(row);
+    table.classList.toggle("suggested", similar.size > 0);
+    const suggested = similar.size ? ` Suggestions only: ${counted(similar.size)} with that as part of a longer name.` : "";
     section.querySelector(".count").textContent = words.length
-      ? `${counted(found)} of ${counted(rows.length)} rows match.`
+      ? `${counted(matches.size)} of ${counted(rows.length)} rows match.${suggested}`
       : "Click a heading to sort.";
   };
   input.hidden = false;
@@ -68,6 +82,19 @@ function shown(column, row) {
   return value && Math.abs(value) < 1e-3 ? rounded.toExponential() : String(Number.isInteger(value) ? value : rounded);
 }
 
+// Sorts names into those that a search means, and others that hold it, with those that start with it first.
+// Case counts only where it tells two names apart.
+function lookUp(wanted, names) {
+  const lower = wanted.toLowerCase();
+  const holding = names.map((name) => [name, tidied(name).toLowerCase()]).filter(([, text]) => text.includes(lower));
+  const equal = holding.filter(([, text]) => text === lower).map(([name]) => name);
+  const spelled = equal.filter((name) => tidied(name) === wanted);
+  const meant = new Set(spelled.length ? spelled : equal);
+  const similar = holding.filter(([name]) => !meant.has(name));
+  similar.sort(([a, first], [b, second]) => second.startsWith(lower) - first.startsWith(lower) || byName(a, b));
+  return [meant, similar.map(([name]) => name)];
+}
+
 function setUpViewer(section) {
   const data = JSON.parse(section.querySelector("script").textContent);
   const [input, select, table] = ["input", "select", "table"].map((tag) => section.querySelector(tag));
@@ -77,7 +104,16 @@ function setUpViewer(section) {
   const places = new Map(data.choices.map((name, place) => [name, place]));
   const starts = [0];
   for (const held of data.held) starts.push(starts.at(-1) + held);
+  const named = columns.filter((column) => column.texts);
+  const names = [...new Set([data.choices, ...named.map((column) => column.texts)].flat())];
+  const isCut = data.held.some((held, place) => held < data.counts[place]);
   let current = 0;
+  let meant = new Set();
+
+  function search(text) {
+    input.value = text;
+    list();
+  }
 
   function bar(row, longest) {
     const share = ((signs ? 50 : 100) * Math.abs(sizes[row])) / longest || 0;
@@ -90,22 +126,21 @@ function setUpViewer(section) {
   function name(row) {
     const text = shown(labels, row);
     if (!places.has(text) || places.get(text) === current) return element("td", "", text);
-    const link = element("button", "", text);
-    link.addEventListener("click", () => {
-      input.value = "";
+    const go = () => {
       current = places.get(text);
-      list();
-    });
-    return element("td", "", link);
+      search("");
+    };
+    return element("td", "", button(text, go));
   }
 
   function show() {
     const rows = Array.from({ length: data.held[current] }, (_, at) => starts[current] + at);
     const longest = Math.abs(sizes[rows[0]]);
     const cells = (row) => others.map((column) => element("td", column.texts ? "" : "n", shown(column, row)));
-    table.tBodies[0].replaceChildren(...rows.map((row) => element("tr", "", name(row), bar(row, longest), ...cells(row))));
+    const kind = (row) => (named.some((column) => meant.has(shown(column, row))) ? "found" : "");
+    table.tBodies[0].replaceChildren(...rows.map((row) => element("tr", kind(row), name(row), bar(row, longest), ...cells(row))));
     for (const heading of table.tHead.rows[0].cells) heading.removeAttribute("aria-sort");
-    table.parentNode.scrollTop = 0;
+    table.parentNode.scrollTop = Math.max(0, (table.querySelector(".found")?.offsetTop ?? 0) - 2 * table.tHead.offsetHeight);
     const all = data.counts[current];
     let about = `${counted(rows.length)} listed` + (rows.length < all ? ` (the strongest of ${counted(all)})` : "");
     if (signs) {
@@ -115,34 +150,50 @@ function setUpViewer(section) {
     section.querySelector(".about").replaceChildren(element("b", "", data.choices[current]), `: ${about}.`);
   }
 
-  // A search finds the choices of that name first, and then those that have a row of that name
-  // or, if no row is called just that, of a name that holds it.
-  function list() {
-    const wanted = input.value.trim().toLowerCase();
-    const named = columns
-      .filter((column) => wanted && column.texts)
-      .map((column) => [column.values, column.texts.map((text) => text.toLowerCase())]);
-    const having = (test) => {
-      const marked = named.map(([values, texts]) => [values, texts.map(test)]);
-      return (place) => marked.some(([values, marks]) => values.subarray(starts[place], starts[place + 1]).some((code) => marks[code]));
-    };
-    const exact = named.some(([, texts]) => texts.includes(wanted));
-    const has = having((text) => (exact ? text === wanted : text.includes(wanted)));
-    const grades = data.choices.map((choice, place) => {
-      const lower = choice.toLowerCase();
-      return lower === wanted ? 3 : lower.includes(wanted) ? 2 : has(place) ? 1 : 0;
+  // For each column that has the name that is meant, the choices with such a row.
+  function holders() {
+    return named.flatMap((column) => {
+      const marks = column.texts.map((text) => meant.has(text));
+      const has = (place) => column.values.subarray(starts[place], starts[place + 1]).some((code) => marks[code]);
+      return marks.includes(true) ? [[column.title, [...data.choices.keys()].filter(has)]] : [];
     });
-    const found = [...grades.keys()].filter((place) => grades[place]).sort((a, b) => grades[b] - grades[a]);
+  }
+
+  // Says on which side the name is. Rows that the page had no room for still leave their names.
+  function answer(wanted, isChoice, held) {
+    if (!meant.size) return `${wanted} ${data.absent}.`;
+    const sides = held.map(([title, own]) => `as ${title} under ${counted(own.length)} of the ${counted(data.choices.length)}`);
+    const text = `${[...meant].join(" or ")} is listed ${[...(isChoice ? [`as ${data.pick}`] : []), ...sides].join(", and ")}`;
+    if (!held.length) return `${text}, and not as ${labels.title}.`;
+    return `${text}.${isCut ? " The page holds only the strongest rows, and the result's tables may have more." : ""}`;
+  }
+
+  function suggest(similar) {
+    const links = similar.slice(0, MOST_SUGGESTIONS).flatMap((text) => [" ", button(text, () => search(text))]);
+    const more = similar.length > MOST_SUGGESTIONS ? ` and ${counted(similar.length - MOST_SUGGESTIONS)} more` : "";
+    section.querySelector(".suggestions").replaceChildren(...(links.length ? ["Suggestions, which are other names:", ...links, more] : []));
+  }
+
+  // A search lists the choice of just that name, and then those that have a row of just that name.
+  function list() {
+    const wanted = tidied(input.value);
+    const [exact, similar] = wanted ? lookUp(wanted, names) : [new Set(), []];
+    meant = exact;
+    const own = new Set([...data.choices.keys()].filter((place) => !wanted || meant.has(data.choices[place])));
+    const held = holders();
+    const found = [...new Set([...own, ...held.flatMap(([, having]) => having)])];
     if (wanted && found.length) current = found[0];
     const listed = found.slice(0, MOST_CHOICES);
     if (found.length && !listed.includes(current)) listed.unshift(current);
-    const text = (place) => `${data.choices[place]} (${counted(data.counts[place])})${grades[place] === 1 ? " has it" : ""}`;
+    const text = (place) => `${data.choices[place]} (${counted(data.counts[place])})${own.has(place) ? "" : " has it"}`;
     select.replaceChildren(...listed.map((place) => new Option(text(place), place, false, place === current)));
     section.querySelector(".count").textContent =
-      `${counted(found.length)} of ${counted(grades.length)}.` + (found.length > MOST_CHOICES ? " Search to see more." : "");
+      `${counted(found.length)} of ${counted(data.choices.length)}.` + (found.length > MOST_CHOICES ? " Search to see more." : "");
+    section.querySelector(".answer").textContent = wanted && found.length ? answer(wanted, own.size > 0, held) : "";
+    suggest(similar);
     if (found.length) return show();
     table.tBodies[0].replaceChildren();
-    section.querySelector(".about").textContent = "Nothing here has that name.";
+    section.querySelector(".about").textContent = answer(wanted, false, held);
   }
 
   if (!data.choices.length) return section.append(element("p", "", "There are none."));
