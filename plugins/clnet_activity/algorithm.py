@@ -1,13 +1,28 @@
 """aREA from start to end. The signature of ``activity`` is also its command line and its help."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Grid, InputError, Matrix, Network, Option, Piece, ops, prepare, select, shared
+from clnet import (
+    Context,
+    Expression,
+    Grid,
+    InputError,
+    Matrix,
+    Network,
+    Option,
+    Piece,
+    ops,
+    prepare,
+    select,
+    shared,
+)
 from clnet_activity.backend import UNIT, Backend
+from clnet_activity.background import candidate_rows
+from clnet_activity.columns import Verdict, judge_columns
 from clnet_activity.numpy_backend import NumpyBackend
 from clnet_activity.opencl_backend import OpenCLBackend
 from clnet_activity.regulons import Regulons, Rules, regulons_of
@@ -30,11 +45,13 @@ def activity(
         int | None, Option("Use only each regulator's strongest targets.", least=1, group="Targets")
     ] = None,
     signature: Annotated[
-        Method, Option("scale makes z-scores of each gene; none takes the columns as signatures.")
-    ] = "scale",
+        Literal["auto", "scale", "none"],
+        Option("scale compares samples with each other; none ranks contrasts as they are; auto tells which."),
+    ] = "auto",
     gene_filter: Annotated[
-        bool, Option("Rank only the genes that are in the network.", group="Targets")
-    ] = True,
+        bool | None,
+        Option("Rank only the network's genes; by default, only if they are nearly all.", group="Targets"),
+    ] = None,
     annotations: shared.SampleAnnotations = None,
     where: shared.Where = None,
     gene_annotations: shared.GeneAnnotations = None,
@@ -43,7 +60,8 @@ def activity(
 ) -> dict[str, Grid]:
     """Score each regulator's activity in each sample, from its targets (aREA, of VIPER; Alvarez et al. 2016).
 
-    Writes activity.tsv, with regulators in rows and samples in columns. Read its values as z-scores.
+    Writes activity.tsv, with regulators in rows and samples in columns. A score orders regulators and
+    samples, and is no test of significance.
 
     Example: clnet run activity expr.tsv --regulon expr.aracne
     """
@@ -53,16 +71,18 @@ def activity(
     data = select(
         data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=regulon
     )
-    wanted = normalise if signature == "scale" else _normalise_for_modes(regulon, normalise, batch, context)
+    wanted = normalise if signature != "none" else _normalise_for_modes(regulon, normalise, batch, context)
     expression = prepare(data, context, normalise=wanted, batch=batch)
     if normalise and not expression.is_depth_removed:  # clnet 0.1.0 scaled and logged these values too
         context.depends_on("--normalise leaves these values as they are")
     data = expression.matrix
+    method, verdict = _choose_method(signature, expression, batch, context)
     with context.stage("match"):
         found = [network.rows_in(data, context) for network in regulon]
-        rows = np.setdiff1d(np.concatenate(found), [-1]) if gene_filter else np.arange(len(data.genes))
+        named = np.setdiff1d(np.concatenate(found), [-1])
+        rows = candidate_rows(expression, named, method, gene_filter)
     with context.stage("signature"):
-        signatures = Signature(expression, rows, signature, context)
+        signatures = Signature(expression, rows, named, method, context)
     with context.stage("weights"):
         networks = [
             regulons_of(*each, data, signatures, rules, context) for each in zip(regulon, found, strict=True)
@@ -75,7 +95,23 @@ def activity(
     signatures.centre_on_depth(values)
     scores = Grid(values, names, data.samples, "regulator")
     _summarise(scores, context)
+    _summarise_ranking(method, verdict, networks, len(data.genes), context)
     return {"activity": scores}
+
+
+def _choose_method(
+    signature: Literal["auto"] | Method, expression: Expression, batch: str | None, context: Context
+) -> tuple[Method, Verdict | None]:
+    """Give the method that was asked for, or else the one that suits the columns, with the reason."""
+    if signature != "auto":
+        return signature, None
+    with context.stage("prepare"):
+        verdict = judge_columns(expression, batch is not None)
+    if verdict.method == "none":
+        context.depends_on("the columns ranked as contrasts")
+    if verdict.doubtful:
+        context.warn(f"{expression.matrix.source}: the values lie about 0, as contrasts do. {verdict}")
+    return verdict.method, verdict
 
 
 def _normalise_for_modes(
@@ -157,6 +193,20 @@ def _summarise(scores: Grid, context: Context) -> None:
         f"sample{'s' * (samples > 1)}. {title}: {leaders}.",
         regulators=regulators,
         samples=samples,
+    )
+
+
+def _summarise_ranking(
+    method: Method, verdict: Verdict | None, networks: list[Regulons], genes: int, context: Context
+) -> None:
+    """Say what the genes were ranked by, if the run chose that, and how many were ranked."""
+    counts = [len(network.rows) for network in networks]
+    span = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+    chosen = f"{verdict} " if verdict else ""
+    context.summarise(
+        f"{chosen}Targets were ranked among {span} of the {genes:,} genes.",
+        signature=method,
+        ranked_genes=min(counts),
     )
 
 

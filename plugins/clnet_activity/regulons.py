@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix, Network, ops
 from clnet_activity.backend import WEIGHT_BITS, Weights
+from clnet_activity.background import ranked_rows
 from clnet_activity.signature import Signature
 
 _LEAST_TO_CORRELATE = 20
@@ -18,7 +19,7 @@ _GIVE_MODES = "To give the modes, add a column mor, from -1 to 1."
 class Rules:
     min_targets: int
     max_targets: int | None
-    gene_filter: bool
+    gene_filter: bool | None
 
     def __post_init__(self) -> None:
         if self.max_targets is not None and self.max_targets < self.min_targets:
@@ -54,17 +55,21 @@ def regulons_of(
     edges = edges[np.argsort(network.regulator[edges], kind="stable")]
     if rules.max_targets is not None:
         edges = _strongest(network, edges, rules.max_targets)
-    ranked = np.flatnonzero(signature.usable)
-    if rules.gene_filter:  # as in viper, this counts the regulons that are then dropped
-        ranked = np.intersect1d(ranked, rows[np.concatenate([network.regulator, network.target[edges]])])
+    usable = np.flatnonzero(signature.usable)
+    # As in viper, this counts the regulons that are then dropped.
+    own = np.intersect1d(usable, rows[np.concatenate([network.regulator, network.target[edges]])])
+    ranked = ranked_rows(usable, own, rules.gene_filter)
+    if rules.gene_filter is None and len(ranked) > len(own):
+        context.depends_on("targets ranked among all genes")
 
     sizes = np.bincount(network.regulator[edges], minlength=len(network.names))
     _report_sizes(network, sizes, data, rules.min_targets, context)
-    if sizes.max() > _MOST_SHARE * len(ranked) and len(ranked) < len(data.genes) and rules.gene_filter:
+    if sizes.max() > _MOST_SHARE * len(ranked) and len(ranked) == len(own) and rules.gene_filter is not False:
+        remedy = "Leave out --gene-filter." if rules.gene_filter else "Give a matrix of all the genes."
         context.warn(
             f"{network.source}: only its {len(ranked):,} genes are ranked, and {sizes.max():,} of them are "
             f"targets of {network.names[sizes.argmax()]}. Targets are then ranked largely against each "
-            "other, which shrinks or reverses scores. For so small a network, use --no-gene-filter."
+            f"other, which shrinks or reverses scores. {remedy}"
         )
     edges, kept = edges[sizes[network.regulator[edges]] >= rules.min_targets], sizes >= rules.min_targets
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])

@@ -82,6 +82,7 @@ def _add_viewer(activity: Grid, page: Report) -> None:
         size="activity",
         sign="activity",
         sides=("less active", "more active"),
+        absent="is no sample, and no sample lists it among its regulators",
     )
 
 
@@ -106,7 +107,7 @@ def _draw_many(leaders: Grid, figure: "Figure") -> None:
 def _signature(record: Mapping[str, Any]) -> str:
     """Say what a sample's genes were ranked by."""
     options, preparation = record["options"], record.get("preparation", {})
-    if options["signature"] == "none":
+    if record["findings"].get("signature", options["signature"]) == "none":
         return "its column" + "; depth was removed only to estimate modes" * bool(preparation.get("method"))
     if preparation.get("method") == "quantile residuals":
         centred = ", centred within strata of like depth" * preparation["amplified"]
@@ -127,6 +128,10 @@ def _methods(result: Result, page: Report) -> None:
         f"sample's signature was {_signature(result.record)}.",
         _VIPER,
     )
+    if ranked := findings.get("ranked_genes"):
+        page.methods(
+            f"Targets were ranked among {'at least ' * (len(options['regulon']) > 1)}{ranked:,} genes."
+        )
     if len(options["regulon"]) > 1:
         page.methods(
             f"The scores from {len(options['regulon'])} networks were combined as in metaVIPER (Ding et al. "

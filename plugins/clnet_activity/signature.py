@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 
 _LEAST_TO_SCALE = 3
 _MOST_TO_CORRELATE = 3000
+_MOST_TO_JUDGE = 200
 _BLOCK_CELLS = 1 << 24
 _TURN_CELLS = 1 << 17  # that a thread takes at once
 _THREADS = 16
@@ -24,10 +25,16 @@ class Signature:
     """Of the matrix's ``rows`` that it is given, ``usable`` marks those that can be ranked.
 
     Counts are compared by their quantile residuals, and other values by their z-scores within each batch.
+    A gene that cannot be ranked gets a warning if it is among the ``named`` rows, which are the networks'.
     """
 
     def __init__(
-        self, expression: Expression, rows: NDArray[np.intp], method: Method, context: Context
+        self,
+        expression: Expression,
+        rows: NDArray[np.intp],
+        named: NDArray[np.intp],
+        method: Method,
+        context: Context,
     ) -> None:
         data = self._data = expression.matrix
         self._expression, self._rows, self.block = expression, rows, _runs(data)[0].stop
@@ -44,8 +51,8 @@ class Signature:
                 "t statistics or fold changes, use --signature none."
             )
         varies = expression.varying()[rows] if expression.has_counts else self._fit_scale()
-        if len(constant := rows[~varies]):
-            self.usable[constant] = False
+        self.usable[rows] = varies
+        if len(constant := named[~self.usable[named]]):
             context.warn(
                 f"{data.source}: constant genes cannot be scaled, and are set aside ({len(constant):,}): "
                 f"{ops.examples(data.genes[row] for row in constant)}."
@@ -138,6 +145,12 @@ class Signature:
                 f"{data.source}: the values of gene {gene} are too large to scale. Take their logarithms."
             )
         return origin + sums[0] / count, np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / count, 0) / (count - 1))
+
+
+def spaced_profiles(data: Matrix) -> NDArray[np.floating]:
+    """Give a row for each of enough evenly spaced samples to judge the matrix by."""
+    count = min(len(data.samples), _MOST_TO_JUDGE)
+    return data.profiles(np.arange(count) * len(data.samples) // count)
 
 
 def _sums_about(origin: Floats, block: NDArray[np.floating], turn: slice) -> Floats:

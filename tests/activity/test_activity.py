@@ -44,9 +44,10 @@ def regulon(genes=100, sizes=(40, 25, 24, 60, 30), seed=0):
     return table.assign(mor=mode, likelihood=random.uniform(0.01, 3, len(table)))
 
 
-def run(data=None, network=None, **options):
+def run(data=None, network=None, gene_filter=True, **options):
+    """Ranks the network's own genes, as viper and the oracle do."""
     data, network = expression() if data is None else data, regulon() if network is None else network
-    return clnet.run("activity", data, regulon=network, **options)
+    return clnet.run("activity", data, regulon=network, gene_filter=gene_filter, **options)
 
 
 def assert_near(result, expected, within=2e-6):
@@ -57,7 +58,7 @@ def assert_near(result, expected, within=2e-6):
 @pytest.mark.parametrize("samples", [1, 8, 11])
 def test_the_kernels_and_their_twin_equal_the_oracle(backend_engine, samples):
     data, network = expression(30, samples).round(), regulon(30, (9, 1, 30))
-    options = {"regulon": network, "min_targets": 1, "signature": "none"}
+    options = {"regulon": network, "min_targets": 1, "signature": "none", "gene_filter": True}
     result = execute("activity", data, options, (lambda: [backend_engine]), 0, Reporter())
     assert_near(result, area(data, network, 1, scale=False))
 
@@ -70,9 +71,12 @@ def test_the_options_follow_the_oracle(where, signature, gene_filter):
     assert_near(result, area(data, regulon(), 24, signature == "scale", gene_filter))
 
 
-def test_it_equals_r_viper(reference, where):
+@pytest.mark.parametrize("gene_filter", [True, None])  # the network has nearly all the genes
+def test_it_equals_r_viper(reference, where, gene_filter):
     folder = reference / "aracne"
-    result = run(folder / "ecoli/expression.tsv.gz", folder / "viper/regulon_r.tsv.gz", device=where)
+    result = run(
+        folder / "ecoli/expression.tsv.gz", folder / "viper/regulon_r.tsv.gz", gene_filter, device=where
+    )
     expected = pd.read_csv(folder / "viper/nes.tsv.gz", sep="\t", index_col=0)
     assert result["activity"].shape == (81, 177)
     assert_near(result, expected.sort_index(), 1e-5)
@@ -178,8 +182,9 @@ def test_missing_modes_are_filled_in_with_a_warning(monkeypatch):
 
 def test_a_regulon_that_is_ranked_against_itself_gets_a_warning():
     data, network = expression(), regulon().query("regulator == 'g000'")
-    assert "--no-gene-filter" in run(data, network).record["warnings"][0]
-    assert run(data, network, gene_filter=False).record["warnings"] == []
+    assert "Leave out --gene-filter" in run(data, network).record["warnings"][0]
+    assert "matrix of all the genes" in run(data.loc[network.target], network, None).record["warnings"][-1]
+    assert run(data, network, gene_filter=None).record["warnings"] == []
     assert clnet.run("activity", (demo := planted_activity(0)).data, **demo.options).record["warnings"] == []
 
 

@@ -1,0 +1,177 @@
+"""Telling samples, which are compared with each other, from contrasts, which are ranked as they are.
+
+In a sample each gene has a level of its own, which scaling removes. A contrast already says how far each gene
+has moved, and scaling would subtract from it whatever the other contrasts show.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from clnet import Expression, InputError, Matrix, ops
+from clnet_activity.signature import Floats, Method, spaced_profiles
+
+_MANY_COLUMNS = 10
+_ONE_SIDED, _LOPSIDED, _TWO_SIDED = 0.1, 0.2, 0.3  # shares of the values that have the rarer sign
+# The columns' mean rank correlation. Genes' levels give over 0.5, but so can a few contrasts of one control.
+_SOME_AGREEMENT, _AGREEMENT, _CLOSE_AGREEMENT = 0.25, 0.5, 0.85
+_LIKE_SPREADS, _UNLIKE_SPREADS = 0.15, 0.35  # the standard deviation of their logarithms
+_LOG_SPREAD_VARIANCE = 1.36  # of an interquartile range by chance, times the number of genes
+_EXACT = 0.1  # standard errors, within which a centre is no accident
+_STEADY, _STEADY_SHARE = 1.25, 0.01  # a gene's mean in its standard deviations, and a share of the genes
+_RATIOS = 0.8, 1.25  # between which the median of unlogged fold changes lies
+_CONTRAST_TITLE = re.compile(
+    r"(?<![a-z])(vs|versus|log2?.?fc|lfc|(log2?.?)?fold.?change|t.?stat(istic)?s?)(?![a-z])", re.IGNORECASE
+)
+_SAMPLE_TITLE = re.compile(
+    r"^(s|sample|cell|patient|subject|donor|array)?[\W_]*\d+$|^(GSM|[SED]RR)\d|^(TCGA|GTEX)\W|\.cel\b|[ACGT]{12}",
+    re.IGNORECASE,
+)
+_CHOICE = (
+    "If they are contrasts, such as t statistics or log fold changes, give --signature none. If they are "
+    "samples to compare with each other, give --signature scale."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How the columns are scored, and why. It is ``doubtful`` if the values alone would allow either way."""
+
+    method: Method
+    reason: str
+    doubtful: bool = False
+
+    def __str__(self) -> str:
+        if self.method == "scale":
+            return (
+                f"The columns were taken for samples and compared with each other, since {self.reason}. If "
+                "they are contrasts, give --signature none."
+            )
+        return (
+            f"The columns were taken for contrasts and each ranked as it is, since {self.reason}. To compare "
+            "them with each other, give --signature scale."
+        )
+
+
+def judge_columns(expression: Expression, batched: bool) -> Verdict:
+    """Decide whether the columns are samples or contrasts. If nothing tells, that is an error."""
+    if expression.is_depth_removed:
+        return Verdict("scale", "they have sequencing depths")
+    data = expression.matrix
+    values = spaced_profiles(data).astype(np.float64)
+    values = values[values.any(axis=1)][:, values.any(axis=0)]
+    with np.errstate(all="ignore"):
+        values = np.log(values) if _are_ratios(values) else values
+        if _rarer_sign(values) < _ONE_SIDED and all(_rarer_sign(row) < _TWO_SIDED for row in values):
+            return Verdict("scale", "their values are levels, and do not lie on both sides of 0")
+        verdict = _judge_signed(values, data, batched)
+    if batched and verdict.method == "none":
+        raise InputError(
+            f"{data.source}: --batch compares columns with each other, but these look like contrasts, since "
+            f"{verdict.reason}. Leave --batch out, or give --signature scale to compare them all the same."
+        )
+    return verdict
+
+
+def _judge_signed(values: Floats, data: Matrix, batched: bool) -> Verdict:
+    """Judge values of both signs, which have a row for each of some of the matrix's columns."""
+    rarer, many = list(map(_rarer_sign, values)), len(data.samples) >= _MANY_COLUMNS
+    if not many and min(rarer) == 0 and max(rarer) > _TWO_SIDED:
+        raise InputError(
+            f"{data.source}: some columns lie on both sides of 0 and others on one, as in a table of fold "
+            f"changes beside p-values. Keep only the columns to score. {_CHOICE}"
+        )
+    if _are_titled(data, _CONTRAST_TITLE):
+        return Verdict("none", "they are titled so")
+    if len(values) == 1:
+        return Verdict("none", "there is one, whose values lie about that of no change")
+    if many and _are_genes_centred(data):
+        return Verdict("scale", "each gene is centred on its mean already")
+
+    agreement, inequality = _agreement(values), _inequality_of_spreads(values)
+    alike, unlike = inequality < _LIKE_SPREADS, inequality > _UNLIKE_SPREADS
+    if alike and batched:
+        return Verdict("scale", "--batch asks for that")
+    centred, titled = _are_columns_centred(values), alike and _are_titled(data, _SAMPLE_TITLE)
+    if not unlike and agreement > (_AGREEMENT if many else _CLOSE_AGREEMENT):
+        if centred or _rarer_sign(values) < _LOPSIDED or (many and agreement > _CLOSE_AGREEMENT):
+            return Verdict("scale", "each gene keeps a level of its own in all of them")
+        if titled:
+            return Verdict("scale", "they are titled as samples are, and much alike", doubtful=True)
+    if agreement > (_CLOSE_AGREEMENT if unlike else _AGREEMENT):
+        raise _undecided(data, f"they rank the genes much alike (a correlation of {agreement:.2f})")
+    if centred and agreement > _SOME_AGREEMENT:
+        raise _undecided(data, "each was centred, and they rank the genes somewhat alike")
+    if many and titled:
+        if _steady_share(values) > _STEADY_SHARE:
+            raise _undecided(data, "they are titled as samples, but some genes are high or low in most")
+        return Verdict("scale", "they are titled as samples are, and have one spread", doubtful=True)
+    return Verdict("none", "their values lie about that of no change, with no level for each gene")
+
+
+def _undecided(data: Matrix, evidence: str) -> InputError:
+    return InputError(
+        f"{data.source}: the columns could be samples or contrasts. Their values lie on both sides of 0, and "
+        f"{evidence}. {_CHOICE}"
+    )
+
+
+def _are_titled(data: Matrix, title: re.Pattern[str]) -> bool:
+    return 2 * sum(bool(title.search(name)) for name in data.samples) > len(data.samples)
+
+
+def _rarer_sign(values: Floats) -> float:
+    """Give the share of the values that have the rarer sign, among those that are not 0."""
+    below, above = int(np.count_nonzero(values < 0)), int(np.count_nonzero(values > 0))
+    return min(below, above) / max(below + above, 1)
+
+
+def _are_ratios(values: Floats) -> bool:
+    """Whether the values lie about 1 as fold changes do, with no level for each gene."""
+    if not values.size or values.min() <= 0:
+        return False
+    if not _RATIOS[0] < np.median(values) < _RATIOS[1]:
+        return False
+    return len(values) == 1 or _agreement(values) < _AGREEMENT
+
+
+def _agreement(values: Floats) -> float:
+    """Give the mean rank correlation between the rows."""
+    ranks = ops.centred_ranks(np.ascontiguousarray(values)).astype(np.float64)
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1)
+    pairs = len(ranks) * (len(ranks) - 1)
+    return float(np.square(ranks.sum(axis=0)).sum() - np.square(ranks).sum()) / pairs
+
+
+def _inequality_of_spreads(values: Floats) -> float:
+    """Give the standard deviation of the rows' log spreads, less what chance would often give.
+
+    Normalised samples spread alike. Weak and strong perturbations do not.
+    """
+    low, high = np.quantile(values, [0.25, 0.75], axis=1)
+    if (high == low).any():
+        return np.inf
+    by_chance = 2 * _LOG_SPREAD_VARIANCE / values.shape[1]
+    return float(np.sqrt(max(np.log(high - low).var(ddof=1) - by_chance, 0)))
+
+
+def _are_columns_centred(values: Floats) -> bool:
+    """Whether the rows were all given one mean or one median, as by scaling or quantile normalisation."""
+    error = np.median(values.std(axis=1)) / np.sqrt(values.shape[1])
+    centres = values.mean(axis=1), np.median(values, axis=1)
+    return any(np.abs(each - np.median(each)).max() < _EXACT * error for each in centres)
+
+
+def _are_genes_centred(data: Matrix) -> bool:
+    """Whether the usual gene's mean over all the columns is far nearer to 0 than chance would put it."""
+    sums, squares = np.zeros((2, len(data.genes)))
+    for _, block in data.blocks():
+        sums += block.sum(axis=1, dtype=np.float64)
+        squares += np.einsum("ij,ij->i", block, block, dtype=np.float64)
+    return bool(np.median(np.abs(sums[squares > 0]) / np.sqrt(squares[squares > 0])) < _EXACT)
+
+
+def _steady_share(values: Floats) -> float:
+    """Give the share of the genes that stay on one side of 0, which scaling would remove."""
+    return float((np.abs(values.mean(axis=0)) > _STEADY * values.std(axis=0, ddof=1)).mean())
