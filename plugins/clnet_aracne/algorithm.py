@@ -111,33 +111,52 @@ def aracne(
             totals.add(*first.tally())
 
     with context.stage("consolidate"):
-        null = first.null_for(everyone)
+        null, edges = first.null_for(everyone), None
+        if consolidation.is_crowded(totals.cast, pairs, rounds):
+            edges = consolidation.in_a_crowd(first.backend, totals.votes, threshold, least, rounds, dpi)
+        crowded, chosen = edges is not None, totals.votes >= least if edges is None else edges
         tables = {
-            "network": network_table(first.backend, genes, totals.votes, null, threshold, least, by_votes)
+            "network": network_table(first.backend, genes, totals.votes, null, threshold, chosen, by_votes)
         }
         context.add_figure_data("mi", lambda: mi_table(first.backend, null, threshold, tables["network"]))
         if resampled:
             context.add_figure_data("support", lambda: support_table(totals, tables["network"], rounds))
     with context.stage("regulon"):
+        by_support = resampled and not crowded
         tables["regulon"] = regulon_table(tables["network"])
-        tables |= export_tables(export or [], tables["network"], tables["regulon"], rounds, context)
+        tables |= export_tables(
+            export or [], tables["network"], tables["regulon"], rounds, by_support, context
+        )
     if ranking:
         with context.stage("ranking"):
             tables["ranking"] = ranking_table(totals.scores, genes, rounds)
     _summarise(tables["network"], genes, context)
-    recurs = f" and recurs in at least {least} of {rounds} resamples" if resampled else ""
-    criteria = f"An edge has MI of at least {threshold * ops.Estimator.UNIT:.4g} ({rule}){recurs}."
+    recurs = f" and recurs in at least {least} of {rounds} resamples." if resampled else "."
+    if crowded:
+        least = consolidation.votes_in_a_crowd(least, rounds) if dpi and genes.regulators > 1 else 0
+        recurs = _rule_in_a_crowd(least, rounds, totals.cast / (pairs * rounds))
+    criteria = f"An edge has MI of at least {threshold * ops.Estimator.UNIT:.4g} ({rule}){recurs}"
     context.summarise(
         criteria
         if threshold < ops.Null.UNREACHABLE
         else f"With {samples} samples no MI can pass the threshold ({rule}).",
         threshold_rule=str(rule),
         mi_threshold=threshold * ops.Estimator.UNIT,
+        consolidation="crowded" if crowded else "poisson" if resampled else "none",
         least_support=least / rounds,
         tested_pairs=pairs,
         samples=samples,
     )
     return tables
+
+
+def _rule_in_a_crowd(least: int, rounds: int, share: float) -> str:
+    """End the sentence that says what an edge is."""
+    disputed = f", and either its target has no other such regulator or it recurs in at least {least} of "
+    return (
+        f" on all samples{f'{disputed}{rounds} resamples' if least else ''}. The usual test of support would "
+        f"lose real edges here, since a resample holds {share:.0%} of the pairs."
+    )
 
 
 def _summarise(network: Table, genes: Genes, context: Context) -> None:

@@ -34,15 +34,23 @@ def check_names(formats: Iterable[Export], names: Sequence[str], source: str) ->
 
 
 def export_tables(
-    formats: Sequence[Export], network: Table, regulon: Table, resamples: int, context: Context
+    formats: Sequence[Export],
+    network: Table,
+    regulon: Table,
+    resamples: int,
+    by_support: bool,
+    context: Context,
 ) -> dict[str, Table]:
-    """The formats that are tables with a header. The others are added to the context as files."""
+    """The formats that are tables with a header. The others are added to the context as files.
+
+    A format with one p-value gets that of the test which chose the edges: ``by_support``, or else by MI.
+    """
     if not formats:
         return {}
     names = {end: network[end].values[network[end].codes] for end in ("regulator", "target")}
     network, regulon = {**network, **names}, {**regulon, **names}
     pairs, tables = (network["regulator"], network["target"]), dict[str, Table]()
-    pvalue = network["support_pvalue" if resamples > 1 else "pvalue"]  # one pass has no test of support
+    pvalue = network["support_pvalue" if by_support else "pvalue"]
     for kind in dict.fromkeys(formats):
         if kind == "aracne-ap":
             columns = *pairs, network["mi"], pvalue

@@ -41,18 +41,19 @@ def network_table(
     all_votes: NDArray[np.uint16],
     null: ops.Null,
     threshold: int,
-    least: int,
+    chosen: NDArray[np.bool_],
     by_votes: NDArray[np.float64],
 ) -> Table:
-    """The pairs with at least ``least`` votes whose MI, now that of all samples, reaches the threshold.
+    """The ``chosen`` pairs whose MI, now that of all samples, reaches the threshold.
 
     ``by_votes`` holds the p-value of each number of votes, from none to one in every resample.
     """
     floor = least_relevant(backend, null, threshold)
 
     def sift(first: int, block: NDArray[np.int32], run: slice) -> tuple[NDArray[Any], ...]:
-        mi, votes = block[run], all_votes[run, first : first + block.shape[1]]
-        rows, columns = np.divmod(np.flatnonzero((votes >= least) & (mi >= threshold)), mi.shape[1])
+        tile = run, slice(first, first + block.shape[1])
+        mi, votes = block[run], all_votes[tile]
+        rows, columns = np.divmod(np.flatnonzero(chosen[tile] & (mi >= threshold)), mi.shape[1])
         edges = run.start + rows, first + columns, mi[rows, columns], votes[rows, columns]
         return *edges, mi.compress((mi >= floor).ravel())
 

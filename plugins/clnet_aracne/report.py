@@ -36,7 +36,8 @@ _PAPERS = {
 def report(result: Result, page: Report) -> None:
     findings, resampled = result.record["findings"], result.record["options"]["resampling"] != "none"
     _methods(result.record, page)
-    dropped = " or ".join(["look indirect"] * result.record["options"]["dpi"] + ["do not recur"] * resampled)
+    by_support = resampled and findings["least_support"] > 0
+    dropped = " or ".join(["look indirect"] * result.record["options"]["dpi"] + ["do not recur"] * by_support)
     page.figure(
         "mi",
         "MI against its null",
@@ -59,11 +60,18 @@ def report(result: Result, page: Report) -> None:
             partial(_draw_sizes, sizes),
         )
     if resampled:
+        rule = "An edge must recur more often than chance allows, and its MI on all samples must pass too."
+        if findings.get("consolidation") == "crowded":
+            rule = "So many pairs recur that the usual test of support would lose real edges. " + (
+                "Only an edge whose target has several regulators must reach the line."
+                if by_support
+                else "The edges were chosen by their MI on all samples."
+            )
         page.figure(
             "support",
             "Edge support",
-            "How many resamples hold each pair that any of them holds. An edge must recur more often than "
-            "chance allows, and its MI on all samples must pass too. Those far to the right are the firmest.",
+            f"How many resamples hold each pair that any of them holds. {rule} Those far to the right are "
+            "the firmest.",
             partial(_draw_support, result.columns("figure_data/support"), findings["least_support"]),
             height=2.4,
         )
@@ -95,6 +103,7 @@ def _add_edges(network: Table, shown: Table, sizes: dict[str, int], chosen: str,
         size="mi",
         sign="rho",
         sides=("falling with it", "rising with it"),
+        absent="has no edge in this network",
     )
     best = np.argsort(-network["mi"], kind="stable")[:_LISTED]
     titles = [*shown, "pvalue", "qvalue"]
@@ -145,8 +154,9 @@ def _draw_support(counts: Table, least: float, figure: "Figure") -> None:
     edges = np.arange(resamples + 1) + 0.5
     axes.stairs(counts["pairs"], edges, fill=True, color=plots.MUTED, label="Dropped")
     axes.stairs(counts["edges"], edges, fill=True, color=plots.UP, label="In the network")
-    needed = round(least * resamples)
-    axes.axvline(needed - 0.5, color=plots.INK, linestyle="--", linewidth=0.8, label=f"At least {needed:,}")
+    if needed := round(least * resamples):
+        name = f"At least {needed:,}"
+        axes.axvline(needed - 0.5, color=plots.INK, linestyle="--", linewidth=0.8, label=name)
     axes.set(ylim=(0.7, 2 * max(5, counts["pairs"].max())), xlim=(0.5, resamples + 0.5))
     axes.set(yscale="log", xlabel=f"Resamples that hold the pair, of {resamples:,}", ylabel="Pairs")
     axes.locator_params("x", integer=True)
@@ -165,6 +175,21 @@ def _draw_regulon(regulator: str, edges: Table, figure: "Figure") -> None:
     axes.set_xticks(places, [plots.label(name, 18) for name in edges["target"]], rotation=90)
     axes.set(ylabel=f"MI with {plots.label(regulator, 18)} (nats)", xlim=(-1, max(len(places), 12)))
     figure.legend(loc="outside upper center", ncols=2)
+
+
+def _consolidation(record: Mapping[str, Any]) -> str:
+    """Say which edges were kept. A result that names no rule had the Poisson test."""
+    least = round(record["findings"]["least_support"] * record["options"]["resamples"])
+    if record["findings"].get("consolidation") != "crowded":
+        return (
+            f", and an edge was kept if it recurred in at least {least:,} (Poisson test, "
+            "Bonferroni-corrected p < 0.05) and passed the threshold on all samples"
+        )
+    disputed = f", and either no other regulator of its target did or it recurred in at least {least:,}"
+    return (
+        ". Too many pairs recurred for a test of support against their mean, so an edge was kept if it "
+        f"passed the threshold on all samples{disputed if least else ''}"
+    )
 
 
 def _methods(record: Mapping[str, Any], page: Report) -> None:
@@ -188,11 +213,7 @@ def _methods(record: Mapping[str, Any], page: Report) -> None:
         )
     if options["resampling"] != "none":
         kind = "bootstraps" if options["resampling"] == "bootstrap" else "subsamples of 63.2% of the samples"
-        page.methods(
-            f"This was done in {options['resamples']:,} {kind}, and an edge was kept if it recurred in at "
-            f"least {round(findings['least_support'] * options['resamples']):,} (Poisson test, "
-            "Bonferroni-corrected p < 0.05) and passed the threshold on all samples."
-        )
+        page.methods(f"This was done in {options['resamples']:,} {kind}{_consolidation(record)}.")
     if options["ranking"]:
         page.methods(
             "All pairs were also ranked by the context likelihood of relatedness (Faith et al. 2007).",

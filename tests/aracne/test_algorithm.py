@@ -211,7 +211,6 @@ def test_the_smallest_job_runs_with_a_warning():
         ({"data": DATA.values[:1], "regulators": None}, "needs at least 2"),
         ({"regulators": ["TP53"]}, r"none of its names \(TP53\)"),
         ({"fdr": 0.1, "p_value": 0.1}, "--fdr and --p-value each set the threshold"),
-        ({"regulators": ["g000"], "fdr": 1}, "holds 100% of the 39 pairs.*List more regulators"),
         ({"resamples": 1}, "--resamples 1 is too few"),
     ],
 )
