@@ -74,6 +74,15 @@ def grouped_counts(genes=90, samples=24, groups=3, seed=0):
     return pd.DataFrame(values, [f"g{n}" for n in range(genes)], [f"s{n}" for n in range(samples)])
 
 
+def subtypes(fold, depth=0, seed=0):
+    """Counts in which group j % 3 raises 15 genes of its own by ``fold``. ``depth`` is an SD of logs."""
+    random = np.random.default_rng(seed)
+    own = np.arange(200)[:, None] // 15 == np.arange(30) % 3
+    means = random.uniform(3, 20, (200, 1)) * np.where(own, fold, 1) * random.lognormal(0, depth, 30)
+    values = random.poisson(means).astype(float)
+    return pd.DataFrame(values, [f"g{n}" for n in range(200)], [f"s{n}" for n in range(30)])
+
+
 def random_start(frame, rank, seed=1):
     random, factors = np.random.default_rng(seed), [f"Factor_{a}" for a in range(rank)]
     w, h = (random.integers(1, 1025, (side, rank)) / 1024 for side in frame.shape)

@@ -7,17 +7,20 @@ import numpy as np
 
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table, select, shared
 from clnet_nmf import binary as binary_forms
-from clnet_nmf import given, projection
-from clnet_nmf.backend import DIGITS, Array, Method, Model, Precision
+from clnet_nmf import given, projection, summary
+from clnet_nmf.backend import DIGITS, Method, Model, Precision, is_dense
+from clnet_nmf.baseline import baselines, check_shuffles
 from clnet_nmf.classes import find_classes
 from clnet_nmf.consensus import BYTES_PER_PAIR, WORKING_BYTES_PER_PAIR
 from clnet_nmf.features import Labels
 from clnet_nmf.opening import Init, Opening
-from clnet_nmf.outputs import Outputs, Ranked, gather, rows_table, survey_line
-from clnet_nmf.preparation import LeftOut, Prepared, measure, prepare
+from clnet_nmf.outputs import Outputs, rows_table
+from clnet_nmf.preparation import LeftOut, Prepared
 from clnet_nmf.ranks import check_rank, each_rank, parse_ranks
+from clnet_nmf.restarts import Ranked, gather
 from clnet_nmf.runner import Rule, Schedule
 from clnet_nmf.solver import SPLIT_HELP, Solver
+from clnet_nmf.target import check_options, for_fitting, for_projection
 
 _SURVEY_RUNS = 30
 _MANY_SAMPLES = 2000
@@ -34,6 +37,12 @@ def nmf(
     runs: Annotated[
         int | None, Option("Restarts for each rank; by default 1, or 30 in a survey.", least=1)
     ] = None,
+    genes: Annotated[
+        int | None, Option("Fit only so many genes, the most variable; by default all.", least=2)
+    ] = None,
+    subtract_minimum: Annotated[
+        bool, Option("Subtract each gene's lowest value first, as logs often need.")
+    ] = False,
     method: Annotated[Method | None, Option("By default kl, or what made the W of --project.")] = None,
     theta: Annotated[
         float | None, Option("nsNMF's smoothing; by default 0.5.", least=0, most=1, group="Fitting")
@@ -60,10 +69,15 @@ def nmf(
     project: Annotated[
         Matrix | None, Option("Keep this W, from an earlier result, and fit only H.", group="Starting")
     ] = None,
+    minima: Annotated[
+        Matrix | None,
+        Option("The minima.tsv for that W; by default from the result that it lies in.", group="Starting"),
+    ] = None,
     precision: Annotated[Precision, Option("Of the arithmetic.", group="Fitting")] = "float32",
     split: Annotated[bool | None, Option(SPLIT_HELP, group="Fitting")] = None,
     labels: Annotated[
-        Labels, Option("Cluster by H times W's column sums, or by H alone.", group="Output")
+        Labels,
+        Option("Find clusters and markers with W's columns scaled to sum 1, or as they are.", group="Output"),
     ] = "scaled",
     classes: Annotated[
         Annotations | None, Option("A table of the samples' known classes, to compare with.")
@@ -74,6 +88,14 @@ def nmf(
     consensus: Annotated[
         bool, Option("Compare the restarts' clusters, in a matrix of samples by samples.", group="Output")
     ] = True,
+    shuffles: Annotated[
+        int | None,
+        Option(
+            "Shuffled matrices to compare the consensus with; by default 3, or 0 for none.",
+            least=0,
+            group="Output",
+        ),
+    ] = None,
     clip_negative: Annotated[bool, Option("Set negative values to 0.", group="Fitting")] = False,
     binary: Annotated[
         int | None,
@@ -106,8 +128,10 @@ def nmf(
         gene_annotations=gene_annotations,
         lists=of_factors,
     )
+    check_options(genes, project, minima)
     if project:
         method, theta = projection.method_for(project, method, theta, context)
+        minima = projection.find_minima(project, minima, subtract_minimum)
     if theta is not None and method != "nsnmf":
         raise InputError("--theta belongs to nsNMF. Add --method nsnmf, or leave it out.")
     method, theta = method or "kl", 0.0 if method != "nsnmf" else 0.5 if theta is None else theta
@@ -120,14 +144,21 @@ def nmf(
     ranks = parse_ranks(k) if k else []
     runs = runs or (_SURVEY_RUNS if len(ranks) > 1 else 1)
     opening.check(len(ranks) > 1, runs)
+    consensus = consensus and runs > 1
+    shuffles = check_shuffles(shuffles, consensus)
     if binary is not None:
         binary_forms.check_labels(data)
     context.digits = DIGITS[precision]
 
     left_out = LeftOut(data.source, context)
     with context.stage("prepare"):
-        v, fixed = _prepared(data, project, clip_negative, precision, left_out, context)
-    w = given.start_factor(w0, data.genes, v.rows, "gene") if w0 else fixed
+        if project:
+            target = for_projection(data, project, minima, clip_negative, precision, left_out, context)
+        else:
+            target = for_fitting(data, genes, subtract_minimum, clip_negative, precision, left_out, context)
+        v = target.v
+        summary.describe_genes(target, len(data.genes), genes is not None, context)
+    w = given.start_factor(w0, data.genes, v.rows, "gene") if w0 else target.fixed_w
     h = given.start_factor(h0, data.samples, v.columns, "sample", v.exponent) if h0 else None
     ranks = opening.ranks(ranks, w, h)
     if w0 and h0 and h is not None:
@@ -135,9 +166,10 @@ def nmf(
     if not project:
         check_rank(ranks[-1], v.values.shape, data.source)
     known = find_classes(data, classes, class_column, v.columns, context)
-    consensus = consensus and runs > 1
     if consensus:
         _check_consensus_size(len(v.columns), len(ranks), context)
+    if shuffles:
+        _check_shuffled_size(v, context)
 
     solver = Solver(v, model, schedule, ranks, runs, split, context)
     start = opening.start(v, model, w, h, context.seed)
@@ -148,7 +180,9 @@ def nmf(
 
     outcomes = {rank: ranked.outcomes for rank, ranked in results.items()}
     context.add_figure_data("convergence", lambda: solver.convergence(outcomes))
-    outputs = Outputs(data, v, method == "frobenius", known, project.samples if project else ())
+    with context.stage("baseline"):
+        beside = baselines(solver, start, results, shuffles, labels, context) if shuffles else {}
+    outputs = Outputs(data, target, method == "frobenius", labels, known, project.samples if project else ())
     tables: dict[str, Table | Grid] = {}
     rows = []
     with context.stage("tables"):
@@ -159,41 +193,39 @@ def nmf(
             for name in ("W", "H"):
                 if binary is not None and isinstance(grid := own.get(name), Grid):
                     binary_forms.add_binary(folder + name, grid, data, binary > 0, context)
-            rows.append(outputs.measures(ranked))
+            rows.append(outputs.measures(ranked, context.seed) | beside.get(rank, {}))
             outputs.warn_of(ranked, context)
             if len(ranks) == 1:
                 outputs.describe(ranked, rows[-1], context)
-            if runs > 1 or known:
-                context.summarise(survey_line(rows[-1]))
+            context.summarise(summary.rank_line(rows[-1]))
+    if shuffles:
+        context.summarise(summary.verdict(rows), shuffles=shuffles)
+    elif runs == 1 and opening.is_random:
+        context.summarise("One run cannot show whether these clusters are stable. --runs 30 tests that.")
     if project:
         weights = results[ranks[0]].best.w.sum(axis=0, dtype=np.float64)
         context.add_figure_data(
             "weights", lambda: {"factor": np.array(project.samples, object), "weight": weights}
         )
-        projection.warn_if_poor(project, outputs.residual(results[ranks[0]]), context)
+        projection.warn_if_poor(project, v, results[ranks[0]].best.outcome.squares, bool(minima), context)
     _note_unfinished(list(results.values()), schedule, context)
     by = "H times W's column sums" if labels == "scaled" else "raw H"
     compared = f", and compared with the classes in {known.title}" if known else ""
     context.summarise(
         f"The method is {method}. Samples are clustered by {by}{compared}.", method=method, labels=labels
     )
-    return {**({"survey": rows_table(rows)} if runs > 1 else {}), **tables, **left_out.tables()}
+    return {
+        **({"survey": rows_table(rows)} if runs > 1 else {}),
+        **tables,
+        **outputs.minima(),
+        **left_out.tables(),
+    }
 
 
-def _prepared(
-    data: Matrix, project: Matrix | None, clip: bool, precision: str, left_out: LeftOut, context: Context
-) -> tuple[Prepared, Array | None]:
-    """V, and in a projection W. There a gene of zeros stays in, since it says that its factors are absent."""
-    rows, w = projection.shared_genes(project, data, context) if project else (None, None)
-    extent = measure(data, clip, context, rows)
-    if rows is None:
-        rows = np.flatnonzero(extent.genes)
-        outcome = "They are not fitted, and are zero in W."
-        left_out.add("gene", data.genes, np.flatnonzero(~extent.genes), "all zero", outcome)
-    outcome = "They are not fitted, are zero in H and have no cluster."
-    reason = "zero on all of W's genes" if project else "all zero"
-    left_out.add("sample", data.samples, np.flatnonzero(extent.samples == 0), reason, outcome)
-    return prepare(data, extent, rows, np.flatnonzero(extent.samples), precision, context), w
+def _check_shuffled_size(v: Prepared, context: Context) -> None:
+    """V, its last shuffle and the next are held at once."""
+    size = v.values.nbytes if is_dense(v.values) else 2 * v.values.data.nbytes
+    context.require_memory(3 * size, "Shuffling the matrix", "Keep fewer --genes, or give --shuffles 0.")
 
 
 def _check_consensus_size(samples: int, ranks: int, context: Context) -> None:

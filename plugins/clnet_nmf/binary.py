@@ -26,7 +26,7 @@ def check_labels(data: Matrix) -> None:
 def add_binary(name: str, grid: Grid, data: Matrix, native: bool, context: Context) -> None:
     """W or H inherits the data's labels and name, as far as it has any. Factors are named if it has."""
     of_genes = grid.corner == "gene"
-    labels = data.genes if of_genes else data.samples
+    labels = tuple(grid.rows) if of_genes else data.samples
     own: Sequence[str] = () if unnamed(labels) else labels
     tagged = data.title or not (unnamed(data.genes) and unnamed(data.samples))
     factors = (grid.columns if of_genes else grid.rows) if tagged else ()

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, InputError, Matrix
+from clnet import Annotations, Context, InputError, Matrix, ops
 from clnet_nmf.wording import listing
+
+_DRAWS, _DRAWN_CELLS = (20, 1000), 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,29 @@ class Classes:
 
     def misclassified(self, samples: NDArray[np.intp], clusters: NDArray[Any]) -> int:
         """How many of these samples are outside their cluster's most common class."""
+        codes, groups = self._coded(samples, clusters)
+        return int(_misplaced(codes[None], groups)[0])
+
+    def by_chance(self, samples: NDArray[np.intp], clusters: NDArray[Any], seed: int) -> float:
+        """Return the mean of ``misclassified`` when the classes are shuffled among these samples."""
+        codes, groups = self._coded(samples, clusters)
+        draws = int(np.clip(_DRAWN_CELLS // len(codes), *_DRAWS))
+        keys = ops.random_keys(seed, [f"nmf:chance:{draw}" for draw in range(draws)], len(codes))
+        return float(_misplaced(codes[keys.argsort(axis=1)], np.sort(groups)).mean())
+
+    def _coded(self, samples: NDArray[np.intp], clusters: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Number the classes and the clusters of the samples that have a class."""
         known = self.values[samples] != ""
         codes = np.unique(self.values[samples][known], return_inverse=True)[1]
-        groups = [codes[clusters[known] == cluster] for cluster in np.unique(clusters[known])]
-        return sum(len(group) - int(np.bincount(group).max()) for group in groups)
+        return codes, np.unique(clusters[known], return_inverse=True)[1]
+
+
+def _misplaced(codes: NDArray[np.intp], groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For each row of class ``codes``, count those outside their group's most common."""
+    classes = int(codes.max()) + 1
+    cells = (int(groups.max()) + 1) * classes
+    counts = (np.bincount(groups * classes + row, minlength=cells).reshape(-1, classes) for row in codes)
+    return np.array([len(groups) - each.max(axis=1).sum() for each in counts])
 
 
 def find_classes(

@@ -42,6 +42,22 @@ def consensus_of(labels: NDArray[np.intp], rank: int) -> Consensus:
     return Consensus(matrix, clusters + 1, widths, _correlation(pairs, cophenet(tree)), dispersion)
 
 
+def factors_of(clusters: NDArray[np.intp], labels: NDArray[np.intp], rank: int) -> NDArray[np.intp]:
+    """Renumber consensus clusters after the factor that most of their samples have in the run of ``labels``.
+
+    If several clusters claim one factor, it goes to that with the most of its samples. The others match no
+    factor, and are numbered from ``rank``.
+    """
+    own = clusters - 1
+    shared = np.zeros((own.max() + 1, rank), np.intp)
+    np.add.at(shared, (own, labels), 1)
+    numbers, most, spare = np.full(len(shared), -1), shared.max(axis=1), rank
+    for cluster in np.argsort(-most, kind="stable"):
+        free = np.setdiff1d(np.flatnonzero(shared[cluster] == most[cluster]), numbers)
+        numbers[cluster], spare = (free[0], spare) if len(free) else (spare, spare + 1)
+    return np.asarray(numbers[own])
+
+
 def silhouettes(distances: NDArray[np.float64], clusters: NDArray[np.intp]) -> NDArray[np.float64]:
     """For clusters numbered from 0 without gaps. A lone member, or a lone cluster, scores 0."""
     sizes, own = np.bincount(clusters), (np.arange(len(clusters)), clusters)

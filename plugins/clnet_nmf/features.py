@@ -20,6 +20,18 @@ def sample_labels(w: Array, h: Array, labels: Labels) -> NDArray[np.intp]:
     return np.asarray(weighted.argmax(axis=1))
 
 
+def comparable(w: Array, h: Array, labels: Labels) -> tuple[Array, Array]:
+    """Return factors that can be compared with each other: W's columns sum to 1, and H has their scale.
+
+    A dead factor becomes zero, or its rounding would be scaled up. With ``raw`` labels nothing changes.
+    """
+    if labels == "raw":
+        return w, h
+    sums = w.sum(axis=0, dtype=np.float64)
+    sums[dead_factors(w, h)] = 0
+    return w / np.where(sums > 0, sums, np.inf), h * sums
+
+
 def dead_factors(w: Array, h: Array) -> NDArray[np.intp]:
     """Those that add as good as nothing to WH."""
     masses = w.sum(axis=0, dtype=np.float64) * h.sum(axis=0, dtype=np.float64)

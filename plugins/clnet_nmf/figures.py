@@ -73,6 +73,7 @@ def add_heat_map(
 
 
 def add_curves(page: Report, caption: str, survey: Table, titles: Mapping[str, str], drawn: int) -> None:
+    """Draw a panel for each of the ``titles`` that the survey has, with its baseline if it has that too."""
     shown = {title: name for title, name in titles.items() if title in survey and np.ma.count(survey[title])}
 
     def draw(figure: "Figure") -> None:
@@ -80,6 +81,12 @@ def add_curves(page: Report, caption: str, survey: Table, titles: Mapping[str, s
         for axes, (title, name) in zip(panels.flat, shown.items(), strict=False):
             axes.axvline(drawn, color=plots.MUTED, linestyle="--", linewidth=0.8)
             axes.plot(survey["k"], survey[title], "o-", color=plots.DOWN)
+            for baseline, label in ((f"shuffled_{title}", "Shuffled"), (f"{title}_by_chance", "By chance")):
+                if baseline in survey and np.ma.count(survey[baseline]):
+                    axes.plot(
+                        survey["k"], survey[baseline], "s:", color=plots.MUTED, markersize=3, label=label
+                    )
+                    axes.legend(loc="best")
             if title in _BEST_AT_1:  # else a fall to 0.9997 would fill the panel
                 axes.update_datalim([(drawn, 0.9), (drawn, 1)])
             axes.set(xlabel="k", title=name)

@@ -12,6 +12,7 @@ from clnet_nmf.backend import Array, Model
 from clnet_nmf.preparation import Prepared
 
 Init = Literal["random", "nndsvd", "nndsvda"]
+_FAINT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Opening:
     w0: Matrix | None
     h0: Matrix | None
     project: Matrix | None
+
+    @property
+    def is_random(self) -> bool:
+        """Whether another restart would begin elsewhere."""
+        return self.init == "random" and not self.project and not (self.w0 and self.h0)
 
     def check(self, survey: bool, runs: int) -> None:
         flags = ["--project"] if self.project else []
@@ -57,7 +63,11 @@ class Opening:
             filling = 0 if frobenius and self.init == "nndsvd" else v.mean
             return lambda rank, run: starts.nndsvd(v.values, rank, filling)
         if self.project and w is not None:  # the problem is convex, so an even start will do
-            h = np.full((shape[1], w.shape[1]), v.mean / w.sum(axis=1).mean())
+            means = w.mean(axis=0)  # each factor gets an equal share of V, whatever its scale in W
+            h = np.tile(
+                v.mean / len(means) / np.where(means > _FAINT * means.max(), means, means.max()),
+                (shape[1], 1),
+            )
         drawn = partial(starts.uniform_start, seed, shape)
         if frobenius:
             drawn = partial(starts.half_normal_start, seed, shape, v.mean)

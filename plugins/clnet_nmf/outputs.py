@@ -1,9 +1,7 @@
-"""A rank's runs, and the tables and messages that are made of them."""
+"""The tables and messages that are made of a rank's runs."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,11 @@ from numpy.typing import NDArray
 from clnet import Context, Grid, Matrix, Table
 from clnet_nmf import features
 from clnet_nmf.classes import Classes
-from clnet_nmf.consensus import Consensus, consensus_of
+from clnet_nmf.consensus import factors_of
 from clnet_nmf.preparation import Prepared, spread, spread_masked
-from clnet_nmf.solver import Fit, Outcome
+from clnet_nmf.restarts import Ranked
+from clnet_nmf.solver import Outcome
+from clnet_nmf.target import Target
 from clnet_nmf.wording import listing
 
 _ENDINGS = {
@@ -22,30 +22,6 @@ _ENDINGS = {
     "tolerance": "within the tolerance",
     "limit": "at the limit",
 }
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """The runs of one rank. ``best`` has the lowest objective, and gives the ``labels``."""
-
-    outcomes: list[Outcome]
-    best: Fit
-    labels: NDArray[np.intp]
-    consensus: Consensus | None
-
-
-def gather(fits: Iterable[Fit], labels: features.Labels, consensus: bool, context: Context) -> Ranked:
-    outcomes, partitions, leader = [], [], list[Fit]()
-    for fit in fits:
-        if consensus:  # loaded now, while any other workers are still busy
-            import_module("scipy.cluster.hierarchy")
-        outcomes.append(fit.outcome)
-        partitions += [features.sample_labels(fit.w, fit.h, labels)] if consensus else []
-        leader = [min([*leader, fit], key=lambda each: each.outcome.objective)]
-    (best,) = leader
-    with context.stage("consensus"):
-        agreement = consensus_of(np.array(partitions), best.w.shape[1]) if len(partitions) > 1 else None
-    return Ranked(outcomes, best, features.sample_labels(best.w, best.h, labels), agreement)
 
 
 def runs_table(outcomes: Sequence[Outcome], v: Prepared, frobenius: bool) -> Table:
@@ -76,22 +52,33 @@ class Outputs:
     """Puts a rank's result in the terms of the data: its labels, its scale, and what was left out."""
 
     def __init__(
-        self, data: Matrix, v: Prepared, frobenius: bool, classes: Classes | None, factors: Sequence[str] = ()
+        self,
+        data: Matrix,
+        target: Target,
+        frobenius: bool,
+        labels: features.Labels,
+        classes: Classes | None,
+        factors: Sequence[str] = (),
     ) -> None:
-        self._data, self._v, self._frobenius, self._classes, self._names = (
-            data,
-            v,
-            frobenius,
-            classes,
-            factors,
-        )
+        self._data, self._v, self._reduction = data, target.v, target.reduction
+        self._frobenius, self._labels, self._classes, self._names = frobenius, labels, classes, factors
+        self._genes = [data.genes[row] for row in target.reduction.rows]
+
+    def minima(self) -> dict[str, Table | Grid]:
+        """What was subtracted from each of W's genes, if anything."""
+        if (minima := self._reduction.minima) is None or self._names:
+            return {}
+        return {"minima": Grid(minima[:, None], self._genes, ["minimum"], "gene")}
 
     def sample_tables(self, ranked: Ranked) -> dict[str, Table | Grid]:
         """All that a projection has."""
         v, samples, factors = self._v, self._data.samples, self._factors(ranked)
         clusters: dict[str, NDArray[Any]] = {"cluster": factors[ranked.labels]}
         if consensus := ranked.consensus:
-            clusters |= {"consensus_cluster": consensus.clusters, "silhouette": consensus.silhouettes}
+            rank = len(factors)
+            names = np.array([*factors, *(f"Unmatched_{a}" for a in range(rank, 2 * rank))], object)
+            clusters["consensus_cluster"] = names[factors_of(consensus.clusters, ranked.labels, rank)]
+            clusters["silhouette"] = consensus.silhouettes
         table = {"sample": np.array(samples, object)}
         table |= {title: spread_masked(column, v.columns, len(samples)) for title, column in clusters.items()}
         if self._classes:
@@ -106,19 +93,19 @@ class Outputs:
     def tables(self, ranked: Ranked) -> dict[str, Table | Grid]:
         v, data, best, factors = self._v, self._data, ranked.best, self._factors(ranked)
         genes, samples = np.array(data.genes, object)[v.rows], np.array(data.samples, object)[v.columns]
+        listed = spread(best.w, np.searchsorted(self._reduction.rows, v.rows), len(self._genes))
+        w, h = features.comparable(best.w, best.h, self._labels)
         tables = {
-            "W": Grid(spread(best.w, v.rows, len(data.genes)), data.genes, factors.tolist(), "gene"),
+            "W": Grid(listed, self._genes, factors.tolist(), "gene"),
             **self.sample_tables(ranked),
-            "markers": features.marker_table(best.w, genes, factors),
-            "biclusters": features.bicluster_table(
-                [("gene", best.w, genes), ("sample", best.h, samples)], factors
-            ),
+            "markers": features.marker_table(w, genes, factors),
+            "biclusters": features.bicluster_table([("gene", w, genes), ("sample", h, samples)], factors),
         }
         if ranked.consensus:
             tables["consensus"] = Grid(ranked.consensus.matrix, samples.tolist(), samples.tolist(), "sample")
         return tables
 
-    def measures(self, ranked: Ranked) -> dict[str, float | None]:
+    def measures(self, ranked: Ranked, seed: int) -> dict[str, float | None]:
         """A row of the survey."""
         v, best, consensus = self._v, ranked.best, ranked.consensus
         row: dict[str, float | None] = {
@@ -131,22 +118,22 @@ class Outputs:
             "rss": float(v.unscaled(best.outcome.squares, 2)),
             "explained_variance": 1 - best.outcome.squares / v.squares,
             "sparseness_w": features.sparseness(best.w.T),
-            "sparseness_h": features.sparseness(best.h),
+            "sparseness_h": features.sparseness(features.comparable(best.w, best.h, self._labels)[1]),
         }
+        clusters = consensus.clusters if consensus else ranked.labels
         if classes := self._classes:
-            wrong = classes.misclassified(v.columns, consensus.clusters if consensus else ranked.labels)
+            wrong = classes.misclassified(v.columns, clusters)
             row["classified"] = known = classes.known(v.columns)
             row["misclassified"], row["purity"] = wrong, 1 - wrong / known
             row["misclassified_best_run"] = classes.misclassified(v.columns, ranked.labels)
-        return row
-
-    def residual(self, ranked: Ranked) -> float:
-        return float(np.sqrt(ranked.best.outcome.squares / self._v.squares))
+            row["misclassified_by_chance"] = classes.by_chance(v.columns, clusters, seed)
+            row["misclassified_best_run_by_chance"] = classes.by_chance(v.columns, ranked.labels, seed)
+        return row | {"explained_beyond_means": v.beyond_means(best.outcome.squares)}
 
     def describe(self, ranked: Ranked, row: Mapping[str, float | None], context: Context) -> None:
         """The summary of a single rank."""
         outcome, runs, factors = ranked.best.outcome, len(ranked.outcomes), self._factors(ranked)
-        residual = self.residual(ranked)
+        residual = float(np.sqrt(outcome.squares / self._v.squares))
         context.summarise(
             f"k = {len(factors)}: {f'the best of {runs} runs' if runs > 1 else 'the run'} ended at iteration "
             f"{outcome.iterations:,}, {_ENDINGS[outcome.stop]}. "
@@ -176,12 +163,3 @@ class Outputs:
 
     def _factors(self, ranked: Ranked) -> NDArray[np.object_]:
         return np.array(self._names or [f"Factor_{a}" for a in range(ranked.best.w.shape[1])], object)
-
-
-def survey_line(row: Mapping[str, float | None]) -> str:
-    shown = {name: row[name] for name in ("cophenetic", "dispersion", "silhouette", "explained_variance")}
-    parts = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in shown.items() if value is not None]
-    parts += (
-        [f"{row['misclassified']} of {row['classified']} misclassified"] if "misclassified" in row else []
-    )
-    return f"k = {row['k']}: {', '.join(parts)}."

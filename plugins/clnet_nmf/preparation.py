@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from clnet_nmf.wording import listing
 
 _PLAIN_SCALES = 2.0**-20, 2.0**40
 _FAINT = 2.0**-40
+_ROUNDING = 1e-12
 _BLOCK_CELLS, _SLAB_CELLS = 1 << 26, 1 << 18
 _Cell = tuple[int, int, float]
 
@@ -38,6 +39,24 @@ class Prepared:
     exponent: int
     mean: float
     squares: float
+
+    @cached_property
+    def share_of_means(self) -> float:
+        """The share of ``squares`` that each gene's mean would explain. It is 1 if no gene varies."""
+        values, (genes, samples) = self.values, self.values.shape
+        if is_dense(values):
+            parts = ops.thread_map(lambda rows: values[rows].sum(1, np.float64), _slabs(genes, samples))
+            totals = np.concatenate(list(parts))
+        else:
+            slabs = over_slabs(values, lambda _, slab: np.bincount(slab.indices, slab.data, genes))
+            totals = np.asarray(sum(slabs))
+        share = float(np.square(totals).sum() / samples / self.squares)
+        return share if share < 1 - _ROUNDING else 1.0
+
+    def beyond_means(self, squares: float) -> float | None:
+        """Return the share of the variance about the genes' means that a fit with this error explains."""
+        rest = 1 - self.share_of_means
+        return 1 - squares / self.squares / rest if rest else None
 
     def unscaled(self, values: Any, power: int = 1) -> Any:
         """In the data's own scale, which may be beyond float32."""

@@ -1,17 +1,28 @@
-"""Fitting new samples on a saved W: the genes that both have, and the method that made W."""
+"""Fitting new samples on a saved W: the genes that both have, and how W was made."""
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, InputError, Matrix
-from clnet_nmf.backend import Method
+from clnet import Context, InputError, Matrix, read_matrix
+from clnet_nmf.backend import Method, Vector
 from clnet_nmf.given import checked, unnamed
+from clnet_nmf.preparation import Prepared
 from clnet_nmf.wording import listing
 
 _POOR_RESIDUAL = 0.95
+_FAR_WORSE, _ENOUGH_SAMPLES = -4, 5  # than the genes' means, which fit fewer samples too well to compare with
+
+
+class _Origin(NamedTuple):
+    """How a result was made. It has ``minima`` if those were subtracted."""
+
+    method: Method
+    theta: float | None
+    minima: Path | None
 
 
 def method_for(
@@ -19,30 +30,74 @@ def method_for(
 ) -> tuple[Method, float | None]:
     """What the user left open is taken from the result that W lies in."""
     if made := _made_by(Path(w.source)):
-        if method not in (None, made[0]):
-            context.warn(f"{w.source} was made with --method {made[0]}, and is projected with {method}.")
+        if method not in (None, made.method):
+            context.warn(f"{w.source} was made with --method {made.method}, and is projected with {method}.")
             return method, theta
-        return made[0], made[1] if theta is None else theta
+        return made.method, made.theta if theta is None else theta
     if method is None and np.allclose(w.values.sum(axis=0), 1, atol=1e-4):
         context.warn(f"{w.source}: its columns sum to 1, as nsNMF's do. Say with --method how it was made.")
     return method or "kl", theta
 
 
-def _made_by(file: Path) -> tuple[Method, float | None] | None:
+def find_minima(w: Matrix, given: Matrix | None, subtract: bool) -> Matrix | None:
+    """Return the minima that were subtracted before W was fitted: as given, or from the result it lies in."""
+    made = _made_by(Path(w.source))
+    if made and not made.minima and (given or subtract):
+        flag = "--minima" if given else "--subtract-minimum"
+        raise InputError(
+            f"{w.source} was fitted without --subtract-minimum, so new samples must be taken as they are. "
+            f"Leave out {flag}."
+        )
+    if given or not (subtract or (made and made.minima)):
+        return given
+    if not (made and made.minima and made.minima.is_file()):
+        raise InputError(
+            f"New samples must lose the minima that were subtracted before {w.source} was fitted, not their "
+            "own, and those are not beside it. Give that result's minima.tsv as --minima."
+        )
+    return read_matrix(made.minima)
+
+
+def minima_for(minima: Matrix, w: Matrix, rows: NDArray[np.intp]) -> Vector:
+    """Return the minimum for each of these rows of W."""
+    places = {gene: place for place, gene in enumerate(minima.genes)}
+    absent = [w.genes[row] for row in rows if w.genes[row] not in places]
+    if absent or len(minima.samples) > 1:
+        fault = f"lacks some genes of {w.source} {listing(absent)}" if absent else "has more than one column"
+        raise InputError(f"{minima.source} {fault}. Give the minima.tsv of the result that W is from.")
+    return minima.values[[places[w.genes[row]] for row in rows], 0]
+
+
+def check_remainder(rest: Matrix, minima: Matrix, context: Context) -> None:
+    """Refuse data that has nothing above the minima. Warn if most values are not above them."""
+    above = np.count_nonzero(rest.values if rest.sparse is None else rest.sparse.data)
+    remedy = "Check that it has the same scale (logs or not) as the data that W was made from."
+    if not above:
+        raise InputError(f"{rest.source}: no value is above its gene's minimum in {minima.source}. {remedy}")
+    if minima.values.all() and (share := 1 - above / len(rest.genes) / len(rest.samples)) > 0.5:
+        context.warn(
+            f"{rest.source}: {share:.0%} of the values are at or below their gene's minimum in "
+            f"{minima.source}, and count as 0. {remedy}"
+        )
+
+
+def _made_by(file: Path) -> _Origin | None:
     for folder in file.parents[:2]:
         try:
             record = json.loads((folder / "run.json").read_bytes())
             if record["algorithm"] == "nmf" and file.relative_to(folder).as_posix() in record["files"]:
-                return record["findings"]["method"], record["options"]["theta"]
+                minima = folder / "minima.tsv" if "minima.tsv" in record["files"] else None
+                return _Origin(record["findings"]["method"], record["options"]["theta"], minima)
         except (OSError, ValueError, KeyError, TypeError):
             continue
     return None
 
 
-def shared_genes(w: Matrix, data: Matrix, context: Context) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The data's rows that W knows and loads on, and those rows of W."""
+def shared_genes(w: Matrix, data: Matrix, context: Context) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the data's rows that W knows and loads on, and the same genes' rows in W."""
     values, names = checked(w, w.values, 0), w.genes
-    if unnamed(w.genes) or unnamed(data.genes):
+    chosen = len(w.genes) < len(data.genes) and not unnamed(w.genes) and set(w.genes) <= set(data.genes)
+    if (unnamed(w.genes) or unnamed(data.genes)) and not chosen:  # --genes names its choice by position
         if len(w.genes) != len(data.genes):
             raise InputError(
                 f"{w.source} has {len(w.genes):,} rows and {data.source} has {len(data.genes):,}, and "
@@ -66,18 +121,27 @@ def shared_genes(w: Matrix, data: Matrix, context: Context) -> tuple[NDArray[np.
         )
     if unused := len(data.genes) - len(rows):
         context.note(f"Genes of {data.source} without a loading in {w.source} are not used ({unused:,}).")
-    shared = values[[loaded[data.genes[row]] for row in rows]]
-    if len(blind := np.flatnonzero(shared.sum(axis=0) <= 1e-9 * values.sum(axis=0))):
+    of_w = np.array([loaded[data.genes[row]] for row in rows])
+    if len(blind := np.flatnonzero(values[of_w].sum(axis=0) <= 1e-9 * values.sum(axis=0))):
         context.warn(
             f"{w.source}: some factors load on none of the genes in use, so their rows of H mean nothing "
             f"{listing([w.samples[column] for column in blind])}."
         )
-    return np.array(rows), shared
+    return np.array(rows), of_w
 
 
-def warn_if_poor(w: Matrix, residual: float, context: Context) -> None:
-    if residual > _POOR_RESIDUAL:
+def warn_if_poor(w: Matrix, v: Prepared, squares: float, shifted: bool, context: Context) -> None:
+    """Warn if a projection with this squared error suggests that the data is not on W's scale."""
+    remedy = "Check that it has the same genes and scale (logs or not) as the data that W was made from."
+    if not shifted and not _made_by(Path(w.source)):
+        remedy += " If W was fitted with --subtract-minimum, give its minima.tsv as --minima."
+    if (residual := np.sqrt(squares / v.squares)) > _POOR_RESIDUAL:
         context.warn(
             f"{w.source} explains next to nothing of this data: the relative residual is {residual:.2f}. "
-            "Check that it has the same genes and scale (logs or not) as the data that W was made from."
+            f"{remedy}"
+        )
+    elif len(v.columns) >= _ENOUGH_SAMPLES and (beyond := v.beyond_means(squares) or 0) < _FAR_WORSE:
+        context.warn(
+            f"{w.source} fits this data with {1 - beyond:,.0f} times the squared error of its genes' own "
+            f"means. {remedy}"
         )

@@ -9,25 +9,45 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from clnet import Grid, Report, Result, Table, plots
-from clnet_nmf import figures
+from clnet_nmf import features, figures, finding
+from clnet_nmf.baseline import MOST_RUNS
 from clnet_nmf.figures import Groups
 
 _BROWSED_GENES, _MOST_MAPS, _MAPPED_SAMPLES = 100, 12, 1000
-_AS_STABLE, _FIRM = 0.01, 0.8
 _CURVES = {
     "cophenetic": "Cophenetic correlation",
     "dispersion": "Dispersion",
     "silhouette": "Silhouette",
+    "gain": "Gain over one factor",
+    "explained_beyond_means": "Explained beyond genes' means",
     "explained_variance": "Explained variance",
+    "misclassified": "Misclassified samples",
     "sparseness_w": "Sparseness of W",
-    "purity": "Purity against known classes",
 }
+_MOST_CURVES = 6
+_SURVEY = (
+    *(
+        "k",
+        "beats_shuffled",
+        "cophenetic",
+        "shuffled_cophenetic",
+        "dispersion",
+        "shuffled_dispersion",
+        "silhouette",
+    ),
+    *("explained_variance", "explained_beyond_means", "misclassified", "misclassified_by_chance"),
+)
 _MEANINGS = {
     "cophenetic": "How well a tree fits the consensus; 1 if the restarts all agree.",
     "dispersion": "How near the consensus is to only 0s and 1s; 1 if the restarts all agree.",
     "silhouette": "How clearly a sample belongs to its consensus cluster, up to 1.",
     "explained_variance": "The share of the data's sum of squares that the best run fits.",
-    "misclassified": "Samples outside their cluster's commonest class.",
+    "explained_beyond_means": "The same, of the sum of squares that each gene's mean leaves.",
+    "misclassified": "Samples outside their consensus cluster's commonest class.",
+    "misclassified_by_chance": "The same on average, with the classes shuffled.",
+    "shuffled_cophenetic": "The same, with each gene shuffled among the samples.",
+    "shuffled_dispersion": "The same, with each gene shuffled among the samples.",
+    "beats_shuffled": "Whether the rank is at least as stable as shuffled data, and fits clearly better.",
     "cluster": "The sample's largest factor in the best run.",
     "consensus_cluster": "Its group by the agreement of all runs.",
     "score": "How one-sided the gene's loadings are, from 0 to 1 (Kim and Park 2007).",
@@ -55,73 +75,83 @@ def report(result: Result, page: Report) -> None:
     surveyed = figures.folders_of(result)
     folders = surveyed or {result.record["findings"]["k"]: ""}
     survey = result.columns("survey") if "survey" in result else None
-    stable = figures.most_stable(survey, "cophenetic", list(folders), _AS_STABLE) if survey else None
-    rank = figures.choose_rank(list(folders), stable or min(folders), page)
+    advised = finding.advised_rank(survey, list(folders))
+    rank = figures.choose_rank(list(folders), advised or min(folders), page)
     folder = folders[rank]
     clusters, runs = result.columns(f"{folder}clusters"), result.columns(f"{folder}runs")
     classes = (
         {"class": figures.groups_of(clusters["sample"], clusters["class"])} if "class" in clusters else {}
     )
-    why = figures.why_drawn("cophenetic correlation", rank, stable) * (len(folders) > 1)
-    page.lead(_finding(rank, clusters, survey) + why + _doubt(rank, survey))
+    row = finding.row_of(survey, rank) if survey else result.record["findings"]
+    page.lead(finding.lead(rank, clusters, survey, row, advised))
     _methods(result, list(folders), len(runs["run"]), page)
 
     if survey and len(folders) > 1:
-        caption = "Choose a k after which the restarts' agreement falls. " * bool(stable)
-        caption += "The fit always gains with k, so it cannot choose."
-        figures.add_curves(page, caption, survey, _CURVES, rank)
-        titles = "k", "runs", "cophenetic", "dispersion", "silhouette", "explained_variance", "misclassified"
-        shown = {title: survey[title] for title in titles if title in survey}
-        page.table("The survey", "survey.tsv has more measures.", shown, meanings=_MEANINGS)
+        _add_survey(survey, rank, advised, page)
     if f"{folder}consensus" in result:
         _add_consensus(result, folders, rank, classes, page)
     w = result.grid(f"{folder}W") if f"{folder}W" in result else None
     _add_h(result, folder, w, classes, page)
     if w:
         markers = result.columns(f"{folder}markers")
-        _add_w(w, set(markers["gene"].tolist()), page)
-        caption = (
-            f"From {folder}markers.tsv: the genes whose loadings are unusually one-sided, and not small."
+        _add_w(w, result.grid(f"{folder}H"), set(markers["gene"].tolist()), page)
+        caption = f"From {folder}markers.tsv: the genes whose loadings are unusually one-sided, and not small"
+        caption += (
+            ", with each factor scaled to a sum of 1."
+            if _has_scaled_markers(result)
+            else ". The factors kept their arbitrary scales, so another seed may give other genes."
         )
         page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=2000)
     figures.add_convergence(page, result, rank, runs)
-    page.table(
-        "The samples' clusters", f"From {folder}clusters.tsv.", clusters, meanings=_MEANINGS, rows=2000
-    )
+    caption = f"From {folder}clusters.tsv." + _numbering(clusters)
+    page.table("The samples' clusters", caption, clusters, meanings=_MEANINGS, rows=2000)
 
 
-def _finding(rank: int, clusters: Table, survey: Table | None) -> str:
-    """Of the best run, whose H is drawn."""
-    sizes = np.unique(np.ma.compressed(clusters["cluster"]), return_counts=True)[1]
-    *first, last = [f"{size:,}" for size in sorted(sizes.tolist(), reverse=True)]
-    groups = f"{len(sizes)} clusters" + (f" (of {', '.join(first)} and {last})" if len(sizes) <= 8 else "")
-    finding = f"At k = {rank} the {'best ' * bool(survey)}run puts the {sizes.sum():,} samples in "
-    finding += groups if first else "one cluster"
-    if survey and "classified" in survey:
-        titles = "misclassified_best_run", "classified"
-        wrong, known = (int(survey[title][survey["k"] == rank][0]) for title in titles)
-        finding += f", where {known - wrong:,} of {known:,} have their cluster's commonest known class"
-    return f"{finding}."
+def _has_scaled_markers(result: Result) -> bool:
+    """Before revision 2, only nsNMF's were, whose W sums to 1 in any case."""
+    record = result.record
+    scaled = record.get("revision", 1) > 1 and record["options"]["labels"] == "scaled"
+    return bool(scaled or record["findings"]["method"] == "nsnmf")
 
 
-def _doubt(rank: int, survey: Table | None) -> str:
-    """NMF finds clusters in noise too, and with a high cophenetic correlation."""
-    dispersion = survey["dispersion"][survey["k"] == rank].tolist()[0] if survey else None
-    if dispersion is None or dispersion >= _FIRM:
+def _numbering(clusters: Table) -> str:
+    """Say how the consensus clusters are named. Before revision 2 they were numbers."""
+    if "consensus_cluster" not in clusters:
         return ""
-    return f" The restarts often disagree (dispersion {dispersion:.2f}), so these clusters may be noise."
+    names = np.ma.compressed(clusters["consensus_cluster"]).tolist()
+    if not isinstance(names[0], str):
+        return " The consensus clusters' numbers are not those of the factors."
+    told = " A consensus cluster is named after the factor that most of its samples have in the best run."
+    unmatched = any(name.startswith("Unmatched") for name in names)
+    return told + " It is unmatched if another has more of that factor's samples." * unmatched
+
+
+def _add_survey(survey: Table, rank: int, advised: int | None, page: Report) -> None:
+    titles = [title for title in _CURVES if title in survey and np.ma.count(survey[title])]
+    if "explained_beyond_means" in titles:
+        titles.remove("explained_variance")
+    curves = {title: _CURVES[title] for title in titles[:_MOST_CURVES]}
+    figures.add_curves(page, finding.advice(survey, advised), survey, curves, rank)
+    shown = {title: survey[title] for title in _SURVEY if title in survey}
+    page.table("The survey", "survey.tsv has more measures.", shown, meanings=_MEANINGS)
 
 
 def _add_consensus(
     result: Result, folders: Mapping[int, str], rank: int, classes: Groups, page: Report
 ) -> None:
-    maps = {}
+    maps, strips = {}, {title: dict[str, str]() for title in (*classes, "cluster")}
     for each in sorted(sorted(folders, key=lambda each: abs(each - rank))[:_MOST_MAPS]):
         whole = result.grid(f"{folders[each]}consensus")
         kept = np.arange(0, len(whole.rows), -(-len(whole.rows) // _MAPPED_SAMPLES))
         distances = squareform(1 - whole.values[np.ix_(kept, kept)], checks=False)
         order = kept[leaves_list(linkage(distances, "average"))]
-        names = [whole.rows[at] for at in order]
+        prefix = f"{each}:" * (len(folders) > 1)  # a sample's cluster differs from map to map
+        names, clusters = (
+            [prefix + whole.rows[at] for at in order],
+            result.columns(f"{folders[each]}clusters"),
+        )
+        for title, strip in strips.items():
+            strip |= figures.groups_of(prefix + clusters["sample"].astype(object), clusters[title])
         maps[f"k = {each}"] = Grid(whole.values[np.ix_(order, order)], names, names, "Samples")
     rows = 1 if len(maps) < 4 else 2 if len(maps) < 7 else 3
     side = 5.2 if len(maps) == 1 else 2.7 if len(maps) in (2, 4) else 1.9
@@ -129,12 +159,12 @@ def _add_consensus(
         "consensus",
         "Consensus maps" if len(maps) > 1 else "Consensus map",
         "Rows and columns are the samples, and a cell is the share of restarts that put two of them in one "
-        "cluster. Sharp blocks are stable clusters."
-        + " The strip above has the known classes." * bool(classes)
+        "cluster. Sharp blocks are stable clusters. Above is each sample's factor in the best run"
+        + (", and its known class." if classes else ".")
         + f" Only the {len(maps)} ranks nearest to k = {rank} are drawn." * (len(maps) < len(folders))
         + f" {len(kept):,} evenly spaced samples are drawn." * (len(kept) < len(whole.rows)),
-        partial(plots.heat_map, grids=maps, scale="Share of restarts", groups=classes),
-        height=rows * (side + 0.25) + 0.4 * len(classes),
+        partial(plots.heat_map, grids=maps, scale="Share of restarts", groups=strips),
+        height=rows * (side + 0.25) + 0.4 * len(strips),
         width=6.3 if len(maps) == 1 else 7,
     )
 
@@ -158,9 +188,10 @@ def _add_h(result: Result, folder: str, w: Grid | None, classes: Groups, page: R
     )
 
 
-def _add_w(w: Grid, markers: set[str], page: Report) -> None:
+def _add_w(w: Grid, h: Grid, markers: set[str], page: Report) -> None:
     """A gene leads a factor by how much more it weighs there than in any other. Factors sum to 1."""
     loadings, rank, genes = figures.shares(w.values, 0), len(w.columns), np.array(w.rows, object)
+    loadings[:, features.dead_factors(w.values, h.values.T / h.values.max())] = 0
     ordered, owners = np.sort(loadings, axis=1), loadings.argmax(axis=1)
     lead = ordered[:, -1] - (ordered[:, -2] if rank > 1 else 0)
     order = np.argsort(-lead, kind="stable")[: np.count_nonzero(lead)]
@@ -213,10 +244,21 @@ def _methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
         _PAPERS["nmf"],
         *([_PAPERS[method]] if method in _PAPERS else []),
     )
+    if chosen := record["findings"].get("chosen_genes"):
+        page.methods(f"Only the {chosen:,} genes of highest variance were used.")
+    if "subtracted" in record["findings"]:
+        where = " in the data that gave the metagenes" * bool(project)
+        page.methods(f"Each gene's minimum{where} was first subtracted.")
     if method == "nsnmf" and not project:
         theta = record["options"]["theta"]
         page.methods(f"The smoothing was θ = {0.5 if theta is None else theta:g}.")
     if any(name.endswith("consensus") for name in result):
         page.methods("The restarts' clusters were compared in a consensus matrix, cut by average linkage.")
+    if shuffles := record["findings"].get("shuffles"):
+        page.methods(
+            f"As a baseline, each gene was shuffled among the samples {shuffles:,} times, and each shuffle "
+            f"was factorised with {min(runs, MOST_RUNS)} restarts."
+        )
     if not project:
-        page.methods("Marker genes were chosen as by Kim and Park (2007).", _PAPERS["markers"])
+        scaled = ", with the columns of W scaled to sum 1" * _has_scaled_markers(result)
+        page.methods(f"Marker genes were chosen as by Kim and Park (2007){scaled}.", _PAPERS["markers"])

@@ -56,6 +56,10 @@ class Runner:
     def capacity(self, rank: int) -> int:
         return self._backend.capacity(rank)
 
+    def close(self) -> None:
+        """Give back V's room on the device."""
+        del self._backend
+
     def fit(self, piece: Piece, rank: int, start: Start) -> tuple[NDArray[Any], ...]:
         """By run: iterations, whether the rule ended it, whether it is finite, errors, W, H and trace."""
         most = self.capacity(rank)

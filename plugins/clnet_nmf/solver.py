@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from clnet import ClnetError, Context, Table
+from clnet import ClnetError, Context, Crew, Table
 from clnet_nmf import split as splitting
 from clnet_nmf.backend import Array, Backend, Model, Values, Vector
 from clnet_nmf.convergence import convergence_table
@@ -39,7 +39,10 @@ class Fit:
 
 
 class Solver:
-    """Holds V on the devices for all the ``ranks``. With ``split`` None, it decides whether to split V."""
+    """Holds V on the devices for all the ``ranks``. With ``split`` None, it decides whether to split V.
+
+    A ``name`` tells a further matrix from the data, in messages and in the checkpoint.
+    """
 
     def __init__(
         self,
@@ -51,28 +54,43 @@ class Solver:
         split: bool | None,
         context: Context,
         with_h: bool = True,
+        name: str = "",
     ) -> None:
         values, budgets = v.values, context.budgets
         self._problem = Problem(values.shape, values.dtype, v.mean, model, schedule, with_h)
-        self._v, self._runs, self._cells, self._context = v, runs, values.size, context
+        self.v, self.model, self.runs = v, model, runs
+        self._ranks, self._name, self._cells, self._context = ranks, name, values.size, context
+        self._parts: Crew[splitting.Part] | None = None
         wanted = splitting.is_worthwhile(values, runs, budgets) if split is None else split
         split = wanted and 1 < len(budgets) <= max(values.shape)
         opener = partial(open_backend, model, ranks, runs)
         own: Callable[[Context], Backend] = partial(opener, values)
         if split:
-            context.note(f"The matrix is split in {len(budgets)}, and each device holds one part.")
+            if not name:
+                context.note(f"The matrix is split in {len(budgets)}, and each device holds one part.")
             with context.stage("set up"):
                 whole = splitting.SplitBackend(opener, values, model, context)
-            own = lambda _: whole  # noqa: E731
+            own, self._parts = lambda _: whole, whole.parts
         self._workers = 1 if split or runs == 1 else len(budgets)
         with context.stage("set up"):
             self._crew = context.crew(partial(Runner, own, self._problem), solo=self._workers == 1)
+
+    def replaced(self, v: Prepared, runs: int, name: str) -> "Solver":
+        """Take V off the devices, and return a solver that fits another of its shape in the same way."""
+        self._crew.each(Runner.close)
+        if self._parts:
+            self._parts.each(splitting.Part.close)
+        problem, split = self._problem, self._parts is not None
+        return Solver(v, self.model, problem.schedule, self._ranks, runs, split, self._context, name=name)
 
     def fits(self, rank: int, start: Start, progress: Callable[[float], None]) -> Iterator[Fit]:
         """Every run that stays finite, in order. ``progress`` gets 1 in all for each run."""
         problem, failed, size = self._problem, 0, self._batch_size(rank)
         work = partial(Runner.fit, rank=rank, start=start)
-        for items, answer in self._crew.share(f"k{rank}", work, self._runs, progress, least=size, most=size):
+        of = f" of {self._name}" if self._name else ""
+        for items, answer in self._crew.share(
+            f"k{rank}{of}", work, self.runs, progress, least=size, most=size
+        ):
             for number, fit in enumerate(zip(*answer, strict=True), items.start + 1):
                 iterations, stopped, finite, (divergence, squares), w, h, trace = fit
                 if finite:
@@ -83,20 +101,20 @@ class Solver:
                 else:
                     failed += 1
         remedy = "Use --precision float64, or a start whose product is about as large as the data."
-        if failed == self._runs:
-            raise ClnetError(f"At k = {rank} the numbers overflowed in every run. {remedy}")
+        if failed == self.runs:
+            raise ClnetError(f"At k = {rank}{of} the numbers overflowed in every run. {remedy}")
         if failed:
             self._context.warn(
-                f"At k = {rank}, {failed} of {self._runs} runs overflowed and are left out. {remedy}"
+                f"At k = {rank}{of}, {failed} of {self.runs} runs overflowed and are left out. {remedy}"
             )
 
     def convergence(self, outcomes: Mapping[int, Sequence[Outcome]]) -> Table:
         problem = self._problem
-        return convergence_table(outcomes, self._v, problem.model.method == "frobenius", problem.by_slope)
+        return convergence_table(outcomes, self.v, problem.model.method == "frobenius", problem.by_slope)
 
     def _batch_size(self, rank: int) -> int:
         """It is the same for all batches, since it shapes a run's rounding."""
-        runs, workers = self._runs, self._workers
+        runs, workers = self.runs, self._workers
         size = min(math.ceil(runs / workers), *self._crew.each(partial(Runner.capacity, rank=rank)))
         if workers == 1:
             return math.ceil(runs / math.ceil(runs / size))

@@ -54,6 +54,11 @@ class Part:
     def capacity(self, rank: int) -> int:
         return int(self._backend.capacity(rank))
 
+    def close(self) -> None:
+        """Give back the slab's room on the device."""
+        vars(self).pop("_batch", None)
+        del self._backend
+
     def begin(self, long: Array, short: Array) -> None:
         vars(self).pop("_batch", None)  # the next one needs its room on the device
         self._batch = self._backend.batch(*((long, short) if self._along_genes else (short, long)))

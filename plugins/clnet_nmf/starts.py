@@ -58,7 +58,7 @@ def partly_given(drawn: Start, w: Array | None, h: Array | None, rank: int, run:
 def nndsvd(values: Values, rank: int, filling: float) -> tuple[Array, Array]:
     """Boutsidis and Gallopoulos (2008). Entries that it leaves at zero get the ``filling``."""
     w, h = np.zeros((values.shape[0], rank)), np.zeros((values.shape[1], rank))
-    for a, (u, sigma, v) in enumerate(zip(*_singular_triplets(values, rank), strict=True)):
+    for a, (u, sigma, v) in enumerate(zip(*singular_triplets(values, rank), strict=True)):
         pairs = [(np.maximum(sign * u, 0), np.maximum(sign * v, 0)) for sign in (1, -1)]
         x, y = max(pairs, key=lambda pair: float(np.linalg.norm(pair[0]) * np.linalg.norm(pair[1])))
         if weight := np.sqrt(sigma * np.linalg.norm(x) * np.linalg.norm(y)):
@@ -66,7 +66,7 @@ def nndsvd(values: Values, rank: int, filling: float) -> tuple[Array, Array]:
     return np.where(w < 1e-6, filling, w), np.where(h < 1e-6, filling, h)
 
 
-def _singular_triplets(values: Values, rank: int) -> tuple[Array, Array, Array]:
+def singular_triplets(values: Values, rank: int) -> tuple[Array, Array, Array]:
     """The largest first, with the vectors in rows."""
     from scipy.sparse.linalg import svds
 

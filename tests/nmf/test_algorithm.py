@@ -92,7 +92,7 @@ def test_random_starts_have_their_distributions():
 
 def test_a_run_depends_on_seed_rank_and_number_alone(where, monkeypatch):
     def objectives(name="runs", **options):
-        return nmf(iterations=5, **options)[name]["objective"].tolist()
+        return nmf(iterations=5, shuffles=0, **options)[name]["objective"].tolist()
 
     alone = objectives(k=3, runs=5)
     assert len(set(alone + objectives(k=3, runs=5, seed=1))) == 10
@@ -114,7 +114,7 @@ def test_one_seed_gives_the_same_bytes(where, tmp_path, monkeypatch):
 def test_a_capped_survey_agrees(device, form):
     data = grouped_counts(900, 150)
     whole, capped = (
-        nmf(form(data), device.index, k="3-4", runs=4, iterations=20, device_memory=cap)
+        nmf(form(data), device.index, k="3-4", runs=4, iterations=20, shuffles=0, device_memory=cap)
         for cap in (None, 0.135)
     )
     for name in ("k3/W", "k4/H", "k4/consensus"):
@@ -123,14 +123,14 @@ def test_a_capped_survey_agrees(device, form):
 
 def test_a_survey(where):
     classes = {sample: "ABC"[number % 3] for number, sample in enumerate(V.columns)} | {"s0": "B", "s1": "NA"}
-    result = nmf(k=[3, 4], runs=6, stable_tests=5, classes=classes, device=where)
+    result = nmf(k=[3, 4], runs=6, stable_tests=5, shuffles=0, classes=classes, device=where)
     survey, clusters = result["survey"].set_index("k"), result["k3/clusters"]
     assert survey.loc[3, ["runs", "cophenetic", "dispersion", "silhouette"]].tolist() == pytest.approx(
         [6, 1, 1, 1]
     )
     assert survey.loc[3, ["classified", "misclassified", "purity"]].tolist() == [23, 1, 22 / 23]
     assert survey["dispersion"][4] < 1
-    assert clusters["consensus_cluster"].tolist() == [1, 2, 3] * 8
+    assert clusters["consensus_cluster"].tolist() == clusters["cluster"][:3].tolist() * 8
     assert (result["k3/consensus"].to_numpy() == oracles.together(np.tile(np.eye(3), 8))).all()
     divergence, squares = oracles.errors(V, result["k4/W"], result["k4/H"].to_numpy())
     assert survey.loc[4, ["objective", "rss"]].tolist() == pytest.approx([divergence, squares], rel=1e-5)
@@ -206,7 +206,8 @@ def test_binary_files_inherit_the_name_or_stay_bare(command):
 def test_a_projection_follows_the_result_that_it_builds_on(command):
     V.to_csv("x.csv")
     run = "run", "nmf", "x.csv", "--device", "numpy"
-    assert command(*run, "-k", "3-4", "--runs", 2, "--method", "nsnmf", "--theta", 0.2, "-o", "a")[0] == 0
+    survey = "-k", "3-4", "--runs", 2, "--shuffles", 0
+    assert command(*run, *survey, "--method", "nsnmf", "--theta", 0.2, "-o", "a")[0] == 0
     assert command(*run, "--project", "a/k3/W.tsv", "-o", "b")[0] == 0
     assert error(table("b/H.tsv"), table("a/k3/H.tsv")) < 0.01
     assert "made with --method nsnmf" in command(*run, "--project", "a/k3/W.tsv", "--method", "kl")[2]

@@ -79,7 +79,8 @@ def test_nndsvd(folder, leukaemia):
 
 def test_markers_and_measures(folder, leukaemia):
     start = {"w0": folder / "kl/W0.tsv.gz", "h0": folder / "kl/H0.tsv"}
-    result = clnet.run("nmf", leukaemia, device="numpy", iterations=440, precision="float64", **start)
+    options = {"iterations": 440, "precision": "float64", "labels": "raw"}  # R takes W and H as they are
+    result = clnet.run("nmf", leukaemia, device="numpy", **options, **start)
     expected = pd.read_table(folder / "kl/markers440.tsv")
     found = result["markers"]
     assert found["factor"].tolist() == expected["factor"].tolist()
@@ -111,7 +112,7 @@ def test_consensus_of_rs_runs(folder, rank):
 
 @pytest.mark.parametrize(("rank", "column"), [(2, "class2"), (3, "class3")])
 def test_the_survey_finds_the_leukaemias(folder, leukaemia, where, rank, column):
-    options = {"classes": folder / "ALL_AML_classes.tsv", "class_column": column}
+    options = {"classes": folder / "ALL_AML_classes.tsv", "class_column": column, "shuffles": 0}
     (row,) = clnet.run("nmf", leukaemia, k=rank, runs=30, device=where, **options)["survey"].itertuples()
     assert (row.cophenetic >= 0.98, row.misclassified <= 2) == (True, True)
 

@@ -30,7 +30,7 @@ def several(engine, count=3):
 )
 def test_a_split_agrees_to_rounding(where, form, shape, options, every_device):
     """Each slab is wider than it is long, and the runs of a batch end at different times."""
-    job = "nmf", counts(shape, form), {"k": 3, "runs": 3, "iterations": 95, **options}
+    job = "nmf", counts(shape, form), {"k": 3, "runs": 3, "iterations": 95, "shuffles": 0, **options}
     engine = None if where == "numpy" else Engine(every_device[where])
     whole, split = run(job, [engine]), run(job, several(engine), split=True)
     assert split["runs"]["iterations"].tolist() == whole["runs"]["iterations"].tolist()
