@@ -27,7 +27,7 @@ _GENE_STRIP = {"gpu": 128, "cpu": 2048}
 _SORT_TILE, _SORT_BYTES = 2048, 10
 _GPU_LANES, _CPU_WIDTH = 128, 64
 _DRAWS, _TILING_STRIP, _PIECE = 32, 64, 192
-_WALK_ITEMS, _TERM_ITEMS = 128, 1024
+_WALK_LISTS, _SPAN_WORDS, _LIST_BYTES = 128, 32, 200  # a list's marks and progress are in local memory
 _SUM_LANES = {"gpu": 128, "cpu": 1}
 
 
@@ -178,24 +178,24 @@ class OpenCLBackend:
     def walker(
         self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
     ) -> Callable[[NDArray[Any]], Walked]:
-        genes, (together, steps) = self._genes, (32, 2) if self._on_cpu else (1, 32)
+        genes, together = self._genes, min(_WALK_LISTS, self.engine.device.local_memory // _LIST_BYTES)
         size = self.engine.tile_length(16 * self.block, 4 * max(map(len, lists)), -(-genes // 8)) // 2
-        parts = [(len(lists[part]), self._listed(lists[part])) for part in ops.slices(len(lists), size)]
+        parts = [
+            (len(lists[run]), self._listed(lists[run], together)) for run in ops.slices(len(lists), size)
+        ]
 
         def of_block(block: NDArray[Any]) -> Walked:
-            macros = {"WALK": walk, "LISTS": together, "STEPS": steps, "ITEMS": _WALK_ITEMS}
+            macros = {"WALK": walk, "LISTS": together, "SPAN_WORDS": _SPAN_WORDS}
             kernels, values, order = self._sorted(block, "connect_terms.cl", LANES=self.lanes, **macros)
             answers = []
             for count, listed in parts:
                 pairs = self.spare("pairs", (count, len(block), 2), np.int64)
-                tasks = len(block) * -(-count // (together * _WALK_ITEMS))
+                tasks = len(block) * -(-count // together)
                 kernels["walk"](tasks, values, order, len(block), genes, *listed, count, extremes, pairs)
                 answers.append(pairs.read())
 
             def terms(most: int) -> DeviceRanks:
                 answer = self.spare("ranks", block.shape, np.int32)
-                if not self._on_cpu:  # few profiles at a time stay in the cache, where they are scattered
-                    kernels["walk_terms"].prefer(_TERM_ITEMS)
                 kernels["walk_terms"](len(block), values, order, genes, extremes, most, answer)
                 return DeviceRanks(self, answer)
 
@@ -206,10 +206,11 @@ class OpenCLBackend:
     def _starts(self, lists: Sequence[Any]) -> Buffer:
         return self.engine.upload(np.cumsum([0, *map(len, lists)], dtype=np.uint32))
 
-    def _listed(self, lists: Sequence[NDArray[np.intp]]) -> tuple[Buffer, Buffer, Buffer]:
-        words = np.zeros((-(-len(lists) // 32), self._genes), np.uint32)
+    def _listed(self, lists: Sequence[NDArray[np.intp]], together: int) -> tuple[Buffer, Buffer, Buffer]:
+        words = np.zeros((-(-len(lists) // together), self._genes, -(-together // 32)), np.uint32)
         for number, members in enumerate(lists):
-            words[number // 32, members] |= 1 << number % 32
+            group, place = divmod(number, together)
+            words[group, members, place // 32] |= 1 << place % 32
         upload = self.engine.upload
         return self._starts(lists), upload(np.concatenate(lists).astype(np.uint32)), upload(words)
 

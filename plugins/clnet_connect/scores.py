@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clnet import ops
 
-THREADS = 16
+THREADS = 8
 _TURN_CELLS = 1 << 17
 
 

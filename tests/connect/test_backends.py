@@ -20,7 +20,8 @@ def make(backend_engine, monkeypatch):
     for name, size in {
         "_SORT_TILE": 16,
         "_PIECE": 8,
-        "_WALK_ITEMS": 5,
+        "_WALK_LISTS": 34,
+        "_SPAN_WORDS": 1,
         "_DRAWS": 4,
         "_TILING_STRIP": 16,
     }.items():
@@ -199,5 +200,6 @@ def test_the_usual_tiles_at_sizes_that_fill_several(backend_engine):
     check_walk(
         backend, values, [random.permutation(genes)[:size] for size in (1, 150, 2000)], Walk.WEIGHTED_ES
     )
+    check_walk(backend, values[:1], [random.permutation(genes)[:2] for _ in range(130)], Walk.XSUM, 1500)
     check_powers(backend, random.integers(-9000, 20_000, (3, genes)))
     check_hits(backend, 140, genes, [1] * 200, 2 * genes, 70)
