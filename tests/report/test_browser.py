@@ -135,7 +135,7 @@ def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path)
     )
     assert searched(viewer, "BCL2") == (
         ["MYCN (5) has it"],
-        "BCL2 is listed as target under 1 of the 12.",
+        "BCL2 is listed as target under 1 regulator.",
         ["Bcl2"],
     )
     assert searched(viewer, "bcl2")[0] == ["MYC (5) has it", "MYCN (5) has it"]

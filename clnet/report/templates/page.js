@@ -162,7 +162,8 @@ function setUpViewer(section) {
   // Says on which side the name is. Rows that the page had no room for still leave their names.
   function answer(wanted, isChoice, held) {
     if (!meant.size) return `${wanted} ${data.absent}.`;
-    const sides = held.map(([title, own]) => `as ${title} under ${counted(own.length)} of the ${counted(data.choices.length)}`);
+    const picks = (count) => `${counted(count)} ${count === 1 ? data.pick : `${data.pick.replace(/y$/, "ie")}s`}`;
+    const sides = held.map(([title, own]) => `as ${title} under ${picks(own.length)}`);
     const text = `${[...meant].join(" or ")} is listed ${[...(isChoice ? [`as ${data.pick}`] : []), ...sides].join(", and ")}`;
     if (!held.length) return `${text}, and not as ${labels.title}.`;
     return `${text}.${isCut ? " The page holds only the strongest rows, and the result's tables may have more." : ""}`;
