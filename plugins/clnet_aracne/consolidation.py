@@ -13,7 +13,7 @@ from clnet import InputError, ops
 from clnet_aracne.backend import Backend
 
 ALPHA = 0.05
-_USUAL_RESAMPLES = 100
+_USUAL_RESAMPLES, _FEWEST_FOR_A_MAJORITY = 100, 3
 _CROWDED = 0.05  # the share of the pairs in a resample
 _MOST_LOST = 0.1  # the share of the edges; among few, a count's own noise is more
 
@@ -31,7 +31,7 @@ def support_pvalues(votes: int, pairs: int, resamples: int) -> NDArray[np.float6
 
 def is_crowded(votes: int, pairs: int, resamples: int) -> bool:
     """Whether resamples hold so many of the pairs that real edges, and not chance, may set the mean."""
-    return resamples > 1 and votes >= _CROWDED * pairs * resamples
+    return resamples >= _FEWEST_FOR_A_MAJORITY and votes >= _CROWDED * pairs * resamples
 
 
 def least_votes(votes: int, pairs: int, resamples: int) -> int:
@@ -48,7 +48,8 @@ def least_votes(votes: int, pairs: int, resamples: int) -> int:
     enough = (
         more
         for more in range(resamples + 1, _USUAL_RESAMPLES)
-        if support_pvalues(round(share * pairs * more), pairs, more)[-1] < ALPHA
+        if is_crowded(cast := votes * more // resamples, pairs, more)
+        or support_pvalues(cast, pairs, more)[-1] < ALPHA
     )
     raise InputError(
         f"--resamples {resamples} is too few: each holds {100 * share:.3g}% of the {pairs:,} pairs, so even "

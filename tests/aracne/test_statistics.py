@@ -105,6 +105,8 @@ def test_too_few_resamples_says_how_many_would_do():
     with pytest.raises(clnet.InputError, match=r"--resamples 2 is too few.*--resamples 5 at the very least"):
         least_votes(2 * 1000, 50_000, 2)
     assert least_votes(5 * 1000, 50_000, 5) == 5
+    with pytest.raises(clnet.InputError, match="--resamples 3 at the very least"):
+        least_votes(2 * 6, 6, 2)
     assert least_votes(100 * 6, 6, 100) == 101  # where every pair is held, more resamples would not help
 
 
