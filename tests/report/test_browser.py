@@ -107,6 +107,11 @@ def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
     assert page.faults == []
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr(clnet.Report, "figure", lambda *_, **__: None)
+
+
 def searched(viewer, text):
     """What a viewer lists, says and suggests for a search."""
     viewer.locator("input").fill(text)
@@ -115,7 +120,7 @@ def searched(viewer, text):
     return options.all_text_contents(), said, suggestions.all_text_contents()
 
 
-def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path):
+def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path, no_figures):
     names = {0: "ATRX", 1: "MYC", 2: "MYCN", 12: "ANAPC11", 13: "Bcl2", 14: "BCL2", 15: "HLA  A"}
     result = run("aracne", lambda kind, number: names.get(number, f"{kind}{number}"))
     page = visit(saved(result, tmp_path))
@@ -150,7 +155,7 @@ def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path)
     assert page.faults == []
 
 
-def test_a_viewer_that_left_rows_out_does_not_deny_their_genes(visit, tmp_path, monkeypatch):
+def test_a_viewer_that_left_rows_out_does_not_deny_their_genes(visit, tmp_path, no_figures, monkeypatch):
     monkeypatch.setattr("clnet.report.cells._VIEWER_BYTES", 1)
     result = run("aracne")
     weakest = result["network"].sort_values("mi")["target"].iloc[0]
