@@ -104,6 +104,17 @@ BULK_FORMS = {
 CELL_FORMS = BULK_FORMS | {"logs of normalised counts": log_normalised}
 
 
+def by_variability(counts):
+    """The genes' rows, from the most dispersed among those of like mean, as scanpy ranks them."""
+    scaled = counts / counts.sum(axis=0) * 1e4
+    means = scaled.mean(axis=1)
+    dispersions = pd.Series(np.log(scaled.var(axis=1) / means))
+    alike = dispersions.groupby(pd.cut(np.log1p(means), 20, labels=False))
+    return np.argsort(
+        -((dispersions - alike.transform("mean")) / alike.transform("std")).fillna(0).to_numpy()
+    )
+
+
 def planted(counts, random, pairs=40):
     """Depth and noise alone, but for pairs of well-expressed genes that move together or apart.
 

@@ -157,25 +157,6 @@ def test_no_normalise_takes_counts_as_they_are(context):
     np.testing.assert_array_equal(expression.adjusted([7]), simulated_bulk()[[7]])
 
 
-def panel():
-    """Thirty genes that one regulator drives, in samples of unlike depth."""
-    random = np.random.default_rng(0)
-    depths, driver = random.lognormal(0, 0.3, 200), random.lognormal(0, 1, 200)
-    return frame(random.poisson(50 * depths * driver ** random.uniform(0.5, 1.5, (30, 1)))), depths
-
-
-def test_a_small_panel_keeps_its_shared_biology(run):
-    table, depths = panel()
-    options = {"regulators": ["g0000"], "resampling": "none"}
-    result = run("aracne", table, **options)
-    assert len(result["network"]) == 29
-    assert "total may be biology and not depth" in result.record["warnings"][0]
-
-    given = run("aracne", table, annotations=(table.sum() * 0 + depths).to_frame("lib.size"), **options)
-    assert given.record["preparation"]["size_factors"] == "the annotation lib.size"
-    assert len(given["network"]) == 29
-
-
 def test_a_sample_that_does_not_fit_the_form_is_named(context):
     counts = simulated_cells().copy()
     counts[5, 1] = -2

@@ -18,6 +18,7 @@ from clnet.ops.preparation.counts import are_amplified, measure_depths, recover_
 from clnet.ops.preparation.expression import Expression
 from clnet.ops.preparation.forms import Floats, Form, Kind
 from clnet.ops.preparation.recognising import recognise
+from clnet.ops.preparation.residuals import are_chosen_markers
 from clnet.ops.preparation.selection import annotation_of
 
 _LEAST_IN_A_BATCH = 3
@@ -29,6 +30,10 @@ _DEPTH_TITLES = [
     *("totalcounts", "ncounts", "ncountrna", "numi", "numis", "totalumis", "umicounts"),
     *("libsize", "librarysize", "sizefactor", "sizefactors"),
 ]
+_GIVE_DEPTHS = (
+    "Give all the genes, or each sample's depth in a column total_counts of --annotations. To take these "
+    "genes' total for depth, use --normalise."
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ def prepare(
     with context.stage("prepare"):
         names, batches = _batches(data, batch)
         form = None if normalise is False else recognise(data, insist=bool(normalise))
-        found = _find_depths(data, form, bool(normalise), context) if form else None
+        found = _find_depths(data, form, bool(normalise), batches, context) if form else None
         _record(data, form, found, batch, names, batches, context)
         if found is None:
             return Expression(data, batches, context.seed)
@@ -106,13 +111,15 @@ def _choose_layer(data: Matrix, context: Context) -> tuple[str, Matrix, Form] | 
     return None
 
 
-def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _Depths | None:
+def _find_depths(
+    data: Matrix, form: Form, insist: bool, batches: NDArray[np.intp], context: Context
+) -> _Depths | None:
     """Find the depths in the counts, another layer, an annotation or the zeros. None removes no depth."""
     layer = None
     if form.kind in (Kind.SCALED, Kind.SPARSE) and (other := _choose_layer(data, context)):
         layer, data, form = other
     if form.has_counts:
-        return _of_counts(data, form, layer, insist, context)
+        return _of_counts(data, form, layer, insist, batches, context)
     if form.kind is Kind.NORMALISED:
         if insist:
             _refuse_negatives(data)
@@ -132,7 +139,9 @@ def _find_depths(data: Matrix, form: Form, insist: bool, context: Context) -> _D
     return _Depths(data, form, detected.astype(np.float64), "genes detected", factors, "genes detected")
 
 
-def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, context: Context) -> _Depths | None:
+def _of_counts(
+    data: Matrix, form: Form, layer: str | None, insist: bool, batches: NDArray[np.intp], context: Context
+) -> _Depths | None:
     """Recover the counts and measure depth on them, unless the genes are too partial a sample of it."""
     try:
         given = _given_depths(data)
@@ -141,13 +150,14 @@ def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, contex
             raise
         given = None
     if form.panel and not given and form.kind is not Kind.NORMALISED_COUNTS and not layer:
-        context.warn(
-            f"{data.source}: these look like raw counts, but of so few or such similar genes that their "
-            "total may be biology and not depth. They are taken as they are. If the samples differ in "
-            "depth, give it in a column total_counts of --annotations, give all the genes, or use "
-            "--normalise."
-        )
-        return None
+        if not form.undecided:
+            return None
+        if not insist:
+            raise InputError(
+                f"{data.source}: these look like {form}, and the genes rise and fall together. They are so "
+                f"few or so alike that this may be sequencing depth or shared biology. {_GIVE_DEPTHS} If it "
+                "is biology, or the values are normalised or no counts, use --no-normalise."
+            )
     counts, units = recover_counts(data, form)
     totals, factors, method = measure_depths(counts)
     _check_empty(counts, totals, insist, context)
@@ -162,6 +172,12 @@ def _of_counts(data: Matrix, form: Form, layer: str | None, insist: bool, contex
     if was_scaled and (form.panel or _lacks_counts(totals, 1 / units)):
         factors = np.where(totals > 0, np.median(units[totals > 0]) / units, 0)
         return replace(found, size_factors=factors, method="the factors that the samples had been scaled by")
+    is_open = form.mostly_zero and not (insist or given or was_scaled or found.amplified)
+    if is_open and are_chosen_markers(counts, factors, batches):
+        raise InputError(
+            f"{data.source}: these look like {form} of highly variable genes alone, whose total is cell type "
+            f"as well as sequencing depth. {_GIVE_DEPTHS}"
+        )
     return found
 
 
@@ -264,7 +280,7 @@ def _record(
         context.depends_on(f"depth removed from {found.form} by {found.method}")
     elif form is None:
         line = "The values are taken as they are, with no check for sequencing depth"
-    elif form.panel:
+    elif form.panel and form.kind is Kind.EXPECTED:
         line = "The genes cannot show sequencing depth, so the values are taken as they are"
     else:
         line = "The values show no sequencing depth to remove, so they are taken as they are"

@@ -33,7 +33,8 @@ class Form:
 
     Logarithms have a ``base``, and are ``log(count + pseudocount)``. ``zero`` is the value that stands for no
     count, unless that is each sample's ``own_floor``. In a ``panel``, the genes are too few or too alike for
-    their total to measure depth. ``mostly_zero`` says whether the counts are best held sparse.
+    their total to measure depth. It is ``undecided`` if its counts rise and fall together, which depth would
+    cause and so would shared biology. ``mostly_zero`` says whether the counts are best held sparse.
     """
 
     kind: Kind
@@ -42,6 +43,7 @@ class Form:
     zero: float = 0.0
     own_floor: bool = False
     panel: bool = False
+    undecided: bool = False
     mostly_zero: bool = False
 
     @property

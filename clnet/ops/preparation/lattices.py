@@ -85,6 +85,21 @@ def with_a_floor_for_each_sample(values: NDArray[Any]) -> Form | None:
     return replace(form, own_floor=True, mostly_zero=zeros > MANY_ZEROS) if form and form.base else None
 
 
+def with_counts_of_about_one(values: NDArray[Any], zero: float) -> Form | None:
+    """The form under which fractional values crowd around a count of 1, as they do not after scaling.
+
+    Of other values between 0.5 and 1.5, about half are within a quarter of 1.
+    """
+    above = np.concatenate([np.unique(row[row > zero]) for row in values]).astype(np.float64) - zero
+    are_logs = values.max() < LARGEST_LOG
+    forms = [Form(Kind.EXPECTED, base, base**zero, zero) for base in BASES if are_logs]
+    for form in forms or [Form(Kind.EXPECTED)]:
+        gaps = np.abs(form.unlogged(above) - 1)
+        if np.count_nonzero(gaps < 0.25) > max(20, 0.8 * np.count_nonzero(gaps < 0.5)):
+            return form
+    return None
+
+
 def _best_lattice(above: NDArray[Any], zero: float) -> tuple[float, Form]:
     """The logarithm that makes the largest share of the smallest counts whole, with that share."""
     found, lowest = [], np.unique(above)[:50]

@@ -21,7 +21,7 @@ from clnet.ops.preparation.forms import (
     some_samples,
 )
 
-_SAMPLES_LOOKED_AT = 200
+_SAMPLES_LOOKED_AT, _FEW_SAMPLES = 200, 30
 _GENOME_WIDE = 1000  # genes, from which no shared biology outweighs depth in counts
 _LARGE_PANELS = 300, 600  # genes, between which counts come to be judged as a genome's are
 _FEW_ZEROS, _ZEROS_OF_CELLS = 0.05, 0.2  # shares of the values
@@ -59,6 +59,11 @@ def recognise(matrix: Matrix, insist: bool = False) -> Form:
         form = whole if insist else _if_counts(values, whole, zeros)
     else:
         form = _without_whole_counts(values, zero, zeros, insist)
+        if form.panel or (form.kind is Kind.NORMALISED and values.shape[1] < _GENOME_WIDE):
+            # Normalised genes of one program rise together too, so there must be a sign of counting.
+            counted = lattices.with_counts_of_about_one(values, zero) if zeros else None
+            if counted and (panel := _as_panel(values, counted)).undecided:
+                form = panel
     return replace(form, mostly_zero=zeros > MANY_ZEROS)
 
 
@@ -75,18 +80,24 @@ def _if_counts(values: NDArray[Any], form: Form, zeros: float) -> Form:
     """Decide whether whole numbers are counts, and whether their genes can measure depth."""
     genes = values.shape[1]
     if zeros > _ZEROS_OF_CELLS:
-        return replace(form, panel=genes < FEWEST_GENES)
+        return _as_panel(values, form) if genes < FEWEST_GENES else form
     # Array intensities have no zeros, and rounded logarithms or scores have no long tail.
     counts = signs.well_expressed(values, form)
     like_counts = zeros > 0 and counts.max() > 10 * np.median(counts)
     if like_counts and genes >= _GENOME_WIDE:
         return form
+    if like_counts and genes < FEWEST_GENES:
+        return _as_panel(values, form)
     spread = signs.spread_of_slopes(counts)
     if spread is None:
-        return form if like_counts and genes >= FEWEST_GENES else AS_GIVEN
+        return form if like_counts else AS_GIVEN
     if genes >= _GENOME_WIDE:
         return form if spread < _SPREAD_IN_A_GENOME else AS_GIVEN
-    return replace(form, panel=_is_panel(genes, spread))
+    return _as_panel(values, form) if _is_panel(genes, spread) else form
+
+
+def _as_panel(values: NDArray[Any], form: Form) -> Form:
+    return replace(form, panel=True, undecided=signs.rise_together(signs.well_expressed(values, form)))
 
 
 def _without_whole_counts(values: NDArray[Any], zero: float, zeros: float, insist: bool) -> Form:
@@ -109,6 +120,9 @@ def _without_whole_counts(values: NDArray[Any], zero: float, zeros: float, insis
     counts = signs.well_expressed(values, form)
     if insist and not form.base:  # logarithms need more evidence, since arrays are logged too
         return form if signs.medians_vary(counts) and signs.totals_vary(values, form) else AS_GIVEN
+    is_small_study = len(values) <= _FEW_SAMPLES and genes >= _GENOME_WIDE and zeros > 0  # arrays have no 0
+    if is_small_study and signs.all_levels_shift(counts) and signs.totals_vary(values, form):
+        return form
     spread = signs.spread_of_slopes(counts)
     if spread is None or not signs.totals_vary(values, form):
         return AS_GIVEN

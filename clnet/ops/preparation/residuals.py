@@ -13,6 +13,9 @@ _DISPERSIONS = 1e-4, 10.0
 _MOST_SUMMED = 24  # larger counts get an approximation
 # A large count's draw spans this share of it, to hide the size factor's own error, which all genes share.
 _BLUR = 0.03
+_MOST_CHOSEN = 5000  # genes, as pipelines choose the highly variable
+_ABUNDANT, _CELLS_LOOKED_AT = 30, 1000
+_SHARED = 0.1  # the root mean square of the abundant genes' correlations
 
 
 def fit_genes(counts: Matrix, size_factors: Floats, batches: NDArray[np.intp]) -> tuple[Floats, Floats]:
@@ -38,6 +41,30 @@ def fit_genes(counts: Matrix, size_factors: Floats, batches: NDArray[np.intp]) -
         beyond_poisson = square - 2 * mean * product + expected_square - total
         dispersions[batch] = beyond_poisson / np.where(expected_square > 0, expected_square, 1)
     return means, dispersions.clip(*_DISPERSIONS)
+
+
+def are_chosen_markers(counts: Matrix, size_factors: Floats, batches: NDArray[np.intp]) -> bool:
+    """Whether these are highly variable genes alone, of cells that differ in type within their batches.
+
+    Any other set of genes holds many that are steady at a given depth. Here three quarters vary by more than
+    their mean, beyond counting noise. Noise alone would cancel in the total, so the abundant genes, which
+    make up most of it, must also vary together.
+    """
+    if len(counts.genes) > _MOST_CHOSEN:
+        return False
+    means, dispersions = fit_genes(counts, size_factors, batches)
+    shares = np.bincount(batches) / len(batches)
+    usual = gene_sums(means.T, shares)
+    if np.quantile(gene_sums(dispersions.T, shares)[usual > 0], 0.25) <= 1:
+        return False
+    rows = np.flatnonzero(usual >= np.sort(usual[usual > 0])[-_ABUNDANT:][0])
+    cells = np.arange(0, len(batches), -(-len(batches) // _CELLS_LOOKED_AT))
+    expected = means[:, rows][batches[cells]] * size_factors[cells, None]
+    variances = expected * (1 + expected * dispersions[:, rows][batches[cells]])
+    residuals = (counts.profiles(cells, rows) - expected) / np.sqrt(variances.clip(1e-12))
+    residuals /= np.linalg.norm(residuals, axis=0).clip(1e-12)
+    squares = np.square(residuals.T @ residuals)[np.triu_indices(len(rows), 1)]
+    return bool(squares.sum() > len(squares) * (2 / len(cells) + _SHARED**2))  # chance gives 1 / cells
 
 
 def count_quantiles(counts: NDArray[Any], means: Floats, dispersions: Floats, draws: Floats) -> Floats:

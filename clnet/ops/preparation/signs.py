@@ -18,6 +18,8 @@ from clnet.ops.preparation.forms import (
 _GENES_LOOKED_AT = 1000
 _LEAST_DEPTH_SPREAD = 0.05  # the standard deviation of log depth
 
+_CLEAR_DEPTH_SPREAD = 0.15  # which is more than normalising to a total leaves in the usual gene
+
 
 def well_expressed(values: NDArray[Any], form: Form) -> Floats:
     """The counts of genes that have several in a sample, or else the most. Of many, an even spread."""
@@ -46,6 +48,31 @@ def spread_of_slopes(counts: Floats) -> float | None:
     low, high = np.quantile(slopes, [0.16, 0.84])
     by_chance = np.median((own / squares - slopes**2) / (len(shared) - 2))
     return math.sqrt(max(((high - low) / 2) ** 2 - by_chance, 0))
+
+
+def rise_together(counts: Floats) -> bool:
+    """Whether a few genes correlate beyond chance, and the usual pair of them does so too.
+
+    Depth joins every gene to every other. Programs join only their own, and leave the other pairs near 0.
+    """
+    logs = np.log1p(counts[:, (counts.mean(axis=0) > 0.1) & (np.ptp(counts, axis=0) > 0)])
+    samples, genes = logs.shape
+    if samples < 3 or genes < 2:
+        return False
+    pairs = np.corrcoef(logs.T)[np.triu_indices(genes, 1)]
+    by_chance = math.sqrt(1 / (samples - 1) / len(pairs))  # the standard error of their mean
+    return bool(pairs.mean() > 4 * by_chance and np.median(pairs) > pairs.mean() / 2)
+
+
+def all_levels_shift(counts: Floats) -> bool:
+    """Whether samples differ clearly, and by the same factor in each quarter of the ``well_expressed`` genes.
+
+    Among a few samples, a single gene's slope is mostly chance. The median of hundreds is not.
+    """
+    logs, shared = _centred_logs(counts)
+    quarters = np.array([np.median(part, axis=1) for part in np.array_split(logs, 4, axis=1)])
+    unequal = (quarters - shared).std(axis=1).mean()
+    return bool(shared.std() > max(_CLEAR_DEPTH_SPREAD, 2 * unequal))
 
 
 def medians_vary(counts: Floats) -> bool:
