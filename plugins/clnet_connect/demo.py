@@ -26,13 +26,13 @@ def planted_compounds(seed: int) -> Demo:
 
     def judge(result: Result) -> str:
         table = result["connections"]
-        ends = {"mimic": table["set"].head(_PLANTED), "reverser": table["set"].tail(_PLANTED)}
+        called = table[table["significant"]]
+        ends = {"mimic": called["set"][called["z"] > 0], "reverser": called["set"][called["z"] < 0]}
         right = sum(roles.get(name) == role for role, names in ends.items() for name in names)
-        false = sum(name not in roles for name in table["set"][table["significant"]])
+        false = sum(name not in roles for name in called["set"])
         return (
             f"recovered {right} of {len(roles)} planted mimics and reversers ({right / len(roles):.0%}); of "
-            f"the other {_COMPOUNDS - len(roles)} compounds, {false} passed the threshold, where 1 is "
-            "expected."
+            f"the other {_COMPOUNDS - len(roles)} compounds, {false} passed as significant."
         )
 
     def text(header: str, cells: dict[str, int] | dict[str, str]) -> str:

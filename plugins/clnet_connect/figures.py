@@ -19,15 +19,22 @@ _LINE = 0.055  # of the height
 _WAYS = ("Mimics", plots.UP), ("Reversers", plots.DOWN)
 
 
+def draw_calls(sets: Table, hits: Ends, score: str, figure: "Figure") -> None:
+    """Draw z against the score, under the reference null, and name the best significant sets."""
+    axes, scores, z = figure.subplots(), sets["score"], sets["z"]
+    _dots_by_call(axes, sets, scores, z, "Background")
+    axes.axhline(0, color=plots.MUTED, linewidth=0.6, zorder=0)
+    width, height = 1.9 * np.abs(scores).max() or 1, 1.35 * max(np.abs(z).max(), 3)
+    axes.set(xlim=(-width, width), ylim=(-height, height), xlabel=score, ylabel="z")
+    for end, outwards in zip(hits, (1, -1), strict=True):
+        _name_points(axes, _points(sets, end, scores, z), outwards, falling=outwards < 0)
+    figure.legend(loc="outside upper center", ncols=3)
+
+
 def draw_significance(sets: Table, ends: Ends, threshold: float, figure: "Figure") -> None:
+    """Draw p against z under sscMap's null, with its threshold."""
     axes, z, height = figure.subplots(), sets["z"], -sets["log10_pvalue"]
-    passing = sets["significant"]
-    kinds = (
-        (~passing, "Not significant", plots.MUTED),
-        *((passing & (sign * z > 0), *way) for sign, way in zip((1, -1), _WAYS, strict=True)),
-    )
-    for own, name, colour in kinds:
-        _dots(axes, z[own], height[own], color=colour, label=f"{name} ({own.sum():,})")
+    _dots_by_call(axes, sets, z, height, "Not significant")
     axes.axhline(
         -np.log10(threshold),
         color=plots.INK,
@@ -56,15 +63,18 @@ def draw_scores(sets: Table, ends: Ends, score: str, count: int, figure: "Figure
         _name_points(axes, _points(sets, end, places, scores), inwards, falling=inwards < 0)
 
 
-def draw_ends(ends: Ends, score: str, most: int, figure: "Figure") -> None:
-    reach = 1.05 * max(np.abs(end["score"]).max(initial=0) for end in ends) or 1
-    rows = min(most, max(len(end["score"]) for end in ends))
+def draw_ends(ends: Ends, column: str, measure: str, most: int, tested: bool, figure: "Figure") -> None:
+    """Draw a ``column`` of each end as bars. If the sets are ``tested``, those that fail are grey."""
+    reach = 1.05 * max(np.abs(end[column]).max(initial=0) for end in ends) or 1
+    rows = min(most, max(len(end[column]) for end in ends))
     for axes, end, (name, _), sign in zip(figure.subplots(1, 2), ends, _WAYS, (1, -1), strict=True):
-        plots.bars(axes, end["name"][:most], end["score"][:most], signed=True)
-        for bar, passes in zip(axes.patches, end.get("significant", ()), strict=False):
-            bar.set_alpha(1 if passes else 0.3)
-        axes.set(title=name if len(end["score"]) else f"No {name.lower()}", xlabel=score)
-        axes.set(xlim=(0, sign * reach), ylim=(rows - 0.4, -0.6))
+        plots.bars(axes, end["name"][:most], end[column][:most], signed=True)
+        passing = end["significant"] if tested else np.ones(len(end[column]), bool)
+        for bar, passes in zip(axes.patches, passing, strict=False):
+            if not passes:
+                bar.set(color=plots.MUTED, alpha=0.5, linewidth=0)
+        title = name if passing.any() else f"No {'significant ' * tested}{name.lower()}"
+        axes.set(title=title, xlabel=measure, xlim=(0, sign * reach), ylim=(rows - 0.4, -0.6))
 
 
 def draw_walks(walks: Table, ends: Ends, genes: int, figure: "Figure") -> None:
@@ -90,6 +100,16 @@ def draw_walks(walks: Table, ends: Ends, genes: int, figure: "Figure") -> None:
             axes.set_axis_off()
     figure.supxlabel("Genes, from the most raised to the most lowered by the treatment", fontsize="medium")
     figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=2)
+
+
+def _dots_by_call(axes: "Axes", sets: Table, x: NDArray[Any], y: NDArray[Any], others: str) -> None:
+    passing = sets["significant"]
+    kinds = (
+        (~passing, others, plots.MUTED),
+        *((passing & (sign * sets["z"] > 0), *way) for sign, way in zip((1, -1), _WAYS, strict=True)),
+    )
+    for own, name, colour in kinds:
+        _dots(axes, x[own], y[own], color=colour, label=f"{name} ({own.sum():,})")
 
 
 def _dots(axes: "Axes", x: NDArray[Any], y: NDArray[Any], **style: Any) -> None:

@@ -125,7 +125,7 @@ class ReferenceNull:
         return np.asarray(np.rint(z * _STEPS), np.int32)
 
     def _pvalues(self, steps: NDArray[Any]) -> Floats:
-        return self._tails.take(np.abs(steps), mode="clip")
+        return np.asarray(self._tails.take(np.abs(steps), mode="clip"))
 
     def _qvalues(self, steps: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
         """Find one query's distinct q-values, and each set's place among them."""

@@ -11,7 +11,7 @@ from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference_null import FDR, LEAST_SETS
 from clnet_connect.scores import Scores
-from clnet_connect.wording import counted, too_small
+from clnet_connect.wording import counted
 
 _TOLD_QUERIES, _TOLD_SETS = 3, 3
 _FEW_SETS = 20
@@ -76,7 +76,11 @@ def _explain_reference(background: int, context: Context) -> None:
             f"background of {background:,} sets of the reference."
         )
     else:
-        line = too_small(background, LEAST_SETS)
+        line = (
+            f"The reference is too small for a test, so nothing is called significant. It takes "
+            f"{LEAST_SETS} sets that are not flat to measure the background, and it has {background:,}. Add "
+            "profiles of other treatments."
+        )
     context.summarise(line, null="reference", background_sets=background, fdr=FDR)
 
 

@@ -88,7 +88,7 @@ def _falling(values: NDArray[Any]) -> NDArray[np.intp]:
         keys[:, 1:] |= np.cumsum(rising[:, 1:] != rising[:, :-1], axis=1) << 32
     keys.sort()
     keys &= 0xFFFFFFFF
-    return keys
+    return np.asarray(keys)
 
 
 def _cells(values: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32]) -> Any:

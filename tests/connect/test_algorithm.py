@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ FACTS = pd.DataFrame(
     [f"p{number}" for number in range(PROFILES)],
 )
 MATRIX = clnet.Matrix(VALUES, samples=FACTS.index)
+AMONG_OTHERS = np.hstack([VALUES, RANDOM.normal(size=(GENES, 150))])  # a background for the reference null
 FLAT, RANKED = dict(enumerate(SIGNS)), dict(enumerate(SIGNS * np.arange(24, 0, -1)))
 QUERIES = {"flat": FLAT, "ranked": RANKED, "up": {0: 1, 2: 1, 3: 1}, "down": {1: -1, 4: -1}}
 
@@ -46,7 +48,7 @@ def sides(query):
 
 
 def test_sets_of_any_columns(where):
-    result = run(group_by="pert_iname,dose", device=where, matrix=True)
+    result = run(group_by="pert_iname,dose", null="sscmap", device=where, matrix=True)
     table = result["connections"]
     contract = ["query", "set", "n", "m", "score", "z", "pvalue", "log10_pvalue", "qvalue", "significant"]
     assert list(table) == [*contract, "sigma", "method", "pert_iname", "cell_id", "dose"]
@@ -121,11 +123,14 @@ def test_tau(monkeypatch, held):
     )
 
 
-@pytest.mark.parametrize("null", ["auto", "monte-carlo"])
-@pytest.mark.parametrize("genes", [2, 6, 24])
+@pytest.mark.parametrize(
+    ("null", "genes"), [*product(["sscmap", "monte-carlo"], [2, 6, 24]), ("reference", 12), ("reference", 24)]
+)
 def test_stability_is_the_share_of_runs_without_one_gene(where, null, genes):
     query, options = dict(list(RANKED.items())[:genes]), {"null": null, "device": where}
-    options |= {"draws": 500} if null != "auto" else {}
+    options |= {"monte-carlo": {"draws": 500}, "reference": {"data": AMONG_OTHERS, "annotations": None}}.get(
+        null, {}
+    )
     shortened = {f"q{out}": {gene: w for gene, w in query.items() if gene != out} for out in query}
     expected = run(signature=shortened, **options)["connections"].groupby("set")["significant"].mean()
     found = run(signature=query, stability=True, **options)["connections"].set_index("set")["stability"]
@@ -137,21 +142,24 @@ def test_one_gene_has_no_stability():
     assert run(signature={0: 1}, stability=True)["connections"]["stability"].tolist() == [0] * PROFILES
 
 
-def test_progression_stops_at_the_first_length_that_meets_the_fdr(where, monkeypatch):
+@pytest.mark.parametrize(("null", "needed"), [("sscmap", 10), ("reference", 5)])
+def test_progression_stops_at_the_first_length_that_meets_the_fdr(where, null, needed, monkeypatch):
     monkeypatch.setattr(progression, "_FIRST_LENGTHS", 2)
+    options = {"null": null} | ({"data": AMONG_OTHERS, "annotations": None} if null == "reference" else {})
     tops = {f"{length:02}": dict(list(RANKED.items())[:length]) for length in range(1, 25)}
-    each = run(signature=tops)["connections"]
+    each = run(signature=tops, **options)["connections"]
     counts = each.groupby("query")["significant"].sum().to_numpy()
-    length = int(np.argmax(counts >= 10)) + 1
-    with pytest.warns(clnet.ClnetWarning, match="No length of up reaches an FDR of 0.1, which takes 10"):
-        result = run(signature={"ranked": RANKED, "up": QUERIES["up"]}, progression=0.1, device=where)
+    length, queries = int(np.argmax(counts >= needed)) + 1, {"ranked": RANKED, "up": QUERIES["up"]}
+    with pytest.warns(clnet.ClnetWarning, match=f"No length of up reaches an FDR .* which takes {needed}"):
+        result = run(signature=queries, progression=1 / needed, device=where, **options)
     steps = result["progression"].query("query == 'ranked'")
     assert 2 < length < 24
     assert (steps["significant_sets"].tolist(), steps["m"][steps["chosen"]].tolist()) == (
         list(counts[:length]),
         [length],
     )
-    assert column(result["connections"], "ranked", "z").tolist() == column(each, f"{length:02}", "z").tolist()
+    chosen = result["connections"].query("query == 'ranked'")
+    assert chosen["z"].tolist() == each["z"][each["query"] == f"{length:02}"].tolist()
     assert (result["queries"]["status"] == "after the chosen length").sum() == 24 - length
 
 
@@ -169,7 +177,8 @@ def test_progression_stops_at_the_first_length_that_meets_the_fdr(where, monkeyp
 def test_where_keeps_what_a_smaller_matrix_has(conditions, kept):
     facts = FACTS.query(kept)
     smaller = clnet.Matrix(VALUES[:, FACTS.index.isin(facts.index)], samples=facts.index)
-    pd.testing.assert_frame_equal(run(where=conditions)["connections"], run(smaller)["connections"])
+    kept, alone = run(where=conditions, null="sscmap"), run(smaller, null="sscmap")
+    pd.testing.assert_frame_equal(kept["connections"], alone["connections"])
 
 
 @pytest.mark.parametrize(("condition", "count"), [("dose<=0.37", 20), ("dose>1.11", 1), ("dose=0.1", 10)])
@@ -217,7 +226,13 @@ def test_a_gene_space_is_a_smaller_matrix(options, count, score):
 
 
 @pytest.mark.parametrize(
-    "options", [{"stability": True}, {"null": "monte-carlo", "draws": 300}, {"score": "wtcs"}]
+    "options",
+    [
+        {"stability": True},
+        {"null": "sscmap", "stability": True},
+        {"null": "monte-carlo", "draws": 300},
+        {"score": "wtcs"},
+    ],
 )
 def test_little_memory_and_small_blocks_change_nothing(device, monkeypatch, options):
     whole = run(group_by="pert_iname", **options)
@@ -244,7 +259,7 @@ def test_top_keeps_both_ends_with_their_q_values():
 def test_a_self_match_and_a_profile_without_change(where, null):
     values = np.column_stack([np.arange(1.0, 301) * np.resize([1, -1], 300), np.zeros(300)])
     query = dict(zip(range(100, 300), np.sign(values[100:, 0]), strict=True))
-    with pytest.warns(clnet.ClnetWarning, match=r"every gene's rank is 0 \(1\)"):
+    with pytest.warns(clnet.ClnetWarning, match=r"Some sets are flat.* \(1\)"):
         table = clnet.run("connect", values, signature=query, null=null, device=where)["connections"]
     assert (table["score"].tolist(), table["z"][1], table["pvalue"][1]) == ([1, 0], 0, 1)
     assert table["pvalue"][0] == pytest.approx(10 ** table["log10_pvalue"][0])
@@ -257,7 +272,7 @@ def test_a_self_match_and_a_profile_without_change(where, null):
 
 def test_a_p_value_below_the_floats_is_their_least():
     values = np.arange(1.0, 3001)[:, None]
-    table = clnet.run("connect", values, up=range(2500, 3000), device="numpy")["connections"]
+    table = clnet.run("connect", values, up=range(2500, 3000), null="sscmap", device="numpy")["connections"]
     assert (table["pvalue"][0], -1000 < table["log10_pvalue"][0] < -308) == (np.finfo(float).tiny, True)
 
 
@@ -283,7 +298,7 @@ def test_the_command_on_sscmaps_folder(command, tmp_path):
     assert scores("--group-by", "none") == dict(zip(ranks, [1, 0, -1], strict=True))
     record = json.loads((tmp_path / "refs.connect/run.json").read_text())
     assert (record["inputs"]["signature[0]"]["path"], record["options"]["signature"]) == ("q.sig", ["q.sig"])
-    assert "co-regulated" in " ".join(record["summary"])
+    assert "too small for a test" in " ".join(record["summary"])
 
 
 @pytest.mark.parametrize(
@@ -291,6 +306,7 @@ def test_the_command_on_sscmaps_folder(command, tmp_path):
     [
         ({"signature": None}, "Give a signature"),
         ({"score": "ks", "stability": True}, "--stability belongs to --score zhang"),
+        ({"score": "ks", "null": "sscmap"}, "--null sscmap belongs to --score zhang"),
         ({"draws": 10}, "--draws belongs to --null monte-carlo"),
         ({"background": FLAT}, "--background belongs to --score wtcs"),
         ({"group_by": "cellid"}, "--group-by names 'cellid', .* They have: cell_id, "),
@@ -320,15 +336,14 @@ def test_a_set_too_large_for_its_sums_is_refused():
         run(matrix, annotations=None, group_by="all")
 
 
-def test_tied_sets_keep_the_references_order_in_the_table_and_the_summary():
-    kinds = np.random.default_rng(0).integers(4, size=300)
+@pytest.mark.parametrize(("null", "title"), [("sscmap", "score"), ("reference", "z")])
+def test_tied_sets_keep_the_references_order_in_the_table_and_the_summary(null, title):
+    kinds = np.random.default_rng(0).choice(4, 300, p=[0.1, 0.4, 0.4, 0.1])
     values = np.random.default_rng(1).normal(size=(60, 4))
-    values[:5] += [9, 1, -1, -9]
-    result = clnet.run("connect", values[:, kinds], up=range(5), score="wtcs", device="numpy")
+    values[:15] += [9, 0.1, -0.1, -9]
+    result = clnet.run("connect", values[:, kinds], up=range(15), null=null, device="numpy")
     table = result["connections"].astype({"set": int})
-    assert (
-        table["set"].tolist() == table.sort_values(["score", "set"], ascending=[False, True])["set"].tolist()
-    )
-    assert table["score"].nunique() == 4
-    named = re.findall(r"(\d+) \(-?[\d.]+\)", result.record["summary"][-1])
+    assert table["set"].tolist() == table.sort_values([title, "set"], ascending=[False, True])["set"].tolist()
+    assert table[title].nunique() in (3, 4)  # both kinds of background may have a z of 0
+    named = re.findall(r"(\d+) \((?:z )?-?[\d.]+\)", result.record["summary"][-2])
     assert list(map(int, named)) == [*np.flatnonzero(kinds == 0)[:3], *np.flatnonzero(kinds == 3)[:3]]

@@ -73,7 +73,7 @@ def test_the_tables_give_the_saddlepoint_from_the_centre_to_the_far_tail(ranks, 
         *(int(end * x) for x in (0.3, 0.6, 0.9, 0.95, 0.98)),
     ]
     expected = [oracles.saddlepoint_log_p(ranks, list(weights), strength) for strength in strengths]
-    logs, methods = log_p("auto", ranks, weights, strengths)
+    logs, methods = log_p("sscmap", ranks, weights, strengths)
     assert logs == pytest.approx(np.maximum(expected, least_log_p(ranks, weights)), abs=1e-6, rel=2e-9)
     assert methods == {"saddlepoint"}
 
@@ -90,10 +90,10 @@ def test_the_saddlepoint_is_finite_to_the_end_of_the_range(ranks, weights):
 
 
 def test_short_queries_are_exact_unless_the_null_is_too_long():
-    assert log_p("auto", LARGE["one"], [1] * 9, [5])[1] == {"exact"}
-    assert log_p("auto", LARGE["one"] * 10**5, [1] * 9, [10**5])[1] == {"saddlepoint"}
-    assert log_p("auto", LARGE["one"] * 10**5, [1], [10**5])[1] == {"exact"}
-    with pytest.raises(clnet.InputError, match=r"exact null of q in the set set has .* Use --null auto"):
+    assert log_p("sscmap", LARGE["one"], [1] * 9, [5])[1] == {"exact"}
+    assert log_p("sscmap", LARGE["one"] * 10**5, [1] * 9, [10**5])[1] == {"saddlepoint"}
+    assert log_p("sscmap", LARGE["one"] * 10**5, [1], [10**5])[1] == {"exact"}
+    with pytest.raises(clnet.InputError, match=r"exact null of q in the set set has .* Use --null sscmap"):
         log_p("exact", LARGE["one"] * 10**5, [1] * 9, [10**5])
 
 
@@ -108,11 +108,11 @@ LUMPY = {
 
 @pytest.mark.parametrize("profile", LUMPY.values(), ids=LUMPY)
 @pytest.mark.parametrize("weights", [[1] * 10, [1] * 25, [1] * 100])
-def test_the_default_is_right_where_most_ranks_are_zero_or_tied(profile, weights):
+def test_sscmaps_null_is_right_where_most_ranks_are_zero_or_tied(profile, weights):
     ranks = (2 * oracles.signed_ranks(profile)).astype(np.int32)
     strengths = (np.linspace(1, 3, 30) * math.sqrt(np.mean(ranks**2.0) * len(weights))).astype(np.int64)
     expected = exact.log_p(ranks, np.array(weights), strengths)
-    assert log_p("auto", ranks, weights, strengths)[0] == pytest.approx(expected, abs=0.01)
+    assert log_p("sscmap", ranks, weights, strengths)[0] == pytest.approx(expected, abs=0.01)
 
 
 def test_the_saddlepoint_warns_of_lumpy_sets_and_stability_does_not_rest_on_it():
@@ -120,7 +120,9 @@ def test_the_saddlepoint_warns_of_lumpy_sets_and_stability_does_not_rest_on_it()
     values[10:, 0] = 0
     first, second = np.argsort(np.abs(values[:10, 0]))[:2]
     options = {"signature": {first: np.sign(values[first, 0]), second: -np.sign(values[second, 0]), 101: 1}}
-    table = clnet.run("connect", values, stability=True, device="numpy", **options)["connections"]
+    table = clnet.run("connect", values, null="sscmap", stability=True, device="numpy", **options)[
+        "connections"
+    ]
     assert table.set_index("set")["stability"]["0"] == 1
     with pytest.warns(clnet.ClnetWarning, match=r"most ranks are 0 or tied \(1\), .* severalfold: 0\."):
         clnet.run("connect", values, null="saddlepoint", device="numpy", **options)
@@ -157,7 +159,12 @@ def test_monte_carlo_agrees_with_exact_and_is_the_same_on_every_back_end(where, 
 
 @pytest.mark.parametrize(
     ("weights", "null"),
-    [(np.ones(5), "auto"), (np.ones(20), "auto"), (np.arange(1, 21), "auto"), (np.ones(20), "monte-carlo")],
+    [
+        (np.ones(5), "sscmap"),
+        (np.ones(20), "sscmap"),
+        (np.arange(1, 21), "sscmap"),
+        (np.ones(20), "monte-carlo"),
+    ],
 )
 def test_random_queries_give_uniform_p_values(where, weights, null):
     options = {

@@ -63,8 +63,8 @@ def test_zhang_scores_and_the_saddlepoint(data, panel, where):
         close(found["score"], expected[peer], abs=1e-5)
 
 
-def test_the_default_null(data, where):
-    expected, found = zhang_sets(data, "lincs_skb", device=where)
+def test_sscmaps_null(data, where):
+    expected, found = zhang_sets(data, "lincs_skb", null="sscmap", device=where)
     short = np.asarray(expected["m"] < 10)
     close(found["pvalue"][short], expected["p_exact"][short], rel=1e-6)
     close(found["pvalue"], expected["p_exact"], rel=0.005)
@@ -123,7 +123,8 @@ def test_the_profiles_of_cmap02(data, where):
 
 def test_stability(data, where):
     expected = pd.read_table(data / "cmap02" / "expected_stability_HDACs.tsv").assign(signature="HDACs")
-    result = run(data / "cmap02", PANELS["cmap02"], ["HDACs"], group_by="drug", stability=True, device=where)
+    options = {"group_by": "drug", "null": "sscmap", "stability": True, "device": where}
+    result = run(data / "cmap02", PANELS["cmap02"], ["HDACs"], **options)
     close(beside(expected, result["connections"])["stability"], expected["stability"], abs=1e-12)
 
 
@@ -187,9 +188,8 @@ def test_the_broads_wtcs(data, where):
 
 def test_the_tiny_folder(data, where):
     expected = pd.read_table(data / "tiny" / "expected.tsv")
-    found = beside(
-        expected, run(data / "tiny", "reffiles", expected["signature"], device=where)["connections"]
-    )
+    result = run(data / "tiny", "reffiles", expected["signature"], null="sscmap", device=where)
+    found = beside(expected, result["connections"])
     for column in ("n", "score", "sigma", "z"):
         close(found[column], expected[column], abs=1e-9)
     close(found["pvalue"], expected["p_replace"].map(lambda p: float(Fraction(p))), rel=1e-12)

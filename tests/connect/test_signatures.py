@@ -325,8 +325,7 @@ def test_genes_are_found_by_an_annotation(used):
         ("gene\tweight\n", ": q has no gene with a direction"),
         ("TP53\t0\n", ": q has no gene with a direction"),
         ("7157\t1\n4609\t-1\n", r": none of its names \(7157, 4609\) is a gene of the matrix \(TP53, MYC"),
-        ("TP53\t1\nMYC\t1\nTP53\t-1\n", r", line 3: TP53 goes down in q, and the other way at q.txt, line 1"),
-        ("TP53|7157\t1\nTP53\t-1\n", r", line 2: TP53 goes down in q, and the other way as TP53\|7157"),
+        ("TP53|7157\t1\nTP53\t-1\n", r": no gene of q is left, since they go both up and down \(TP53"),
         ("TP53\t1\nMYC\tl\nJUN\t1\n", ", line 2: the weight of MYC is 'l'"),
         ("TP53\tx\nMYC\t1\nJUN\t1\n", ", line 1: the weight of TP53 is 'x'"),
         ("TP53\t1\n#\nMYC\nJUN\t1\n", ", line 3: the weight of MYC is ''"),
@@ -357,9 +356,34 @@ def test_refusals(used, text, said):
         used({"q.txt": text})
 
 
-def test_up_takes_no_file_of_both_directions_and_no_gene_of_down(used):
+def test_up_takes_no_file_of_both_directions(used):
     for text in ("TP53\t1\nMYC\t-1\n", TABLES["limma"]):
         with pytest.raises(clnet.InputError, match=r"q\.sig has genes of both directions"):
             used({"q.sig": text}, up="q.sig")
-    with pytest.raises(clnet.InputError, match=r"d\.grp, line 2: MYC goes down in u, .* at u\.grp, line 1"):
-        used({"u.grp": "MYC\n", "d.grp": "JUN\nMYC\n"}, up="u.grp", down="d.grp")
+
+
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        ({"q.sig": "TP53\t1\nFOS\t1\nMYC\t-1\nFOS\t-1\nJUN\t1\nFOS\t1\n"}, {}),
+        ({"q.grp": "TP53\nFOS\nJUN\n", "d.grp": "FOS\nMYC\n"}, {"up": "q.grp", "down": "d.grp"}),
+        (
+            {"q.csv": "gene,logFC,FDR\nFOS,3,0\nFOS,-2,0\nTP53,1,0.01\nJUN,1,0.02\nMYC,-1,0.01\n"},
+            {"max_genes": 2},
+        ),
+    ],
+)
+def test_a_gene_listed_both_ways_is_dropped(used, files, options):
+    assert used(files, **options) == {"q": UNORDERED}
+    assert "1 gene listed both up and down, and left out: FOS" in used.said
+    assert set(used.table["status"][used.table["listed"] == "FOS"]) == {"listed both ways"}
+
+
+def test_a_row_that_two_names_pull_both_ways_is_dropped(used):
+    assert used({"q.sig": "TP53|7157\t1\nJUN\t1\nTP53\t-1\n"}) == {"q": {"JUN": 1}}
+
+
+def test_a_signature_that_cancels_out_does_not_stop_its_library(used):
+    library = "a_UP\t\tTP53\tJUN\na_DN\t\tMYC\nb_UP\t\tFOS\nb_DN\t\tFOS\n"
+    assert used({"all.gmt": library, "c.sig": "JUN\t1\nJUN\t-1\n"}) == {"a": UNORDERED}
+    assert "Some signatures list their genes both ways, and are left out (2): b, c" in used.said
