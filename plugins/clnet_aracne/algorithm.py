@@ -81,6 +81,7 @@ def aracne(
         where=where,
         gene_annotations=gene_annotations,
         lists=[regulators],
+        distinct=True,
     )
     check_samples(data)
     expression = prepare(data, context, normalise=normalise, batch=batch)

@@ -12,7 +12,6 @@ from clnet_aracne.cost import Job
 
 MIN_SAMPLES = 8
 _ADVISED_SAMPLES = 100
-_GENES_TO_TELL_SAMPLES_APART = 20
 _BLOCK_CELLS, _THREADS = 1 << 17, 16
 
 
@@ -75,37 +74,15 @@ def sort_genes(expression: Expression, regulators: GeneList | None, ranking: boo
 
     names, order = [data.genes[row] for row in rows], np.empty((job.genes, job.samples), np.uint32)
 
-    def sort(run: slice) -> NDArray[np.uint64]:
-        block = expression.observed(rows[run])
-        order[run] = ops.sorted_order(expression.adjusted(rows[run], block), names[run], context.seed)
-        return _fingerprints(block, run.start)
+    def sort(run: slice) -> None:
+        order[run] = ops.sorted_order(expression.adjusted(rows[run]), names[run], context.seed)
 
-    prints = np.asarray(sum(_by_blocks(sort, job)))
-    if len(rows) >= _GENES_TO_TELL_SAMPLES_APART and (repeats := _repeated_samples(prints)):
-        first, second = (data.samples[column] for column in repeats[0])
-        context.warn(
-            f"{data.source}: some samples are exact copies of others ({len(repeats):,}), such as {second} of "
-            f"{first}. Copies make unrelated genes look dependent; keep one of each."
-        )
+    list(_by_blocks(sort, job))
     return Genes(np.array(names, object), job, expression, rows, order)
 
 
 def _by_blocks(work: Callable[[slice], Any], job: Job) -> Iterator[Any]:
     return ops.thread_map(work, ops.slices(job.genes, _BLOCK_CELLS // job.samples), _THREADS)
-
-
-def _fingerprints(values: NDArray[np.float64], first: int) -> NDArray[np.uint64]:
-    """For each sample, a sum of the halves of its values' bits, each times a random number."""
-    keys = ops.random_keys(first, ["fingerprints"], 2 * len(values)).reshape(2, -1)
-    halves = values.view(np.uint32)
-    return np.asarray(sum(np.einsum("i,ij->j", keys[half], halves[:, half::2]) for half in range(2)))
-
-
-def _repeated_samples(prints: NDArray[np.uint64]) -> list[tuple[int, int]]:
-    """(original, copy) for each sample that equals an earlier one."""
-    first_with: dict[int, int] = {}
-    pairs = [(first_with.setdefault(each, column), column) for column, each in enumerate(prints.tolist())]
-    return sorted((first, column) for first, column in pairs if first != column)
 
 
 def check_samples(data: Matrix) -> None:

@@ -74,6 +74,7 @@ def cmi(
         where=where,
         gene_annotations=gene_annotations,
         lists=[regulators, modulators, targets, network],
+        distinct=True,
     )
     check_samples(data, context)
     expression = prepare(data, context, normalise=normalise, batch=batch)

@@ -1,4 +1,4 @@
-"""The default null against its definition, and what follows from it in the tables, the summary and the page."""
+"""The default null against its definition, and what follows in the tables, the summary and the page."""
 
 import itertools
 import re

@@ -17,7 +17,10 @@ from clnet.io.options import ReadOptions
 from clnet.io.reading import load
 from clnet.matrix import Matrix
 from clnet.ops.conditions import annotation_texts, meeting
+from clnet.ops.preparation.copies import find_copies
 from clnet.storage import take_columns
+
+_HARMLESS_COPIES = 0.02  # a share of the samples
 
 
 def select(
@@ -28,6 +31,7 @@ def select(
     where: Sequence[str] | None = None,
     gene_annotations: Annotations | None = None,
     lists: Iterable[GeneList | Network | None] = (),
+    distinct: bool = False,
 ) -> Matrix:
     """Join annotations to a matrix, and keep the samples that meet every condition.
 
@@ -44,9 +48,12 @@ def select(
     lists
         The run's gene lists and networks. If a column of ``gene_annotations`` matches their names clearly
         better than the matrix's labels do, that column names the genes.
+    distinct
+        Set aside exact copies of samples if they are over 2%, for a method that needs independent samples.
     """
     named = [each._genes if isinstance(each, Network) else each for each in lists if each is not None]
-    return _selected(data, context, annotations, where or [], gene_annotations, named)
+    chosen = _selected(data, context, annotations, where or [], gene_annotations, named)
+    return _without_copies(chosen, context) if distinct else chosen
 
 
 def annotation_of(data: Matrix, title: str, flag: str) -> Sequence[str]:
@@ -97,6 +104,27 @@ def _selected(
     return chosen
 
 
+def _without_copies(data: Matrix, context: Context) -> Matrix:
+    if not (copies := find_copies(data)):
+        return data
+    copy, original = (data.samples[place] for place in next(iter(copies.items())))
+    found = f"some samples are exact copies of others ({len(copies):,}), such as {copy} of {original}"
+    if len(copies) <= _HARMLESS_COPIES * len(data.samples):
+        context.warn(f"{data.source}: {found}. So few do no harm, and are kept. Check that they are meant.")
+        return data
+    context.warn(
+        f"{data.source}: {found}. They would make unrelated genes look dependent, so only the first of each "
+        "is kept."
+    )
+    context.depends_on("copies of samples set aside")
+    kept, origin = np.setdiff1d(np.arange(len(data.samples)), list(copies)), data._origin
+    chosen = _with_samples(data, kept)
+    layers = {name: partial(_reopened, read, kept) for name, read in origin.layers.items()}
+    reopen = partial(_reopened, origin.reopen, kept) if origin.reopen else None
+    chosen._origin = replace(chosen._origin, layers=layers, reopen=reopen)
+    return chosen
+
+
 class _Silence(Reporter):
     """For another layer, about which the same things would be said again."""
 
@@ -127,5 +155,5 @@ def _with_samples(data: Matrix, kept: NDArray[np.intp]) -> Matrix:
 
 
 def _reopened(reopen: Callable[[], Matrix], kept: NDArray[np.intp]) -> Matrix:
-    """Open an on-disk matrix on another rank, and keep the same samples."""
+    """Open another layer, or an on-disk matrix on another rank, and keep the same samples."""
     return _with_samples(reopen(), kept)
