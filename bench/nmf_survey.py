@@ -1,6 +1,7 @@
 """Time the whole command for a survey of ranks 2 to 10 with 100 restarts each, cold and with warm caches.
 
-The target is for the ALL-AML matrix of Brunet et al. (2004): 5,000 genes by 38 samples.
+The target is for the ALL-AML matrix of Brunet et al. (2004): 5,000 genes by 38 samples. The time includes the
+shuffled baseline; other options, such as --shuffles 0, are passed on to the command.
 """
 
 import argparse
@@ -32,7 +33,7 @@ def main():
         iterations = sum(pd.read_table(file)["iterations"].sum() for file in output.glob("k*/runs.tsv"))
 
     print(f"{record['device']['name']}; host {hardware()}", *record["summary"], stages(record), sep="\n")
-    print(f"{iterations:,} iterations in all. Cold caches: {cold:.2f} s")
+    print(f"{iterations:,} iterations on the data itself. Cold caches: {cold:.2f} s")
     label = f"Warm caches (from {min(warm):.2f} to {max(warm):.2f}), median"
     sys.exit(not meets(label, median(warm), " s", most=args.target_seconds))
 

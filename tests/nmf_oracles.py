@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 import clnet
+from clnet_nmf.baseline import baselines
+from clnet_nmf.runner import Runner
 
 
 def smoothing(rank, theta):
@@ -93,6 +95,18 @@ def as_sparse(frame):
     from scipy.sparse import csr_array
 
     return clnet.Matrix(csr_array(frame.to_numpy()), frame.index, frame.columns)
+
+
+def forbid_fresh_starts(monkeypatch):
+    """Make a run fail unless all restarts on the data come from its checkpoint. Shuffles may start afresh."""
+    starts = Runner._starts
+
+    def allowing(*arguments):
+        monkeypatch.setattr(Runner, "_starts", starts)
+        return baselines(*arguments)
+
+    monkeypatch.setattr(Runner, "_starts", None)
+    monkeypatch.setattr("clnet_nmf.algorithm.baselines", allowing)
 
 
 def table(path):

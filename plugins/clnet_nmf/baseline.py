@@ -19,7 +19,7 @@ from clnet_nmf.solver import Solver
 from clnet_nmf.starts import Start, singular_triplets
 
 LEAST_SHUFFLES = 3
-MOST_RUNS = 10  # for each shuffle and rank; more hardly move the cophenetic correlation
+_LEAST_RUNS, _MOST_RUNS = 4, 10  # for each shuffle and rank; more hardly move the cophenetic correlation
 _LEVEL = 0.99
 _AS_STABLE = 0.01
 _ROUNDING = 1e-9
@@ -56,6 +56,11 @@ def check_shuffles(shuffles: int | None, consensus: bool) -> int:
     return LEAST_SHUFFLES * consensus if shuffles is None else shuffles
 
 
+def runs_for(runs: int) -> int:
+    """Return the restarts of one shuffle, so that the usual shuffles have about as many as the data."""
+    return min(runs, _MOST_RUNS, max(_LEAST_RUNS, runs // LEAST_SHUFFLES))
+
+
 def baselines(
     solver: Solver,
     start: Start,
@@ -65,7 +70,7 @@ def baselines(
     context: Context,
 ) -> dict[int, Row]:
     """Factorise shuffles of the solver's V, and return each rank's further columns of the survey."""
-    v, frobenius, runs = solver.v, solver.model.method == "frobenius", min(solver.runs, MOST_RUNS)
+    v, frobenius, runs = solver.v, solver.model.method == "frobenius", runs_for(solver.runs)
     trials: dict[int, list[Trial]] = {rank: [] for rank, ranked in results.items() if ranked.consensus}
 
     def try_shuffle(solver: Solver, advance: Callable[[float], None]) -> None:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from clnet import Grid, Report, Result, Table, plots
 from clnet_nmf import features, figures, finding
-from clnet_nmf.baseline import MOST_RUNS
+from clnet_nmf.baseline import runs_for
 from clnet_nmf.figures import Groups
 
 _BROWSED_GENES, _MOST_MAPS, _MAPPED_SAMPLES = 100, 12, 1000
@@ -257,7 +257,7 @@ def _methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
     if shuffles := record["findings"].get("shuffles"):
         page.methods(
             f"As a baseline, each gene was shuffled among the samples {shuffles:,} times, and each shuffle "
-            f"was factorised with {min(runs, MOST_RUNS)} restarts."
+            f"was factorised with {runs_for(runs)} restarts."
         )
     if not project:
         scaled = ", with the columns of W scaled to sum 1" * _has_scaled_markers(result)

@@ -19,7 +19,9 @@ def describe_genes(target: Target, of: int, chosen: bool, context: Context) -> N
     if shifted:
         which = "minimum in the data that W was fitted to" if projected else "minimum, in minima.tsv,"
         context.summarise(f"Each gene's {which} is subtracted first.", subtracted="minimum")
-    context.summarise(f"The genes' means alone have an explained variance of {share:.3f}.", of_means=share)
+    if len(target.v.columns) > 1:
+        told = f"The genes' means alone have an explained variance of {share:.3f}."
+        context.summarise(told, explained_by_means=share)
     if _NEARLY_ALL <= share < 1 and not shifted and not projected:
         context.warn(
             f"The genes' means alone explain {share:.1%} of the sum of squares, as is usual for logs. The "

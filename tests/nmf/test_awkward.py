@@ -141,7 +141,9 @@ def test_a_failed_run_or_rank_costs_no_other(monkeypatch):
         return batch(self, w, h)
 
     monkeypatch.setattr(NumpyBackend, "batch", spoiled)
-    with pytest.warns(clnet.ClnetWarning, match="k = 3( of shuffle .)?, 1 of 3 runs overflowed|no result for k = 4"):
+    with pytest.warns(
+        clnet.ClnetWarning, match="k = 3( of shuffle .)?, 1 of 3 runs overflowed|no result for k = 4"
+    ):
         result = nmf(k="3-4", runs=3)
     assert (result["survey"]["k"].tolist(), result["k3/runs"]["run"].tolist()) == ([3], [1, 3])
     with pytest.raises(clnet.ClnetError, match="overflowed in every run"):

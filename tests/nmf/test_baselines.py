@@ -125,7 +125,7 @@ def test_no_rank_of_noise_beats_shuffled_data(depth, method, monkeypatch):
 
 
 def test_the_shuffles_dispersion_is_that_of_as_many_restarts_as_the_data_had(monkeypatch):
-    monkeypatch.setattr("clnet_nmf.baseline.MOST_RUNS", 2)  # whose own dispersion is at least a half
+    monkeypatch.setattr("clnet_nmf.baseline._MOST_RUNS", 2)  # whose own dispersion is at least a half
     (row,) = nmf(subtypes(1), runs=20, shuffles=12, iterations=10)["survey"].itertuples()
     assert row.shuffled_dispersion == pytest.approx(row.dispersion, abs=0.1)
     assert row.dispersion < 0.3
