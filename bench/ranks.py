@@ -37,13 +37,18 @@ def main():
         sys.exit(f"This needs at least {args.ranks} cores.")
 
     matrix = args.cohort / "expr.tsv"
+    no_baseline = "--shuffles", 0
     cases = {  # the command, what shortens it to warm the caches, and the stages that are shared
         "aracne": (
             ["aracne", matrix, "-r", args.cohort / "regulators.txt"],
             ["--resampling", "none"],
             ["resample", "ranks", "mi", "threshold", "dpi", "tally", "null model"],
         ),
-        "nmf": (["nmf", matrix, "-k", 10, "--runs", 32, "-i", 500], ["-i", 10], ["start", "fit"]),
+        "nmf": (
+            ["nmf", matrix, "-k", 10, "--runs", 32, "-i", 500, *no_baseline],
+            ["-i", 10],
+            ["start", "fit"],
+        ),
         "split": (["nmf", matrix, "-k", 10, "--stop", "limit"], ["-i", 10], ["start", "fit"]),
     }
     print(f"Host {hardware()}")

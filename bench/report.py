@@ -24,7 +24,7 @@ def cases(cohort, scratch):
         "activity": ["--regulon", scratch / "aracne"],
         "cmi": ["--network", scratch / "aracne", "-m", scratch / "up.txt", "--fdr", 1],  # else it finds none
         "connect": ["--up", scratch / "up.txt", "--down", scratch / "down.txt"],
-        "nmf": ["-k", "2-10", "--runs", 10],
+        "nmf": ["-k", "2-10", "--runs", 10, "--shuffles", 0],
         "programs": ["-k", 10, "--runs", 20, "-i", 100],
     }
 

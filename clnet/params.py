@@ -43,7 +43,8 @@ class Option:
     """Help and bounds for an option, as in ``resamples: Annotated[int, Option("How many.", least=1)] = 100``.
 
     ``least`` and ``most`` are allowed values themselves; ``above`` is not. An option with a ``group`` is only
-    named by ``--help``, and is described by ``--help-all``.
+    named by ``--help``, and is described by ``--help-all``. If the default has changed, ``former_default``
+    is the value that does what it did, so that a run which gives that value can resume an older checkpoint.
     """
 
     help: str = ""
@@ -53,6 +54,7 @@ class Option:
     least: float | None = None
     above: float | None = None
     most: float | None = None
+    former_default: bool | float | str | None = None
 
     def _bounds(self) -> str:
         bounds = {"at least": self.least, "above": self.above, "at most": self.most}

@@ -49,6 +49,12 @@ def identity_of(
     return identity
 
 
+def former_defaults(parameters: Sequence[Parameter]) -> Identity:
+    """Give the options whose defaults have changed, with the values that an older identity left out."""
+    former = {"--" + each.name.replace("_", "-"): each.option.former_default for each in parameters}
+    return {flag: value for flag, value in former.items() if value is not None}
+
+
 def record_of(
     entry: Installed,
     started: str,

@@ -24,10 +24,9 @@ from clnet.io.source import describe_file
 from clnet.io.tables import check_tables
 from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
-from clnet.provenance import READ, identity_of, record_of, spread
+from clnet.provenance import READ, former_defaults, identity_of, record_of, spread
 from clnet.registry import installed
 from clnet.result import Result
-from clnet.shared import NORMALISE
 
 _SEED = Parameter("seed", int, choices=(), optional=False, default=0, option=Option(least=0))
 _MEMORY = Parameter("device_memory", float, choices=(), optional=True, default=None, option=Option(above=0))
@@ -125,8 +124,8 @@ def execute(
             raise opened
         pool = opened
         if checkpoint:
-            prepares = any(each.option is NORMALISE for each in parameters)
-            checkpoint.open(identity, context.note, context.warn, prepares, entry.algorithm.revision)
+            former = former_defaults(parameters)
+            checkpoint.open(identity, context.note, context.warn, former, entry.algorithm.revision)
             context._checkpoint = checkpoint
         where = describe(accounts(pool, cluster))
         context.note(f"{algorithm} on {where}: {len(matrix.genes):,} genes, {len(matrix.samples):,} samples.")

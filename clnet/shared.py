@@ -12,9 +12,6 @@ from clnet.params import Option
 __all__ = ["Batch", "GeneAnnotations", "Normalise", "SampleAnnotations", "Where"]
 
 _GROUP = "Samples"
-NORMALISE = Option(
-    "Remove depth, or take the values as they are. By default the values decide.", group=_GROUP
-)
 
 SampleAnnotations = Annotated[
     Annotations | None, Option("A table about the samples, with a column of their names.", group=_GROUP)
@@ -28,4 +25,11 @@ GeneAnnotations = Annotated[
 Batch = Annotated[
     str | None, Option("Compare samples only within their batch, which this annotation names.", group=_GROUP)
 ]
-Normalise = Annotated[bool | None, NORMALISE]
+Normalise = Annotated[
+    bool | None,
+    Option(
+        "Remove depth, or take the values as they are. By default the values decide.",
+        group=_GROUP,
+        former_default=False,
+    ),
+]

@@ -47,6 +47,7 @@ JOBS = {
     "aracne": (expression(60, 120), {"regulators": names(20), "resamples": 30, "ranking": True}),
     "cmi": (expression(30, 300), {"regulators": names(2), "fdr": 1}),
     "connect": (changes(9000), QUERY),
+    "connect:sscmap": (changes(9000), QUERY | {"null": "sscmap"}),
     "connect:sampled": (changes(1100), QUERY | {"null": "monte-carlo", "draws": 500, "stability": True}),
     "connect:wtcs": (changes(100), QUERY | {"score": "wtcs"}),
     "activity": (expression(60, 90), {"regulon": REGULON, "min_targets": 3}),

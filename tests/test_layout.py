@@ -116,7 +116,7 @@ def test_so_does_a_new_plugin(command):
         ("from clnet import ops; ops.threads.cores()", "clnet.ops.threads"),
         ("from clnet.ops import numpy_mi", "clnet.ops.numpy_mi"),
         ("import clnet; clnet.ops.numpy_mi", "clnet.ops.numpy_mi"),
-        ("from clnet import shared; shared.NORMALISE", "clnet.shared.NORMALISE"),
+        ("from clnet import shared; shared.Option", "clnet.shared.Option"),
         ("importlib.import_module('clnet.storage')", "clnet.storage"),
         ("from clnet_nmf import solver", "clnet_nmf.solver"),
         ("data._stored", "_stored"),

@@ -72,22 +72,23 @@ class Checkpoint:
         identity: Callable[[], Identity],
         note: Callable[[str], None],
         warn: Callable[[str], None],
-        prepares: bool,
+        former_defaults: Identity,
         revision: int,
     ) -> None:
         """Check the folder against this run, and start or resume its checkpoint.
 
         The identity may have to wait for checksums, so only a run that resumes asks for it at once. If the
-        algorithm ``prepares`` its values, a finished result that records no preparation may be outdated,
-        which only ``settle`` can tell. One from before the algorithm's ``revision`` always is.
+        algorithm prepares its values, a finished result that records no preparation may be outdated, which
+        only ``settle`` can tell. One from before the algorithm's ``revision`` always is.
         """
-        self._identity, self.warn, self._prepares = identity, warn, prepares
+        self._identity, self.warn, self._former_defaults = identity, warn, former_defaults
         if self._finished is not None:
             stored = self._finished["fingerprint"]
-            if self._finished.get("revision", 1) < revision and stored == fingerprint(identity()):
+            is_older_twin = stored == fingerprint(self._as_before(identity(), stored={}))
+            if self._finished.get("revision", 1) < revision and is_older_twin:
                 self._refuse_finished("from before a correction, which changes it")
-            if prepares and "preparation" not in self._finished:
-                if stored == fingerprint(_unprepared(identity())):
+            if _NORMALISE in former_defaults and "preparation" not in self._finished:
+                if is_older_twin:
                     return
             elif stored == fingerprint(identity()):
                 self._leave_finished()
@@ -187,8 +188,8 @@ class Checkpoint:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged, so the run cannot be resumed. {_AGAIN}") from error
-        if self._prepares and not dependencies and _NORMALISE not in stored:
-            now = _unprepared(now)
+        if not dependencies:
+            now = self._as_before(now, stored)
         changes = [_change(name, stored.get(name), now.get(name)) for name in stored | now]
         if any(changes):
             raise InputError(
@@ -196,6 +197,12 @@ class Checkpoint:
                 f"inputs and options that it had. {_AGAIN}"
             )
         return dependencies
+
+    def _as_before(self, identity: Identity, stored: Identity) -> Identity:
+        """Leave out the options that ask for a former default, unless the ``stored`` run has them too."""
+        former = self._former_defaults
+        unsaid = [name for name in former if name not in stored and identity.get(name) == former[name]]
+        return {name: value for name, value in identity.items() if name not in unsaid}
 
     def _write(self, name: str, fill: Callable[[BinaryIO], object], outdated: str) -> None:
         try:
@@ -271,11 +278,6 @@ class Journal:
 
 def fingerprint(identity: Identity) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-
-
-def _unprepared(identity: Identity) -> Identity:
-    """Leave out --no-normalise, which asks for just the work of a run that removed no depth."""
-    return {name: value for name, value in identity.items() if name != _NORMALISE or value is not False}
 
 
 def _change(name: str, before: Any, now: Any) -> str:

@@ -46,11 +46,18 @@ def activity(
     ] = None,
     signature: Annotated[
         Literal["auto", "scale", "none"],
-        Option("scale compares samples with each other; none ranks contrasts as they are; auto tells which."),
+        Option(
+            "scale compares samples with each other; none ranks contrasts as they are; auto tells which.",
+            former_default="scale",
+        ),
     ] = "auto",
     gene_filter: Annotated[
         bool | None,
-        Option("Rank only the network's genes; by default, only if they are nearly all.", group="Targets"),
+        Option(
+            "Rank only the network's genes; by default, only if they are nearly all.",
+            group="Targets",
+            former_default=True,
+        ),
     ] = None,
     annotations: shared.SampleAnnotations = None,
     where: shared.Where = None,

@@ -65,6 +65,7 @@ def connect(
         Option(
             "auto is reference, which allows for co-regulation. The others are sscMap's null, for zhang.",
             group="P-values",
+            former_default="sscmap",
         ),
     ] = "auto",
     draws: Annotated[

@@ -9,7 +9,7 @@ from clnet import Matrix, ops
 from clnet_connect.facts import ProfileFacts
 from clnet_connect.panel import Panel, sets_of
 
-_LEAST_CLASS = 100
+_LEAST_CLASS = 50
 _SAMPLED_PROFILES = 2000  # of each class
 _LARGEST_SET = 1000
 

@@ -190,7 +190,6 @@ def test_flat_genes_and_few_samples_get_warnings():
     assert "has 120 samples" in said[0]
     assert said[1].endswith("are set aside (1): idle.")
     assert len(said) == 2
-    assert "raw counts" in run(small().abs().round(), targets=["up"]).record["warnings"][0]
 
 
 @pytest.mark.parametrize(

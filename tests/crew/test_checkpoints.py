@@ -11,8 +11,10 @@ import pytest
 import clnet
 from clnet.engine.core import Engine
 from jobs import JOBS, CutError, assert_same, expression, names, run
+from nmf_oracles import forbid_fresh_starts
 
 STORED = Path(__file__).with_name("format_1")
+OUTDATED = "connect", "connect:wtcs"
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +56,8 @@ def test_a_run_that_is_cut_twice_gives_the_same_numbers(job, device, tmp_path):
 def test_an_nmf_goes_on_from_the_middle_of_a_run(
     where, every_device, workers, options, tmp_path, monkeypatch
 ):
-    job = "nmf", expression(50, 12), {"k": 3, "runs": 3, "iterations": 150, "split": workers > 1, **options}
+    usual = {"k": 3, "runs": 3, "iterations": 150, "shuffles": 0, "split": workers > 1}
+    job = "nmf", expression(50, 12), usual | options
     engines = [None if where == "numpy" else Engine(every_device[where]) for _ in range(workers)]
     calm = run(job, engines)
     assert [file.suffixes for file in cut(job, tmp_path, 0.22, engines)] == [[".begun", ".npz"]]
@@ -64,7 +67,7 @@ def test_an_nmf_goes_on_from_the_middle_of_a_run(
 
 @pytest.mark.parametrize(("workers", "capacity"), [(2, 9), (1, 2)])
 def test_a_begun_batch_goes_on_where_batches_are_smaller(tmp_path, monkeypatch, workers, capacity):
-    job = "nmf", expression(50, 12), {"k": 3, "runs": 5, "iterations": 150, "stable_tests": 4}
+    job = "nmf", expression(50, 12), {"k": 3, "runs": 5, "iterations": 150, "stable_tests": 4, "shuffles": 0}
     calm = run(job)
     cut(job, tmp_path, 0.5)
     monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
@@ -83,7 +86,7 @@ def test_a_device_that_fails_in_a_survey_leaves_it_resumable(tmp_path, monkeypat
         with pytest.raises(clnet.DeviceError):
             run("nmf", folder=tmp_path)
     resumed = run("nmf", folder=tmp_path)
-    assert resumed.record["devices"][0]["items"] == 3
+    assert resumed.record["devices"][0]["items"] == 3 + 3 * 2 * 3  # k = 3, and both ranks of each shuffle
     assert_same(resumed, run("nmf"))
 
 
@@ -106,11 +109,19 @@ def test_a_signatures_name_and_a_matrixs_annotations_count(tmp_path):
         run(job, folder=tmp_path, data=changes(["b", "a"]))
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
+@pytest.mark.parametrize("job", OUTDATED)
+def test_checkpoints_from_before_the_reference_null_are_done_again(job, tmp_path):
     shutil.copytree(STORED / job.replace(":", "-"), tmp_path / "clnet-checkpoint")
+    with pytest.warns(clnet.ClnetWarning, match="before a correction.*the reference null.*done again"):
+        resumed = run(job, folder=tmp_path)
+    assert_same(resumed, run(job))
+
+
+@pytest.mark.parametrize("job", [job for job in JOBS if job not in OUTDATED])
+def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
+    shutil.copytree(STORED / job.removesuffix(":sscmap").replace(":", "-"), tmp_path / "clnet-checkpoint")
     fresh = run(job, folder=tmp_path / "fresh")
-    monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
+    forbid_fresh_starts(monkeypatch)
     resumed = run(job, folder=tmp_path)
     done = [each.record["devices"][0]["items"] for each in (resumed, fresh)]
     assert done[0] < done[1] or job == "programs"  # its one batch had begun

@@ -70,6 +70,7 @@ def h5ad(path):
     data = counts()
     values = csr_matrix(data.values.T)
     cells, genes = (pd.DataFrame(index=list(labels)) for labels in (data.samples, data.genes))
+    cells["total_counts"] = 5000  # the genes are markers alone, which cannot show depth
     anndata.AnnData(values, cells, genes, layers={"counts": values}).write_h5ad(path)
 
 

@@ -43,7 +43,8 @@ def without_pdf(monkeypatch):
             {"signature": None, "up": ["g40", "g41", "g42"], "score": "ks", "top": 2},
             "Only the 4 that --top",
         ),
-        ("connect", {"signature": None, "down": ["g50"]}, "significant mimics of .*: none"),
+        ("connect", {"signature": None, "down": ["g50"]}, "No mimic and no reverser of query stands clear"),
+        ("connect", {"signature": None, "down": ["g50"], "null": "sscmap"}, "significant mimics of .*: none"),
         ("nmf", {"k": 3, "runs": 1}, "the run puts the 12 samples in 3 clusters .of 4, 4 and 4"),
     ],
 )
@@ -124,7 +125,7 @@ def test_the_finding_names_a_significant_set_that_is_not_among_the_highest_score
     values = np.random.default_rng(0).normal(size=(400, 140))
     values[:40, 40:] += 0.1
     data = clnet.Matrix(values, samples=[f"{'many' if at >= 40 else at}_{at}" for at in range(140)])
-    result = clnet.run("connect", data, up=data.genes[:40], name_separator="_", group_by="0")
+    result = clnet.run("connect", data, up=data.genes[:40], name_separator="_", group_by="0", null="sscmap")
     assert "many" not in result["figure_data/best"]["set"].tolist()
     assert re.search(r"mimics of \S+: [^.]*many", text_of(result.report()))
 

@@ -13,6 +13,7 @@ import pytest
 
 import clnet
 from clnet.engine import tuning
+from nmf_oracles import forbid_fresh_starts
 
 STORED = Path(__file__).with_name("f3a5d94")
 CHECKSUM = "b5efb15141370d5477f4c484fc691d9caae68d1cdcb4dcebd7828288b33fafea"
@@ -22,7 +23,6 @@ EXACT = {
     "aracne": f"aracne inputs/normalised.tsv {ARACNE}",
     "activity": f"activity inputs/normalised.tsv {ACTIVITY}",
     "cmi": "cmi inputs/modulated.tsv -r inputs/regulators.txt",
-    "connect": "connect inputs/changes.tsv --up inputs/up.txt --down inputs/down.txt",
 }
 ROUNDED = {  # their last digits depend on the machine's BLAS
     "nmf": "nmf inputs/groups.tsv -k 3 --runs 4 --iterations 50",
@@ -33,6 +33,7 @@ CORRECTED = {
     "activity-counts": f"activity inputs/counts.tsv {ACTIVITY} --normalise",
     "activity-twice": f"activity inputs/normalised.tsv {ACTIVITY} --normalise",
     "cmi-factors": "cmi inputs/subtypes.tsv -r inputs/regulators.txt",
+    "connect": "connect inputs/changes.tsv --up inputs/up.txt --down inputs/down.txt",
 }
 RUNS = EXACT | ROUNDED | CORRECTED
 
@@ -97,7 +98,7 @@ def test_every_table_of_a_result_opens_whole(name):
             assert len(cells) == text[written].count()
 
 
-@pytest.mark.parametrize("name", [*EXACT, *ROUNDED, "activity-counts"])
+@pytest.mark.parametrize("name", [*EXACT, *ROUNDED, "activity-counts", "connect"])
 def test_the_report_is_rebuilt_and_claims_no_later_correction(run, command, name):
     folder = Path("results", name)
     (folder / "report.html").unlink(missing_ok=True)
@@ -109,7 +110,14 @@ def test_the_report_is_rebuilt_and_claims_no_later_correction(run, command, name
     assert tables(folder) == tables(STORED / folder)
     old_recipe = "after the counts were scaled to one depth and logged"
     assert (old_recipe in page) == ("--normalise" in RUNS[name])
-    assert not re.search("(?i)its residuals|sequencing depth|shared factors? (was|were)", page)
+    assert not re.search("(?i)its residuals|sequencing depth|shared factors? (was|were)|empirical null", page)
+
+
+def test_an_nmf_page_claims_no_baseline_and_tells_of_its_unscaled_markers(run, command):
+    assert command("report", "results/nmf")[0] == 0
+    page = " ".join(Path("results/nmf/report.html").read_text().split())
+    assert ("kept their arbitrary scales" in page, "are not those of the factors" in page) == (True, True)
+    assert not re.search("(?i)shuffled|by chance|beyond the genes|columns of W scaled", page)
 
 
 def test_a_stored_network_serves_as_a_regulon(run, command):
@@ -145,7 +153,7 @@ def test_a_checkpoint_resumes_to_the_bytes_of_a_fresh_run(run, name):
 
 @pytest.mark.parametrize(("name", "table"), [("nmf", "W"), ("programs", "usage")])
 def test_a_factorisation_goes_on_from_the_middle_of_its_runs(run, name, table, monkeypatch):
-    monkeypatch.setattr("clnet_nmf.runner.Runner._starts", None)
+    forbid_fresh_starts(monkeypatch)
     assert run(name, f"killed/{name}", "--resume")[0] == 0
     resumed, calm = (clnet.read_result(f"{kind}/{name}") for kind in ("killed", "results"))
     assert resumed.record["resumed"]
@@ -194,12 +202,21 @@ def test_no_normalise_goes_on_with_the_work_on_counts_and_accepts_its_result(run
     assert run(name, f"killed/{name}", "--resume")[0] == 2  # it is now the result of --no-normalise
 
 
+@pytest.mark.parametrize(
+    ("name", "former"), [("connect", "--null sscmap"), ("activity", "--signature scale --gene-filter")]
+)
+def test_former_defaults_go_on_with_the_work_and_give_the_numbers_of_the_release(run, name, former):
+    assert run(name, f"killed/{name}", "--resume", *former.split())[0] == 0
+    assert tables(f"killed/{name}") == tables(f"results/{name}")
+    assert record(f"killed/{name}")["resumed"]
+
+
 def test_no_factors_gives_the_numbers_of_the_release(run):
     assert run("cmi-factors", "fresh", "--factors", 0)[0] == 0
     assert tables("fresh") == tables("results/cmi-factors")
 
 
-@pytest.mark.parametrize("name", EXACT | ROUNDED)
+@pytest.mark.parametrize("name", [*EXACT, "programs"])
 def test_resume_accepts_a_finished_result_that_nothing_changes(run, name):
     status, messages = run(name, f"results/{name}", "--resume")
     assert (status, "Nothing is left to do" in messages) == (0, True)
@@ -208,7 +225,7 @@ def test_resume_accepts_a_finished_result_that_nothing_changes(run, name):
     assert (status, "of other inputs or options" in messages) == (2, True)
 
 
-@pytest.mark.parametrize("name", CORRECTED)
+@pytest.mark.parametrize("name", [*CORRECTED, "nmf"])
 def test_resume_refuses_a_finished_result_that_a_correction_changes(run, name):
     folder = f"results/{name}"
     status, messages = run(name, folder, "--resume")
