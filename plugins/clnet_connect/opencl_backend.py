@@ -27,7 +27,9 @@ _GENE_STRIP = {"gpu": 128, "cpu": 2048}
 _SORT_TILE, _SORT_BYTES = 2048, 10
 _GPU_LANES, _CPU_WIDTH = 128, 64
 _DRAWS, _TILING_STRIP, _PIECE = 32, 64, 192
-_WALK_LISTS, _SPAN_WORDS, _LIST_BYTES = 128, 32, 200  # a list's marks and progress are in local memory
+_WALK_LISTS = {"gpu": 64, "cpu": 128}
+_PROFILE_ITEMS = 256  # on a GPU, so that the profiles in work at one time stay in its cache
+_SPAN_WORDS, _LIST_BYTES = 32, 200  # a list's marks and progress are in local memory
 _SUM_LANES = {"gpu": 128, "cpu": 1}
 
 
@@ -47,14 +49,14 @@ class DeviceRanks:
         for count, starts, entries in queries:
             answer = self._backend.spare("strengths", (count, self._rows), np.int64)
             arguments = self.ranks, self._rows, self._genes, starts, entries, count, answer
-            self._backend.zhang["strengths"](self._rows, *arguments)
+            self._backend.zhang["strengths"].enqueue(self._rows, *arguments)
             parts.append(answer.read())
         return np.concatenate(parts)
 
     def powers(self) -> Ints:
         answer = self._backend.spare("powers", (self._rows, 1 + POWERS), np.int64)
         kernels = self._engine.build(_PACKAGE, "connect_powers.cl", LANES=self._backend.lanes)
-        kernels["power_sums"](self._rows, self.ranks, self._genes, answer)
+        kernels["power_sums"].enqueue(self._rows, self.ranks, self._genes, answer)
         return answer.read()
 
 
@@ -178,7 +180,8 @@ class OpenCLBackend:
     def walker(
         self, lists: Sequence[NDArray[np.intp]], walk: Walk, extremes: int
     ) -> Callable[[NDArray[Any]], Walked]:
-        genes, together = self._genes, min(_WALK_LISTS, self.engine.device.local_memory // _LIST_BYTES)
+        genes, room = self._genes, self.engine.device.local_memory // _LIST_BYTES
+        together = min(_WALK_LISTS["cpu" if self._on_cpu else "gpu"], room)
         size = self.engine.tile_length(16 * self.block, 4 * max(map(len, lists)), -(-genes // 8)) // 2
         parts = [
             (len(lists[run]), self._listed(lists[run], together)) for run in ops.slices(len(lists), size)
@@ -187,16 +190,19 @@ class OpenCLBackend:
         def of_block(block: NDArray[Any]) -> Walked:
             macros = {"WALK": walk, "LISTS": together, "SPAN_WORDS": _SPAN_WORDS}
             kernels, values, order = self._sorted(block, "connect_terms.cl", LANES=self.lanes, **macros)
+            for name in () if self._on_cpu else ("walk", "walk_terms"):
+                kernels[name].prefer(_PROFILE_ITEMS)
             answers = []
             for count, listed in parts:
                 pairs = self.spare("pairs", (count, len(block), 2), np.int64)
                 tasks = len(block) * -(-count // together)
-                kernels["walk"](tasks, values, order, len(block), genes, *listed, count, extremes, pairs)
+                arguments = values, order, len(block), genes, *listed, count, extremes, pairs
+                kernels["walk"].enqueue(tasks, *arguments)
                 answers.append(pairs.read())
 
             def terms(most: int) -> DeviceRanks:
                 answer = self.spare("ranks", block.shape, np.int32)
-                kernels["walk_terms"](len(block), values, order, genes, extremes, most, answer)
+                kernels["walk_terms"].enqueue(len(block), values, order, genes, extremes, most, answer)
                 return DeviceRanks(self, answer)
 
             return Walked(answers[0] if len(answers) == 1 else np.concatenate(answers), terms)
@@ -225,5 +231,5 @@ class OpenCLBackend:
             kernels["sort_by_digits"](len(block), values, order, spare, self._genes)
         else:
             tiled = self.spare("keys", block.shape, block.dtype), self.spare("genes", block.shape, np.uint32)
-            kernels["sort_by_tiles"](len(block), values, order, spare, self._genes, *tiled)
+            kernels["sort_by_tiles"].enqueue(len(block), values, order, spare, self._genes, *tiled)
         return kernels, values, order

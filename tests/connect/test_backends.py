@@ -20,7 +20,7 @@ def make(backend_engine, monkeypatch):
     for name, size in {
         "_SORT_TILE": 16,
         "_PIECE": 8,
-        "_WALK_LISTS": 34,
+        "_WALK_LISTS": {"cpu": 34, "gpu": 34},
         "_SPAN_WORDS": 1,
         "_DRAWS": 4,
         "_TILING_STRIP": 16,
