@@ -196,7 +196,7 @@ def connect(
     if null == "auto" or null == "reference":
         context.depends_on("significance by the reference null")
         with context.stage("prepare"):
-            others = choose_background(data, facts, panel, context.seed)
+            others = choose_background(reference, facts, panel, context.seed)
         method: Zhang | CentredZhang | Enrichment
         if score == "zhang":
             method = CentredZhang(reference, panel, others, context)
@@ -216,10 +216,8 @@ def connect(
         scores = method.scores(queries, stability)
     with context.stage("tables"):
         summarise(scores, queries, panel, context)
-        measures, by_value = list(scores.of_sets), score == "wtcs" and weighted
-        tables = make_tables(scores, queries, panel, top, matrix)
-        connections = cast(Table, tables["connections"])
-        add_evidence(connections, measures, scores.order_by, queries, panel, reference, by_value, context)
+        tables, by_value = make_tables(scores, queries, panel, top, matrix), score == "wtcs" and weighted
+        add_evidence(cast(Table, tables["connections"]), scores, queries, panel, reference, by_value, context)
         return {**tables, **more, "queries": genes_table(found, queries, space)}
 
 

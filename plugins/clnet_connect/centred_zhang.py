@@ -23,21 +23,22 @@ _PASS_CELLS, _PASS_GENES = 1 << 25, 1 << 23
 class RankAdder:
     """One device's part: an ``Adder`` of signed ranks, whose one layer is the profiles' strengths."""
 
-    def __init__(self, reference: Reference, panels: Sequence[Panel], context: Context) -> None:
-        self._profiles, self._panels, self._context = Profiles(reference, context), panels, context
+    def __init__(self, reference: Reference, panel: Panel, background: Background, context: Context) -> None:
+        self._profiles, self._context = Profiles(reference, context), context
+        self._panels, self._probes = (panel, background.panel), background.probes
 
     def sets(
         self, piece: Piece, panel: int, queries: Sequence[Query], layers: int
     ) -> tuple[NDArray[Any], ...]:
         own, backend = self._panels[panel], self._profiles.backend
-        columns, packed = own.columns[own.within(piece.items)], backend.pack(queries)
+        columns, packed = own.columns[own.within(piece.items)], backend.pack([*queries, *self._probes])
         strengths = np.empty((layers, len(queries), len(columns)))
 
         def ranks(places: NDArray[np.intp]) -> Iterator[tuple[slice, Ranks]]:
             for part, block in self._profiles.ranks(columns[places]):
                 if layers:
                     with self._context.stage("score"):
-                        strengths[0][:, places[part]] = block.strengths(packed)
+                        strengths[0][:, places[part]] = block.strengths(packed)[: len(queries)]
                 yield part, block
 
         return *add_up(own, piece, backend, packed, ranks, self._context), strengths
@@ -45,22 +46,18 @@ class RankAdder:
 
 class CentredZhang:
     def __init__(self, reference: Reference, panel: Panel, background: Background, context: Context) -> None:
-        self._genes, self._panel, self._background, self._context = (
-            reference.genes,
-            panel,
-            background,
-            context,
-        )
-        panels = panel, background.panel
+        self._genes, self._context = reference.genes, context
+        self._panel, self._background = panel, background
         with context.stage("set up"):
-            crew = context.crew(partial(RankAdder, reference, panels))
-        self._gather = partial(gather, crew, panels, reference.genes, context)
+            crew = context.crew(partial(RankAdder, reference, panel, background))
+        self._gather = partial(gather, crew, panel, background, reference.genes, context)
 
     def scores(self, queries: Sequence[Query], stability: bool) -> Scores:
         totals, others, layers = self._gather("Scoring", queries, int(self._panel.grouped))
         with self._context.stage("null"):
             null = self._null(queries, totals, others)
-            score, sigma = np.empty(totals.strengths.shape), np.empty(totals.strengths.shape)
+            shape = len(queries), len(self._panel.sets)
+            score, sigma = np.empty(shape), np.empty(shape)
 
             def derive(rows: slice) -> None:
                 for row in range(rows.start, rows.stop):
@@ -69,13 +66,14 @@ class CentredZhang:
                     sigma[row] = null.random_genes.deviation(queries[row]) / (strongest * self._panel.sizes)
                     layers[:, row] /= strongest
 
-            list(ops.thread_map(derive, turns(len(queries), len(self._panel.sets)), THREADS))
+            list(ops.thread_map(derive, turns(*shape), THREADS))
             scores = Scores({"score": score}, dict(zip(["score"], layers, strict=False)))
             null.add_columns(scores, logarithm=True)
         scores.of_sets |= {"sigma": sigma, "method": np.zeros(score.shape, np.int8)}
         scores.labels["method"] = ("reference",)
         if stability:
-            scores.of_sets["stability"] = self._stability(queries)
+            untested = np.ma.array(np.zeros(shape), mask=True)
+            scores.of_sets["stability"] = self._stability(queries) if null.is_tested else untested
         return scores
 
     def significant(self, queries: Callable[[], Iterator[Query]], task: str) -> tuple[Ints, Ints]:
@@ -101,4 +99,4 @@ class CentredZhang:
             yield run, calls
 
     def _null(self, queries: Sequence[Query], totals: Totals, others: Totals) -> ReferenceNull:
-        return ReferenceNull(queries, totals, others, self._panel, self._background, self._genes)
+        return ReferenceNull(queries, totals, others, self._background, self._genes)

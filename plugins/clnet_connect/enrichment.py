@@ -37,19 +37,19 @@ class Enrichment:
         context: Context,
     ) -> None:
         self._panel, self._walk, self._groups, self._context = panel, walk, groups, context
-        self._background, self._panels, self._genes = background, (panel, background.panel), reference.genes
+        self._background, self._genes = background, reference.genes
         with context.stage("set up"):
-            self._crew = context.crew(partial(Walker, reference, self._panels, groups, walk, extremes))
+            self._crew = context.crew(partial(Walker, reference, panel, background, groups, walk, extremes))
 
     def scores(self, queries: Sequence[Query], rivals: Sequence[Query]) -> Scores:
         """Score and test the queries. ``rivals`` are the signatures that tau compares them with."""
         layers = 3 if self._walk in SIDES else 1
         totals, others, (score, *sides) = gather(
-            self._crew, self._panels, self._genes, self._context, "Scoring", queries, layers
+            self._crew, self._panel, self._background, self._genes, self._context, "Scoring", queries, layers
         )
         scores = self._columns(queries, score, sides, rivals)
         with self._context.stage("null"):
-            null = ReferenceNull(queries, totals, others, self._panel, self._background, self._genes)
+            null = ReferenceNull(queries, totals, others, self._background, self._genes)
             null.add_columns(scores, logarithm=False)
         return scores
 

@@ -10,6 +10,8 @@ from clnet import Coded, Context, Table, ops
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.reference import Reference
+from clnet_connect.reference_null import LEAST_SETS
+from clnet_connect.scores import Scores
 
 CURVED_QUERIES, CURVED_SETS, AVERAGED_PROFILES = 10, 3, 12
 _MOST_BEST, _ALL_BEST = 25, 25_000
@@ -17,21 +19,22 @@ _MOST_BEST, _ALL_BEST = 25, 25_000
 
 def add_evidence(
     connections: Table,
-    measures: Sequence[str],
-    order_by: str,
+    scores: Scores,
     queries: Sequence[Query],
     panel: Panel,
     reference: Reference,
     weighted: bool,
     context: Context,
 ) -> None:
-    """Keep the figures' numbers. ``measures`` are the titles of the columns that are no annotations."""
+    """Keep the figures' numbers. Where the reference null gave a test, only significant sets get curves."""
     count = len(connections["score"]) // len(queries)
     each_end = max(CURVED_SETS, min(_MOST_BEST, _ALL_BEST // len(queries)))
     places = np.arange(count)
     rows = np.add.outer(np.arange(len(queries)) * count, places[np.minimum(places, places[::-1]) < each_end])
-    sets, sizes = connections["set"].codes[rows], _at(connections[order_by], rows)
-    context.add_figure_data("best", lambda: _best(connections, measures, rows.ravel(), panel))
+    sets, sizes = connections["set"].codes[rows], _at(connections[scores.order_by], rows)
+    if (scores.background or 0) >= LEAST_SETS:
+        sizes = sizes * _at(connections["significant"], rows)
+    context.add_figure_data("best", lambda: _best(connections, list(scores.of_sets), rows.ravel(), panel))
     curved = [
         (query, at)
         for query, own, size in zip(queries[:CURVED_QUERIES], sets, sizes, strict=False)
@@ -51,6 +54,7 @@ def add_evidence(
 
 
 def _best(connections: Table, measures: Sequence[str], rows: NDArray[np.intp], panel: Panel) -> Table:
+    """``measures`` are the titles of the columns that are no annotations."""
     distinct, codes = np.unique(connections["set"].codes[rows], return_inverse=True)
     titles = "score", "ncs", "tau", "z", "qvalue", "significant"
     return {

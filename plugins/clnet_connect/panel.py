@@ -1,7 +1,7 @@
 """The profiles that a run uses, and the sets that they form."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ class Panel:
     """``columns`` are the profiles' rising positions in the matrix; the other sequences follow them.
 
     Sets are numbered in the order of their first profiles, and are made by the annotations ``grouped_by``.
-    ``shown`` are annotations for the tables.
+    ``shown`` are annotations for the tables. ``conditions`` are those that chose the profiles, by column.
     """
 
     columns: NDArray[np.intp]
@@ -25,7 +25,8 @@ class Panel:
     set_of: NDArray[np.intp]
     sets: Sequence[str]
     grouped_by: list[str]
-    shown: dict[str, Sequence[str]]
+    shown: dict[str, Sequence[str]] = field(default_factory=dict)
+    conditions: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def grouped(self) -> bool:
@@ -63,9 +64,14 @@ def choose_panel(
     show: list[str] | None,
     context: Context,
 ) -> Panel:
-    columns = ops.meeting(
-        where or [], lambda title: facts.column(title, "--where"), len(data.samples), "profile"
-    )
+    conditions: dict[str, list[str]] = {}
+    in_turn = iter(where or [])
+
+    def column_of(title: str) -> Sequence[str]:
+        conditions.setdefault(title, []).append(next(in_turn))
+        return facts.column(title, "--where")
+
+    columns = ops.meeting(where or [], column_of, len(data.samples), "profile")
     if where:
         context.note(f"--where keeps {len(columns):,} of {counted(len(data.samples), 'profile')}.")
     titles = _unless_none(facts, group_by, facts.usual_groups)
@@ -75,7 +81,7 @@ def choose_panel(
     }
     profiles = _kept(data.samples, columns)
     if not titles:
-        return Panel(columns, profiles, np.arange(len(columns)), profiles, [], shown)
+        return Panel(columns, profiles, np.arange(len(columns)), profiles, [], shown, conditions)
 
     keys = list(zip(*(_kept(facts.column(title, "--group-by"), columns) for title in titles), strict=True))
     if alone := [name for name, key in zip(profiles, keys, strict=True) if not any(key)]:
@@ -95,7 +101,7 @@ def choose_panel(
         facts.separator.join(cell or "NA" for cell in keys[p]) if any(keys[p]) else profiles[p]
         for p in firsts
     ]
-    return Panel(columns, profiles, set_of, names, titles, shown)
+    return Panel(columns, profiles, set_of, names, titles, shown, conditions)
 
 
 def sets_of(keys: Iterable[tuple[str, ...]]) -> NDArray[np.intp]:

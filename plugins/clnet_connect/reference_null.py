@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from clnet import ops
 from clnet_connect.backend import Floats
 from clnet_connect.background import Background
-from clnet_connect.panel import Panel
+from clnet_connect.probes import responsive
 from clnet_connect.query import Query
 from clnet_connect.random_genes import RandomGenes
 from clnet_connect.scores import THREADS, Scores, turns
@@ -28,7 +28,6 @@ _FARTHEST = 38
 _MAD_TO_DEVIATION = 1.4826
 _SETS_PER_DEGREE = 2.72  # the MAD of so many sets is as steady as a standard deviation with one more value
 _OUTLYING, _ROUNDS = 3, 5
-_MOST_QUANTILES = 4096
 
 
 class Calls(NamedTuple):
@@ -38,33 +37,41 @@ class Calls(NamedTuple):
     firm: NDArray[np.bool_]
 
 
+class _Class(NamedTuple):
+    """Some of the run's sets, the background's sets that they are compared with, and the moments of those."""
+
+    tested: NDArray[np.intp] | slice
+    background: NDArray[np.intp]
+    random_genes: RandomGenes
+
+
 class ReferenceNull:
     """The test of some queries, from the ``own`` totals of the run's sets and the background's ``others``.
 
-    Flat sets are no part of the background. If it has too few others, there is a z but no test.
+    Flat and inert sets are no part of the background. If it has too few others, there is a z but no test.
     """
 
     def __init__(
-        self,
-        queries: Sequence[Query],
-        own: Totals,
-        others: Totals,
-        panel: Panel,
-        background: Background,
-        genes: int,
+        self, queries: Sequence[Query], own: Totals, others: Totals, background: Background, genes: int
     ) -> None:
         self._queries, self._own, self._others, self._tails = queries, own, others, _normal_tails()
         self.random_genes = RandomGenes(own.powers, genes)
-        self._of_others = self.random_genes if others is own else RandomGenes(others.powers, genes)
-        usable = ~self._of_others.flat
-        self._usable = int(usable.sum())
-        self._is_tested = self._usable >= LEAST_SETS
-        classes, theirs = background.classes(panel.sizes), background.classes(background.panel.sizes)
-        self._classes: list[tuple[Any, NDArray[np.bool_]]] = [
-            (np.flatnonzero(classes == each), usable & (theirs == each)) for each in np.unique(classes)
-        ]
-        if len(self._classes) == 1 or min(sets.sum() for _, sets in self._classes) < LEAST_SETS:
-            self._classes = [(slice(None), usable)]
+
+        def chosen(tested: NDArray[np.intp] | slice, sets: NDArray[np.intp]) -> _Class:
+            sets = sets[~RandomGenes(others.powers[sets], genes).flat]
+            z_of, of_probes = (
+                RandomGenes(others.powers[sets], genes).z,
+                others.strengths[len(queries) :, sets],
+            )
+            z = np.reshape(list(map(z_of, background.probes, of_probes)), of_probes.shape)
+            sets = sets[responsive(z)]
+            return _Class(tested, sets, RandomGenes(others.powers[sets], genes))
+
+        classes = [chosen(*each) for each in background.classes] if len(background.classes) > 1 else []
+        if min((len(each.background) for each in classes), default=0) < LEAST_SETS:
+            classes = [chosen(slice(None), np.concatenate([sets for _, sets in background.classes]))]
+        self._classes, self._usable = classes, sum(len(each.background) for each in classes)
+        self.is_tested = self._usable >= LEAST_SETS
 
     def add_columns(self, scores: Scores, logarithm: bool) -> None:
         """Give the scores z, which orders their rows, p, its ``logarithm`` if asked, q and the calls."""
@@ -94,11 +101,11 @@ class ReferenceNull:
         scores.of_sets["z"], scores.labels["z"] = steps, z
         for title, (codes, values) in tests.items():
             scores.of_sets[title] = codes
-            scores.labels[title] = values if self._is_tested else np.ma.array(values, mask=True)
-        scores.of_sets["significant"], scores.labels["significant"] = places, self._is_tested & (q <= FDR)
+            scores.labels[title] = values if self.is_tested else np.ma.array(values, mask=True)
+        scores.of_sets["significant"], scores.labels["significant"] = places, self.is_tested & (q <= FDR)
 
     def calls(self) -> Calls:
-        calls = Calls(*np.zeros((2, *self._own.strengths.shape), bool))
+        calls = Calls(*np.zeros((2, len(self._queries), len(self._own.powers)), bool))
 
         def test(rows: slice) -> None:
             for row in range(rows.start, rows.stop):
@@ -107,20 +114,18 @@ class ReferenceNull:
                 calls.significant[row, called] = True
                 calls.firm[row, called] = self._pvalues(steps[called]) <= 1 / len(steps)
 
-        if self._is_tested:
+        if self.is_tested:
             list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), THREADS))
         return calls
 
     def _steps(self, row: int) -> NDArray[np.int32]:
         """Find one query's z in thousandths: the weaker of its two, or 0 if they point different ways."""
         query = self._queries[row]
-        z = others = self.random_genes.z(query, self._own.strengths[row])
-        if self._others is not self._own:
-            others = self._of_others.z(query, self._others.strengths[row])
-        if self._is_tested:
+        z = self.random_genes.z(query, self._own.strengths[row])
+        if self.is_tested:
             clear = np.empty(len(z))
-            for sets, background in self._classes:
-                clear[sets] = _against(z[sets], others[background])
+            for tested, sets, random_genes in self._classes:
+                clear[tested] = _against(z[tested], random_genes.z(query, self._others.strengths[row, sets]))
             z = np.clip(clear, np.minimum(z, 0), np.maximum(z, 0))
         return np.asarray(np.rint(z * _STEPS), np.int32)
 
@@ -141,11 +146,9 @@ def _against(z: Floats, background: Floats) -> Floats:
 
     The background's outliers are set aside and it is measured again, so that true hits do not widen it.
     """
-    rising = np.sort(background)
-    stride = -(-len(rising) // _MOST_QUANTILES)
-    rising = kept = rising[stride // 2 :: stride]
+    rising = kept = np.sort(background)
     for _ in range(_ROUNDS):
-        centre, degrees = _middle(kept), len(kept) * stride / _SETS_PER_DEGREE
+        centre, degrees = _middle(kept), len(kept) / _SETS_PER_DEGREE
         spread = max(1, _MAD_TO_DEVIATION * _middle(np.sort(np.abs(kept - centre))))
         # Gaver and Kafadar's (1984) normal deviate for Student's t is factor * sqrt(ln(1 + t^2 / degrees)).
         factor = (degrees - 1) / math.sqrt(degrees - 1.5)

@@ -59,7 +59,7 @@ def report(result: Result, page: Report) -> None:
     query = _read_query(result, best, queries, page.choose("query", queries, queries[0]))
     page.lead(_finding(query, findings))
     _add_overview(query, _SCORES[options["score"]], findings, page)
-    _add_best(result, query, page)
+    _add_best(result, query, queries.index(query.name), page)
     if len(queries) > 1:
         page.viewer(
             "Browse the queries",
@@ -134,8 +134,8 @@ def _add_overview(query: _Query, score: str, findings: Mapping[str, Any], page: 
     page.figure(name, title, f"{each} {caption}", draw, height=3.3)
 
 
-def _add_best(result: Result, query: _Query, page: Report) -> None:
-    """Draw the bars of the two ends, and the curves. Under the reference null only hits get a curve."""
+def _add_best(result: Result, query: _Query, place: int, page: Report) -> None:
+    """Draw the bars of the two ends, and the curves. ``place`` is the query's among all."""
     if not (most := max(len(end["score"]) for end in query.ends)):
         return
     walks = result.columns("figure_data/walks") if "figure_data/walks" in result else {}
@@ -152,7 +152,7 @@ def _add_best(result: Result, query: _Query, page: Report) -> None:
         "A mimic changes the genes as the signature does. A reverser changes them the other way, and so is a "
         "candidate for undoing the state that the signature describes."
         + pale * bool(query.null)
-        + curves * (not own.any()),
+        + curves * (place >= CURVED_QUERIES),
         partial(figures.draw_ends, query.ends, query.order_by, measure, _BARS, bool(query.null)),
         height=0.9 + 0.16 * min(most, _BARS),
     )
@@ -196,7 +196,8 @@ def _add_tables(query: _Query, unlisted: set[str], page: Report) -> None:
 
 def _untested(query: _Query) -> set[str]:
     """Name the columns that say nothing, because the reference is too small."""
-    return {"pvalue", "qvalue", "significant"} if query.order_by == "z" and not query.null else set()
+    is_small = query.order_by == "z" and not query.null
+    return {"pvalue", "qvalue", "significant", "stability"} if is_small else set()
 
 
 def _rows(table: Table, rows: Any) -> Table:

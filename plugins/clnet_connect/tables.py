@@ -69,7 +69,7 @@ def _in_order(scores: Scores, places: NDArray[np.intp]) -> tuple[NDArray[np.int3
     list(ops.thread_map(arrange, turns(*key.shape), THREADS))
     flat = {own: np.asarray(goal).ravel() for own, goal in goals.items()}
     for own, each in distinct.items():
-        if isinstance(each, np.ma.MaskedArray):  # a query lacks a list in all its sets, or in none
+        if isinstance(each, np.ma.MaskedArray):  # a query lacks such a value in all its sets, or in none
             flat[own] = np.ma.array(flat[own], mask=np.ma.getmaskarray(each)[:, 0].repeat(len(places)))
     return order, {title: flat[id(each)] for title, each in scores.of_sets.items()}
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, Crew, Piece, ops
 from clnet_connect.backend import POWERS, Backend, Floats, Ints, Ranks
+from clnet_connect.background import Background
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
 from clnet_connect.scores import THREADS, turns
@@ -20,7 +21,10 @@ Terms: TypeAlias = Callable[[NDArray[np.intp]], Iterator[tuple[slice, Ranks]]]
 
 
 class Totals(NamedTuple):
-    """``strengths`` are by query and set. ``powers`` are each set's, from ``Ranks.powers``."""
+    """``strengths`` are by query and set, with the background's probes after the queries.
+
+    ``powers`` are each set's, from ``Ranks.powers``.
+    """
 
     strengths: Ints
     powers: Ints
@@ -75,7 +79,8 @@ def piece_sizes(items: int, profiles: int, genes: int, queries: int) -> dict[str
 
 def gather(
     crew: "Crew[Any]",
-    panels: Sequence[Panel],
+    own: Panel,
+    background: Background,
     genes: int,
     context: Context,
     task: str,
@@ -85,22 +90,26 @@ def gather(
     """Have a crew of ``Adder`` find the run's totals, the background's, and the run's layers of scores."""
 
     def of_panel(number: int, task: str, layers: int) -> tuple[Totals, Floats]:
-        panel, count = panels[number], len(panels[number].sets)
-        totals = Totals(np.empty((len(queries), count), np.int64), np.empty((count, 1 + POWERS), np.int64))
+        panel = (own, background.panel)[number]
+        rows, count = len(queries) + len(background.probes), len(panel.sets)
+        totals = Totals(np.empty((rows, count), np.int64), np.empty((count, 1 + POWERS), np.int64))
         scores = np.empty((layers, len(queries), len(panel.profiles)))
         work = partial(_sets, panel=number, queries=queries, layers=layers)
         sizes = piece_sizes(count, len(panel.profiles), genes, len(queries))
         with context.track(task, count) as advance:
-            for sets, (strengths, powers, own) in crew.share(task, work, count, advance, **sizes):
+            for sets, (strengths, powers, found) in crew.share(task, work, count, advance, **sizes):
                 members = panel.within(sets) if panel.grouped else sets
                 totals.powers[sets] = powers
                 place(
-                    [(totals.strengths, sets, strengths), *zip(scores, [members] * layers, own, strict=True)]
+                    [
+                        (totals.strengths, sets, strengths),
+                        *zip(scores, [members] * layers, found, strict=True),
+                    ]
                 )
         return totals, scores
 
     totals, scores = of_panel(0, task, layers)
-    return totals, totals if panels[1] is panels[0] else of_panel(1, f"{task} (background)", 0)[0], scores
+    return totals, totals if background.panel is own else of_panel(1, f"{task} (background)", 0)[0], scores
 
 
 def _sets(worker: Adder, piece: Piece, **options: Any) -> tuple[NDArray[Any], ...]:
@@ -108,7 +117,10 @@ def _sets(worker: Adder, piece: Piece, **options: Any) -> tuple[NDArray[Any], ..
 
 
 def place(copies: list[tuple[NDArray[Any], slice | NDArray[np.intp], NDArray[Any]]]) -> None:
-    """Copy each (goal, columns, values), on several cores, since new memory is slow to touch."""
+    """Copy each (goal, columns, values), on several cores, since new memory is slow to touch.
+
+    The first has the most rows.
+    """
 
     def copy(rows: slice) -> None:
         for goal, columns, values in copies:

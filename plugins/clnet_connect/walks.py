@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, Piece
 from clnet_connect.backend import LARGEST_TERM, Floats, Ints, Ranks, Walk, Walked
+from clnet_connect.background import Background
 from clnet_connect.normalising import divided, tau_of, totals_of
 from clnet_connect.panel import Panel
 from clnet_connect.query import Query
@@ -27,15 +28,19 @@ class Walker:
     def __init__(
         self,
         reference: Reference,
-        panels: Sequence[Panel],
+        panel: Panel,
+        background: Background,
         groups: NDArray[np.intp],
         walk: Walk,
         extremes: int,
         context: Context,
     ) -> None:
-        self._profiles, self._panels, self._groups = Profiles(reference, context), panels, groups
+        self._profiles, self._groups = Profiles(reference, context), groups
+        self._panels, self._probes = (panel, background.panel), background.probes
         self._walk, self._extremes, self._context = walk, min(extremes, reference.genes // 2), context
-        self._largest_term = min(LARGEST_TERM, (2**31 - 1) // max(int(each.sizes.max()) for each in panels))
+        self._largest_term = min(
+            LARGEST_TERM, (2**31 - 1) // max(int(each.sizes.max()) for each in self._panels)
+        )
 
     def sets(
         self, piece: Piece, panel: int, queries: Sequence[Query], layers: int
@@ -51,7 +56,8 @@ class Walker:
                     found = walked.terms(self._largest_term)
                 yield part, found
 
-        return *add_up(own, piece, backend, backend.pack(queries), terms, self._context), scores
+        packed = backend.pack([*queries, *self._probes])
+        return *add_up(own, piece, backend, packed, terms, self._context), scores
 
     def scores(self, piece: Piece, queries: Sequence[Query]) -> tuple[Floats]:
         """Find the scores alone, by query and profile."""

@@ -8,7 +8,7 @@ import pytest
 
 import clnet
 import connect_controls as controls
-from clnet_connect import background
+from clnet_connect import background, probes
 from connect_controls import HDAC_INHIBITORS, SCORES, World, shares_called
 
 pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
@@ -18,7 +18,7 @@ read = cache(clnet.read_matrix)
 
 def connect(data, signature, **options):
     if options.get("score") == "xsum" and isinstance(data, pd.DataFrame):
-        options.setdefault("extremes", 60)
+        options.setdefault("extremes", len(data) // 10)
     return clnet.run("connect", data, signature=signature, device="numpy", **options)["connections"]
 
 
@@ -130,7 +130,7 @@ def test_where_does_not_make_the_hits_their_own_background(world, score, sampled
     kept = f"profile={','.join(data.columns[:17])}"
     result = clnet.run("connect", data, signature=query, score=score, where=kept, device="numpy")
     assert called(result["connections"], 1) == set(data.columns[:15])
-    assert result.record["findings"]["background_sets"] == (120 if sampled else 300)
+    assert (result.record["findings"]["background_sets"] <= 120) == sampled
     assert not connect(data.iloc[:, :15], query, score=score)["significant"].any()
 
 
@@ -141,6 +141,54 @@ def test_where_compares_part_of_a_set_with_parts_of_sets(world):
     table = connect(data, world.meaningless(40), where="cell=a", **options)
     assert_quiet(table)
     assert table["z"].std() > 0.8
+
+
+@pytest.mark.parametrize("kept", ["cell=a", ["cell=a", "drug!=d0,d1"]])
+def test_where_compares_one_cell_line_with_itself(world, kept):
+    """Each line answers a drug in its own way, which a set of several lines averages away."""
+    data, _ = drugs_with_replicates(world, [4] * 4 * 60)
+    cells = {
+        "drug": [f"d{at // 16}" for at in range(960)],
+        "cell": np.resize(np.repeat(list("abcd"), 4), 960),
+    }
+    labels, queries = pd.DataFrame(cells, data.columns), world.meaningless(40)
+    table = connect(data, queries, annotations=labels, group_by="drug", where=kept)
+    alone = connect(data.loc[:, labels["cell"] == "a"], queries, annotations=labels, group_by="drug")
+    assert_quiet(table)
+    both = table.merge(alone, on=["query", "set"])
+    assert np.polyfit(both["z_y"], both["z_x"], 1)[0] == pytest.approx(1, abs=0.05)
+
+
+def test_where_that_picks_the_best_profiles_of_the_hits_keeps_the_other_sets(world):
+    (query,) = world.meaningless(1).values()
+    data = world.plant(world.changes(120), query, [3] * 24)
+    labels = pd.DataFrame({"drug": [f"d{at // 2}" for at in range(120)]}, data.columns)
+    kept = f"profile={','.join(data.columns[:24:2])}"
+    assert connect(data, query, annotations=labels, group_by="drug", where=kept)["significant"].all()
+
+
+def with_inert_profiles(data, count, random):
+    """Adds profiles whose genes are shuffled."""
+    inert = random.permuted(data.to_numpy()[:, random.integers(data.shape[1], size=count)], axis=0)
+    return pd.concat([data, pd.DataFrame(inert, data.index).add_prefix("inert")], axis=1)
+
+
+@every_score
+def test_inert_profiles_do_not_make_the_others_stand_out(score, monkeypatch):
+    world = World(np.random.default_rng(0), genes=2000)
+    data, queries = with_inert_profiles(world.changes(80), 240, world.random), world.meaningless(50)
+    assert_quiet(connect(data, queries, score=score))
+    monkeypatch.setattr(probes, "_NOISE", np.inf)
+    assert shares_called(connect(data, queries, score=score))[1] > 0.5
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_classes_of_hits_among_inert_profiles_do_not_become_the_background(world, classes):
+    effects, data = world.changes(classes).to_numpy(), world.changes(300) * 0
+    data += world.random.normal(size=data.shape)
+    data.iloc[:, : 60 * classes] += effects.repeat(60, axis=1) * world.random.uniform(0.4, 1, 60 * classes)
+    table = connect(data, controls.extremes(pd.Series(effects[:, 0], data.index), 40))
+    assert called(table, 1) >= set(data.columns[:60])
 
 
 def test_progression_finds_no_length_for_meaningless_signatures(world):
@@ -167,6 +215,16 @@ def test_random_genes_of_any_balance_in_lincs(skb, score):
 @every_score
 def test_random_halves_of_a_cohort_in_lincs(skb, reference, score):
     assert_quiet(connect(skb, reference / "controls/random_splits.gmt.gz", score=score))
+
+
+def test_random_halves_among_real_and_inert_profiles(skb, reference):
+    data = with_inert_profiles(
+        pd.DataFrame(skb.values, skb.genes, skb.samples), 300, np.random.default_rng(0)
+    )
+    real = f"profile!={','.join(data.columns[100:])}"
+    assert_quiet(connect(data, reference / "controls/random_splits.gmt.gz", where=real))
+    table = connect(data, reference / "connect/lincs_skb/tsa_mcf7.sig")
+    assert len(called(table, 1) & set(HDAC_INHIBITORS)) >= 4
 
 
 @every_score

@@ -10,7 +10,7 @@ from scipy import stats
 
 import clnet
 import connect_oracles as oracles
-from clnet_connect import centred_zhang, reference_null
+from clnet_connect import background, centred_zhang, probes
 from clnet_connect.numpy_backend import NumpyRanks
 from clnet_connect.query import Query
 from clnet_connect.random_genes import RandomGenes
@@ -30,7 +30,8 @@ def run(data=DATA, **options):
 
 @every_score
 @pytest.mark.parametrize("grouped", [False, True])
-def test_z_p_and_q_are_as_defined(where, score, grouped):
+def test_z_p_and_q_are_as_defined(where, score, grouped, monkeypatch):
+    monkeypatch.setattr(probes, "_NOISE", np.inf)  # so that no set is left out of the background as inert
     sets = np.minimum(np.arange(60), np.arange(60) % 25 + 4) if grouped else np.arange(60)
     labels = pd.DataFrame({"drug": [f"p{number}" for number in sets]}, DATA.columns)
     options = {"annotations": labels, "group_by": "drug"} if grouped else {}
@@ -69,12 +70,14 @@ def test_the_columns_of_zhangs_score():
     assert table.merge(old, on=["query", "set", "score"]).shape[0] == len(table)
 
 
-def test_a_huge_background_is_measured_on_its_quantiles(monkeypatch):
-    background, z = 2 + 3 * np.random.default_rng(0).normal(size=50_000), np.linspace(-15, 15, 9)
-    thinned = reference_null._against(z, background)
-    monkeypatch.setattr(reference_null, "_MOST_QUANTILES", 10**6)
-    assert thinned == pytest.approx(reference_null._against(z, background), abs=0.01)
-    assert thinned == pytest.approx((z - 2) / 3, abs=0.1)
+def test_a_huge_background_is_sampled(monkeypatch):
+    data = WORLD.changes(3000, noise=3)
+    whole = run(data)["connections"].set_index(["query", "set"])["z"]
+    monkeypatch.setattr(background, "_SAMPLED_SETS", 1000)
+    result = run(data)
+    sampled = result["connections"].set_index(["query", "set"])["z"][whole.index]
+    assert 500 < result.record["findings"]["background_sets"] <= 1000
+    assert 0 < np.abs(sampled - whole).max() < 0.3
 
 
 @every_score
@@ -96,6 +99,7 @@ def test_a_reference_too_small_for_a_background_gets_scores_and_no_calls(score, 
         result.record["summary"]
     )
     assert run(DATA.iloc[:, [0, *range(10, 19)]], score=score)["connections"]["pvalue"].notna().all()
+    assert run(data, stability=True)["connections"]["stability"].isna().all()
     result.save(tmp_path / "out")
     assert clnet.read_result(tmp_path / "out")["connections"]["pvalue"].isna().all()
 
