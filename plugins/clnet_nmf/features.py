@@ -12,6 +12,7 @@ from clnet_nmf.backend import Array
 Labels = Literal["scaled", "raw"]
 _MAD_TO_SD = 1.4826
 _DEAD_SHARE = 1e-9
+MARKER_FOLD = 3  # a loading that is so many times a gene's next is one-sided, whatever other genes do
 
 
 def sample_labels(w: Array, h: Array, labels: Labels) -> NDArray[np.intp]:
@@ -38,15 +39,22 @@ def dead_factors(w: Array, h: Array) -> NDArray[np.intp]:
     return np.flatnonzero(masses <= _DEAD_SHARE * masses.sum())
 
 
-def marker_table(w: Array, genes: NDArray[np.object_], factors: NDArray[np.object_]) -> Table:
-    """Kim and Park (2007): genes whose loadings are unusually one-sided, and not small."""
+def marker_table(w: Array, genes: NDArray[np.object_], factors: NDArray[np.object_], labels: Labels) -> Table:
+    """Genes whose loadings are one-sided, and not small.
+
+    Kim and Park (2007) ask for an outlying score, which presumes that most genes mark nothing. So a clear
+    lead over every other factor counts too, except among ``raw`` factors, whose ratios mean nothing.
+    """
     w = w.astype(np.float64)
     totals = w.sum(axis=1, keepdims=True)
     shares = np.where(totals > 0, w / np.where(totals > 0, totals, 1), 1 / w.shape[1])
     scores = 1 + (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1) / np.log2(w.shape[1])
     middle = np.median(scores)
-    least = middle + 3 * _MAD_TO_SD * np.median(np.abs(scores - middle))
-    rows = np.flatnonzero((scores >= least) & (w.max(axis=1) >= np.median(w)) & (totals[:, 0] > 0))
+    one_sided = scores >= middle + 3 * _MAD_TO_SD * np.median(np.abs(scores - middle))
+    second, first = np.sort(w)[:, -2:].T
+    if labels == "scaled":
+        one_sided |= first >= MARKER_FOLD * second
+    rows = np.flatnonzero(one_sided & (first >= np.median(w)) & (first > 0))
     owners = w[rows].argmax(axis=1)
     order = np.lexsort((-scores[rows], owners))
     return {"factor": factors[owners[order]], "gene": genes[rows[order]], "score": scores[rows[order]]}

@@ -98,7 +98,7 @@ class Outputs:
         tables = {
             "W": Grid(listed, self._genes, factors.tolist(), "gene"),
             **self.sample_tables(ranked),
-            "markers": features.marker_table(w, genes, factors),
+            "markers": features.marker_table(w, genes, factors, self._labels),
             "biclusters": features.bicluster_table([("gene", w, genes), ("sample", h, samples)], factors),
         }
         if ranked.consensus:
@@ -155,11 +155,23 @@ class Outputs:
                 f"At k = {len(factors)} some factors have died, and add nothing to the fit "
                 f"{listing(dead.tolist())}. Try a lower -k."
             )
+        if not self._names and (bare := self._without_markers(ranked)):
+            context.warn(
+                f"At k = {len(factors)} some factors have no marker genes {listing(bare)}. No gene "
+                "leans to them clearly enough. biclusters.tsv lists the genes that lead each factor."
+            )
         if ranked.consensus and ranked.consensus.cophenetic is None:
             context.warn(
                 f"At k = {len(factors)} every pair of samples is equally far apart, so the cophenetic "
                 "correlation is undefined, and is written as NA."
             )
+
+    def _without_markers(self, ranked: Ranked) -> list[str]:
+        """The living factors that markers.tsv does not name."""
+        w, factors = features.comparable(ranked.best.w, ranked.best.h, self._labels)[0], self._factors(ranked)
+        marked = set(features.marker_table(w, self._v.rows.astype(object), factors, self._labels)["factor"])
+        living = np.delete(factors, features.dead_factors(ranked.best.w, ranked.best.h))
+        return [name for name in living if name not in marked]
 
     def _factors(self, ranked: Ranked) -> NDArray[np.object_]:
         return np.array(self._names or [f"Factor_{a}" for a in range(ranked.best.w.shape[1])], object)

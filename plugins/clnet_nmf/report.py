@@ -95,7 +95,7 @@ def report(result: Result, page: Report) -> None:
     if w:
         markers = result.columns(f"{folder}markers")
         _add_w(w, result.grid(f"{folder}H"), set(markers["gene"].tolist()), page)
-        caption = f"From {folder}markers.tsv: the genes whose loadings are unusually one-sided, and not small"
+        caption = f"From {folder}markers.tsv: the genes whose loadings are one-sided, and not small"
         caption += (
             ", with each factor scaled to a sum of 1."
             if _has_scaled_markers(result)
@@ -261,4 +261,7 @@ def _methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
         )
     if not project:
         scaled = ", with the columns of W scaled to sum 1" * _has_scaled_markers(result)
-        page.methods(f"Marker genes were chosen as by Kim and Park (2007){scaled}.", _PAPERS["markers"])
+        text = f"Marker genes were chosen as by Kim and Park (2007){scaled}."
+        if record.get("revision", 1) > 1 and record["options"]["labels"] == "scaled":
+            text += f" A loading of {features.MARKER_FOLD} times the gene's next also counted as one-sided."
+        page.methods(text, _PAPERS["markers"])

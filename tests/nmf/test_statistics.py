@@ -40,7 +40,7 @@ def test_samples_that_were_never_parted_stay_together():
 
 def test_markers():
     w = np.array([*([4 + n / 10, 4] for n in range(9)), [0, 9], [27, 1], [9, 0], [1, 0], [0, 0]])
-    found = features.marker_table(w, np.arange(14), np.array(["A", "B"]))
+    found = features.marker_table(w, np.arange(14), np.array(["A", "B"]), "raw")
     assert (found["factor"].tolist(), found["gene"].tolist()) == (["A", "A", "B"], [11, 10, 9])
     assert found["score"] == pytest.approx([1, 1 + (27 * np.log2(27 / 28) + np.log2(1 / 28)) / 28, 1])
 
