@@ -117,7 +117,9 @@ def _choose_method(
     if verdict.method == "none":
         context.depends_on("the columns ranked as contrasts")
     if verdict.doubtful:
-        context.warn(f"{expression.matrix.source}: the values lie about 0, as contrasts do. {verdict}")
+        context.warn(
+            f"{expression.matrix.source}: the values lie about that of no change, as contrasts do. {verdict}"
+        )
     return verdict.method, verdict
 
 

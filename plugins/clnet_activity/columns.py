@@ -20,9 +20,13 @@ _LIKE_SPREADS, _UNLIKE_SPREADS = 0.15, 0.35  # the standard deviation of their l
 _LOG_SPREAD_VARIANCE = 1.36  # of an interquartile range by chance, times the number of genes
 _EXACT = 0.1  # standard errors, within which a centre is no accident
 _STEADY, _STEADY_SHARE = 1.25, 0.01  # a gene's mean in its standard deviations, and a share of the genes
-_RATIOS = 0.8, 1.25  # between which the median of unlogged fold changes lies
-_CONTRAST_TITLE = re.compile(
-    r"(?<![a-z])(vs|versus|log2?.?fc|lfc|(log2?.?)?fold.?change|t.?stat(istic)?s?)(?![a-z])", re.IGNORECASE
+_RATIOS = 0.8, 1.25  # between which the median of unlogged fold changes lies, if they spread widely
+_USUAL_FOLD = 2  # or else half of them change by less than this
+_LEVEL = 4  # a median that a contrast hardly has: in logs, the usual gene would change 16-fold
+_CONTRAST_TITLE = re.compile(  # VS1 and patient_VS compare nothing
+    r"(?<![a-z])((?<=.)vs(?=.)|vs(?=[\W_]+[a-z])|versus|log2?.?fc|lfc|(log2?.?)?fold.?change|t.?stat(istic)?s?)"
+    r"(?![a-z])",
+    re.IGNORECASE,
 )
 _SAMPLE_TITLE = re.compile(
     r"^(s|sample|cell|patient|subject|donor|array)?[\W_]*\d+$|^(GSM|[SED]RR)\d|^(TCGA|GTEX)\W|\.cel\b|[ACGT]{12}",
@@ -56,16 +60,15 @@ class Verdict:
 
 def judge_columns(expression: Expression, batched: bool) -> Verdict:
     """Decide whether the columns are samples or contrasts. If nothing tells, that is an error."""
-    if expression.is_depth_removed:
-        return Verdict("scale", "they have sequencing depths")
     data = expression.matrix
+    if expression.is_depth_removed:
+        if _are_titled(data, _CONTRAST_TITLE):
+            raise _undecided(data, "They are titled as contrasts, but have sequencing depths")
+        return Verdict("scale", "they have sequencing depths")
     values = spaced_profiles(data).astype(np.float64)
     values = values[values.any(axis=1)][:, values.any(axis=0)]
     with np.errstate(all="ignore"):
-        values = np.log(values) if _are_ratios(values) else values
-        if _rarer_sign(values) < _ONE_SIDED and all(_rarer_sign(row) < _TWO_SIDED for row in values):
-            return Verdict("scale", "their values are levels, and do not lie on both sides of 0")
-        verdict = _judge_signed(values, data, batched)
+        verdict = _judge_values(np.log(values) if _are_ratios(values) else values, data, batched)
     if batched and verdict.method == "none":
         raise InputError(
             f"{data.source}: --batch compares columns with each other, but these look like contrasts, since "
@@ -74,16 +77,21 @@ def judge_columns(expression: Expression, batched: bool) -> Verdict:
     return verdict
 
 
-def _judge_signed(values: Floats, data: Matrix, batched: bool) -> Verdict:
-    """Judge values of both signs, which have a row for each of some of the matrix's columns."""
+def _judge_values(values: Floats, data: Matrix, batched: bool) -> Verdict:
+    """Judge values that have a row for each of some of the matrix's columns."""
     rarer, many = list(map(_rarer_sign, values)), len(data.samples) >= _MANY_COLUMNS
-    if not many and min(rarer) == 0 and max(rarer) > _TWO_SIDED:
+    if not many and 0 in rarer and max(rarer) > _TWO_SIDED:
         raise InputError(
             f"{data.source}: some columns lie on both sides of 0 and others on one, as in a table of fold "
             f"changes beside p-values. Keep only the columns to score. {_CHOICE}"
         )
+    one_sided = _rarer_sign(values) < _ONE_SIDED and all(each < _TWO_SIDED for each in rarer)
     if _are_titled(data, _CONTRAST_TITLE):
+        if one_sided and values.size and abs(median := np.median(values)) > _LEVEL:
+            raise _undecided(data, f"They are titled as contrasts, but their values lie about {median:.3g}")
         return Verdict("none", "they are titled so")
+    if one_sided:
+        return Verdict("scale", "their values are levels, and do not lie on both sides of 0")
     if len(values) == 1:
         return Verdict("none", "there is one, whose values lie about that of no change")
     if many and _are_genes_centred(data):
@@ -95,26 +103,26 @@ def _judge_signed(values: Floats, data: Matrix, batched: bool) -> Verdict:
         return Verdict("scale", "--batch asks for that")
     centred, titled = _are_columns_centred(values), alike and _are_titled(data, _SAMPLE_TITLE)
     if not unlike and agreement > (_AGREEMENT if many else _CLOSE_AGREEMENT):
-        if centred or _rarer_sign(values) < _LOPSIDED or (many and agreement > _CLOSE_AGREEMENT):
+        if _rarer_sign(values) < _LOPSIDED:
             return Verdict("scale", "each gene keeps a level of its own in all of them")
-        if titled:
+        if many and (centred or agreement > _CLOSE_AGREEMENT):
+            return Verdict("scale", "they are many, and much alike", doubtful=True)
+        if titled and not centred:
             return Verdict("scale", "they are titled as samples are, and much alike", doubtful=True)
+    signed = "Their values lie on both sides of that of no change, and"
     if agreement > (_CLOSE_AGREEMENT if unlike else _AGREEMENT):
-        raise _undecided(data, f"they rank the genes much alike (a correlation of {agreement:.2f})")
+        raise _undecided(data, f"{signed} they rank the genes much alike (a correlation of {agreement:.2f})")
     if centred and agreement > _SOME_AGREEMENT:
-        raise _undecided(data, "each was centred, and they rank the genes somewhat alike")
+        raise _undecided(data, f"{signed} each was centred, and they rank the genes somewhat alike")
     if many and titled:
         if _steady_share(values) > _STEADY_SHARE:
-            raise _undecided(data, "they are titled as samples, but some genes are high or low in most")
+            raise _undecided(data, "They are titled as samples, but some genes are high or low in most")
         return Verdict("scale", "they are titled as samples are, and have one spread", doubtful=True)
     return Verdict("none", "their values lie about that of no change, with no level for each gene")
 
 
 def _undecided(data: Matrix, evidence: str) -> InputError:
-    return InputError(
-        f"{data.source}: the columns could be samples or contrasts. Their values lie on both sides of 0, and "
-        f"{evidence}. {_CHOICE}"
-    )
+    return InputError(f"{data.source}: the columns could be samples or contrasts. {evidence}. {_CHOICE}")
 
 
 def _are_titled(data: Matrix, title: re.Pattern[str]) -> bool:
@@ -128,12 +136,13 @@ def _rarer_sign(values: Floats) -> float:
 
 
 def _are_ratios(values: Floats) -> bool:
-    """Whether the values lie about 1 as fold changes do, with no level for each gene."""
+    """Whether the values lie about 1 as fold changes do: closely, or with no level for each gene."""
     if not values.size or values.min() <= 0:
         return False
-    if not _RATIOS[0] < np.median(values) < _RATIOS[1]:
-        return False
-    return len(values) == 1 or _agreement(values) < _AGREEMENT
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+    if 1 / _USUAL_FOLD < low < 1 < high < _USUAL_FOLD:
+        return True
+    return bool(_RATIOS[0] < median < _RATIOS[1]) and (len(values) == 1 or _agreement(values) < _AGREEMENT)
 
 
 def _agreement(values: Floats) -> float:

@@ -49,6 +49,21 @@ def samples(columns, spread=0.5):
     return 8 + 2 * noise(1, seed=1) + spread * noise(columns)
 
 
+def alike(columns):
+    """Contrasts with one control, which agree as closely as samples do."""
+    shared = 3 * noise(1, seed=2)
+    shared[:50] = 4
+    return contrasts(columns) + shared
+
+
+def counts(columns):
+    return np.random.default_rng(0).poisson(2 ** (samples(columns) - 3) * np.geomspace(1, 4, columns))
+
+
+def centred(values):
+    return values - np.median(values, axis=0)
+
+
 def of_unequal_strength(values):
     return values * np.geomspace(0.1, 1, values.shape[1])
 
@@ -64,11 +79,17 @@ CONTRASTS = {
     "unlogged": frame(2 ** (0.3 * contrasts(3))),
     "of one control": frame(of_unequal_strength(contrasts(3) + 1.2 * noise(1, seed=2))),
     "replicates, titled as contrasts": frame(contrasts(4) + 1.4 * noise(1, seed=2), "drug{}_vs_control"),
+    "unlogged and alike, titled": frame(2 ** (0.5 + 0.2 * alike(3)), "grade{}_vs_normal"),
+    "mostly up, titled": frame(2 + 0.4 * alike(3), "grade{}_logFC"),
+    "all up, titled": frame(3 + 0.2 * alike(3), "vs_control_{}"),
 }
 SAMPLES = {
     "arrays": frame(samples(3)),
     "log CPM with negative values": frame(samples(6) - 6),
-    "centred by sample": frame(samples(4) - np.median(samples(4), axis=0)),
+    "of vestibular schwannomas": frame(samples(3), "VS{}"),
+    "of patients' schwannomas": frame(samples(3), "patient{}_VS"),
+    "FPKM about 1": frame(2 ** (samples(3) - 8)),
+    "centred by sample": frame(centred(samples(12))),
     "made normal by sample": frame(stats.norm.ppf(stats.rankdata(samples(12, 1.5), axis=0) / (GENES + 1))),
     "log ratios to a common reference": frame(samples(12, 1.5) - 8, "GSM{}"),
     "centred by gene": frame(samples(12) - samples(12).mean(axis=1, keepdims=True)),
@@ -101,6 +122,11 @@ def test_samples_are_compared_whatever_their_signs(name):
     ("data", "options", "evidence"),
     [
         (frame(samples(5, 1.5) - 8), {}, "rank the genes much alike"),
+        (frame(centred(alike(3)), "T{}"), {}, "rank the genes much alike"),
+        (frame(centred(samples(4)), "s{}"), {}, "rank the genes much alike"),
+        (frame(2 ** (0.3 + 0.2 * alike(3))), {}, "rank the genes much alike"),
+        (frame(samples(3), "a{}_vs_b"), {}, "titled as contrasts, but their values lie about"),
+        (frame(counts(6), "a{}_vs_b"), {}, "titled as contrasts, but have sequencing depths"),
         (frame(contrasts(20), "s{}"), {}, "some genes are high or low in most"),
         (frame(contrasts(2)).assign(p=np.linspace(0.01, 1, GENES)), {}, "beside p-values"),
         (
@@ -117,8 +143,11 @@ def test_where_nothing_tells_the_run_stops_and_the_option_settles_it(data, optio
     assert run(data, signature="scale", **options).record["findings"]["signature"] == "scale"
 
 
-def test_titles_decide_only_with_a_warning():
-    result = run(frame(noise(20), "s{}"))
+@pytest.mark.parametrize(
+    "data", [frame(noise(20), "s{}"), frame(centred(alike(10))), frame(alike(10)), frame(alike(3), "{}")]
+)
+def test_columns_about_0_that_could_be_contrasts_are_scaled_only_with_a_warning(data):
+    result = run(data)
     assert result.record["findings"]["signature"] == "scale"
     assert "--signature none" in result.record["warnings"][0]
 
@@ -139,9 +168,12 @@ def test_real_contrasts_are_told_from_the_samples_that_they_came_from(reference)
     normal, biopsy, cancer = (bladder.T[about.cancer == each] for each in ("Normal", "Biopsy", "Cancer"))
     pairs = (cancer, normal), (cancer, biopsy), (biopsy, normal)
     t = pd.DataFrame([stats.ttest_ind(*pair).statistic for pair in pairs], columns=bladder.index).T
+    changes = pd.DataFrame({f"grade{n}_vs_normal": cancer[n::3].mean() - normal.mean() for n in range(3)})
     human, yeast = pd.read_csv(folder / "dorothea_abc.csv.gz"), folder / "yeast_network.tsv"
     for data, regulon, method in (
         (t, human, "none"),
+        (2**changes, human, "none"),
+        (changes[changes.mean(axis=1) > 0.5], human, "none"),
         (folder / "plate_profiles.tsv.gz", human, "none"),
         (folder / "yeast_knockouts.tsv.gz", yeast, "none"),
         (bladder, human, "scale"),
