@@ -15,7 +15,7 @@ _DRAWN, _BROWSED = 20, 100_000
 _OF_MODULATORS = {
     "targets": "The distinct targets in its significant triplets. The ranking is by this.",
     "regulators": "The distinct regulators in them.",
-    "triplets": "Its significant triplets, of those tested.",
+    "triplets": "Its significant triplets, of those tested. An edge that is found both ways counts once.",
     "strengthens": "Triplets in which the edge is stronger where the modulator is high; weakens, where low.",
     "activator": "Triplets in which it moves the target as the regulator does; antagonist, the opposite way.",
     "best_pvalue": "Its least p-value. It is empty if none came near significance.",

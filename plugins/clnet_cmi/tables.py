@@ -62,9 +62,29 @@ def triplet_table(
     }
 
 
+def _counted(genes: Genes, hits: Hits) -> NDArray[np.bool_]:
+    """Leave out one of two hits that are a modulator with the same edge both ways, since MI has no direction.
+
+    The one that stays has the regulator with more of that modulator's hits, or else the first by name.
+    """
+    modulator, size = hits["modulator"].astype(np.int64), len(genes.names)
+    regulator, target = genes.edges.take(hits["edge"], axis=1)
+    inner = np.flatnonzero(np.bincount(regulator, minlength=size)[target])  # only these can have a twin
+    hubs = modulator * size + regulator
+    rising = np.sort(hubs)
+    counts = rising.searchsorted(hubs[inner], "right") - rising.searchsorted(hubs[inner])
+    low, high = np.sort([regulator[inner], target[inner]], axis=0)
+    pair = (modulator[inner] * size + low) * size + high
+    order = np.lexsort((regulator[inner], -counts, pair))
+    counted = np.ones(len(hits), bool)
+    counted[inner[order[1:]]] = np.diff(pair[order]) != 0
+    return counted
+
+
 def modulator_table(genes: Genes, tested: NDArray[np.int64], held: Hits, mode: NDArray[np.int8]) -> Table:
     """The first of the ``held`` triplets are significant: as many as have a ``mode``."""
-    hits, size = held[: len(mode)], len(genes.names)
+    once = _counted(genes, held[: len(mode)])
+    hits, mode, size = held[: len(mode)].compress(once), mode[once], len(genes.names)
     modulator, (regulator, target) = (
         hits["modulator"].astype(np.int64),
         genes.edges.take(hits["edge"], axis=1),

@@ -212,3 +212,26 @@ def test_flat_genes_and_few_samples_get_warnings():
 def test_what_cannot_be_tested_is_refused(change, options, message):
     with pytest.raises(clnet.InputError, match=message):
         run(change and change(small()), **options)
+
+
+@pytest.mark.parametrize("both_ways", ["network", "regulators"])
+def test_an_edge_that_is_tested_both_ways_counts_once(both_ways):
+    """M ties A and B to their hub Z, and N ties three targets to F. No gene's own spread changes."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(500, 9)), columns=list("MNZABFxyz"))
+    for modulator, regulator, targets in ("M", "Z", "AB"), ("N", "F", "xyz"):
+        for target in targets:
+            frame[target] = frame[target].where(
+                frame[modulator] < 0, 0.8 * frame[regulator] + 0.6 * frame[target]
+            )
+    edges = [tuple(each) for each in ("ZA", "ZB", "Fx", "Fy", "Fz")]
+    given = {"network": [*edges, ("A", "Z"), ("B", "Z")], "regulators": list("ZABF")}[both_ways]
+    result = clnet.run("cmi", frame.T, modulators=["M", "N"], fdr=0.001, **{both_ways: given})
+    rows = result["triplets"].query("modulator == 'M'")
+    found = set(zip(rows.regulator, rows.target, strict=True))
+    assert {("Z", "A"), ("A", "Z")} <= found
+    ranking = result["modulators"].set_index("modulator")
+    assert ranking.triplets["M"] == ranking.strengthens["M"] == len(set(map(frozenset, found)))
+    assert list(ranking.index) == ["N", "M"]
+    if both_ways == "network":
+        assert ranking[["targets", "regulators", "triplets"]].to_numpy().tolist() == [[3, 1, 3], [2, 1, 2]]
