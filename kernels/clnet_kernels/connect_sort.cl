@@ -92,3 +92,27 @@ kernel void sort_by_tiles(TASKS, global const value *values, global uint *order,
     }
     EACH(i, 0, genes) order[spare[i]] = tiled_genes[i];
 }
+
+// The first place in [low, high) whose key is at least the bound.
+uint first_from(global const value *values, global const uint *order, uint low, uint high, value bound) {
+    while (low < high) {
+        const uint middle = (low + high) / 2;
+        if (key_of(values[order[middle]]) < bound)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// Where the tie that holds a place begins and ends. `last` is the tie of an earlier place, or 0.
+uint2 tie_at(global const value *values, global const uint *order, uint genes, uint place, uint2 last) {
+    if (place < last.y) return last;
+    const value key = key_of(values[order[place]]);
+    uint2 tie = (uint2)(place, place + 1);
+    if (place > last.y && key_of(values[order[place - 1]]) == key)
+        tie.x = first_from(values, order, last.y, place, key);
+    if (tie.y < genes && key_of(values[order[tie.y]]) == key)
+        tie.y = first_from(values, order, tie.y, genes, key + 1);
+    return tie;
+}

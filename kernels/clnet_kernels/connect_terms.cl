@@ -7,18 +7,6 @@
 
 #define HEAVIEST 16  // the most that a gene weighs, in means of its profile
 
-// The first place in [low, high) whose key is at least the bound.
-uint first_from(global const value *values, global const uint *order, uint low, uint high, value bound) {
-    while (low < high) {
-        const uint middle = (low + high) / 2;
-        if (key_of(values[order[middle]]) < bound)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 // A task is a profile. No term is larger than `most`, which is at most 2^16.
 kernel void walk_terms(TASKS, global const value *values, global const uint *order, uint genes, uint extremes,
                        uint most, global int *terms) {
@@ -36,19 +24,12 @@ kernel void walk_terms(TASKS, global const value *values, global const uint *ord
     const ulong cap = HEAVIEST * (total / genes) + 1;
     const ulong per_size = ((ulong)most << 40) / cap, per_place = (1ul << 32) / genes;
 
-    uint begin = 0, end = 0;  // of the tie that this work-item last met
+    uint2 tie = 0;
     EACH(place, 0, genes) {
         const uint gene = order[place];
-        const value x = values[gene], key = key_of(x);
-        if (place >= end) {
-            const uint least = end;
-            begin = place, end = place + 1;
-            if (place > least && key_of(values[order[place - 1]]) == key)
-                begin = first_from(values, order, least, place, key);
-            if (end < genes && key_of(values[order[end]]) == key)
-                end = first_from(values, order, end, genes, key + 1);
-        }
-        const int height = (int)genes - (int)(begin + end);  // twice its places above the middle
+        const value x = values[gene];
+        tie = tie_at(values, order, genes, place, tie);
+        const int height = (int)genes - (int)(tie.x + tie.y);  // twice its places above the middle
         const ulong weight = HAS_WEIGHTS ? min((ulong)fixed(x, unit), cap) * per_size >> 40 : most;
         if (WALK == XSUM)
             terms[gene] = abs(height) + 2 * extremes < genes ? 0 : x & MINUS ? -(int)weight : (int)weight;

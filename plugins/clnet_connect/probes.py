@@ -24,7 +24,7 @@ def choose_probes(reference: Reference) -> list[Query]:
     count = len(reference.data.samples)
     columns = np.unique(np.linspace(0, count - 1, _CANDIDATES).astype(np.intp))
     profiles = reference.data.profiles(columns, reference.kept)
-    signs = np.sign(profiles).astype(np.float32)  # so that the products are exact, in any order
+    signs = np.sign(profiles).astype(np.float32, copy=False)  # so that the products are exact, in any order
     totals = signs.sum(axis=1, dtype=np.float64)
     shared = np.abs(signs @ signs.T - np.outer(totals, totals) / reference.genes)
     most = np.argsort(shared.diagonal() - shared.sum(axis=1), kind="stable")[:_PROBES]

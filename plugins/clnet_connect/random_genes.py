@@ -21,12 +21,10 @@ class RandomGenes:
         variance, unit = second - mean**2, np.ldexp(1.0, 31 - powers[:, 0].astype(np.int32))
         self.flat = variance < _FLAT
         variance[self.flat] = np.inf
-        third, fourth = (
-            third - 3 * mean * second + 2 * mean**3,
-            fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4,
-        )
+        fourth -= mean * (4 * third - mean * (6 * second - 3 * mean**2))
+        third -= mean * (3 * second - 2 * mean**2)
         self._genes, self._mean, self._deviation = genes, mean * unit, np.sqrt(variance) * unit
-        self._skew, self._kurtosis = third / variance**1.5, np.maximum(fourth / variance**2 - 3, 0)
+        self._skew, self._kurtosis = third / variance / np.sqrt(variance), np.maximum(fourth / variance**2 - 3, 0)
 
     def deviation(self, query: Query) -> Floats:
         """The standard deviation of a random total, in each set."""

@@ -125,7 +125,9 @@ class ReferenceNull:
         if self.is_tested:
             clear = np.empty(len(z))
             for tested, sets, random_genes in self._classes:
-                clear[tested] = _against(z[tested], random_genes.z(query, self._others.strengths[row, sets]))
+                is_own = self._others is self._own
+                others = z[sets] if is_own else random_genes.z(query, self._others.strengths[row, sets])
+                clear[tested] = _against(z[tested], others)
             z = np.clip(clear, np.minimum(z, 0), np.maximum(z, 0))
         return np.asarray(np.rint(z * _STEPS), np.int32)
 
