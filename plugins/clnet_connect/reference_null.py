@@ -28,6 +28,7 @@ _FARTHEST = 38
 _MAD_TO_DEVIATION = 1.4826
 _SETS_PER_DEGREE = 2.72  # the MAD of so many sets is as steady as a standard deviation with one more value
 _OUTLYING, _ROUNDS = 3, 5
+_SETS_PER_THREAD = 1 << 14  # with fewer, the threads wait for the interpreter's lock
 
 
 class Calls(NamedTuple):
@@ -56,6 +57,7 @@ class ReferenceNull:
     ) -> None:
         self._queries, self._own, self._others, self._tails = queries, own, others, _normal_tails()
         self.random_genes = RandomGenes(own.powers, genes)
+        self._threads = min(THREADS, -(-len(own.powers) // _SETS_PER_THREAD))
 
         def chosen(tested: NDArray[np.intp] | slice, sets: NDArray[np.intp]) -> _Class:
             sets = sets[~RandomGenes(others.powers[sets], genes).flat]
@@ -86,7 +88,7 @@ class ReferenceNull:
                 tables.append(table)
             return tables
 
-        tables = [table for run in ops.thread_map(test, turns(*shape), THREADS) for table in run]
+        tables = [table for run in ops.thread_map(test, turns(*shape), self._threads) for table in run]
         places += np.cumsum([0, *map(len, tables[:-1])], dtype=np.int32)[:, None]
         lowest, highest = int(steps.min()), int(steps.max())
         steps -= lowest
@@ -115,7 +117,7 @@ class ReferenceNull:
                 calls.firm[row, called] = self._pvalues(steps[called]) <= 1 / len(steps)
 
         if self.is_tested:
-            list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), THREADS))
+            list(ops.thread_map(test, turns(len(self._queries), calls.firm.shape[1]), self._threads))
         return calls
 
     def _steps(self, row: int) -> NDArray[np.int32]:
