@@ -24,7 +24,8 @@ class RandomGenes:
         fourth -= mean * (4 * third - mean * (6 * second - 3 * mean**2))
         third -= mean * (3 * second - 2 * mean**2)
         self._genes, self._mean, self._deviation = genes, mean * unit, np.sqrt(variance) * unit
-        self._skew, self._kurtosis = third / variance / np.sqrt(variance), np.maximum(fourth / variance**2 - 3, 0)
+        self._skew = third / variance / np.sqrt(variance)
+        self._kurtosis = np.maximum(fourth / variance**2 - 3, 0)
 
     def deviation(self, query: Query) -> Floats:
         """The standard deviation of a random total, in each set."""
