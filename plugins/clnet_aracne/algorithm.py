@@ -115,7 +115,7 @@ def aracne(
         null, edges = first.null_for(everyone), None
         if consolidation.is_crowded(totals.cast, pairs, rounds):
             edges = consolidation.in_a_crowd(first.backend, totals.votes, threshold, least, rounds, dpi)
-        crowded, chosen = edges is not None, totals.votes >= least if edges is None else edges
+        crowded, chosen = edges is not None, least if edges is None else edges
         tables = {
             "network": network_table(first.backend, genes, totals.votes, null, threshold, chosen, by_votes)
         }

@@ -41,11 +41,12 @@ def network_table(
     all_votes: NDArray[np.uint16],
     null: ops.Null,
     threshold: int,
-    chosen: NDArray[np.bool_],
+    chosen: int | NDArray[np.bool_],
     by_votes: NDArray[np.float64],
 ) -> Table:
     """The ``chosen`` pairs whose MI, now that of all samples, reaches the threshold.
 
+    They are given as their least number of votes, or else marked one by one.
     ``by_votes`` holds the p-value of each number of votes, from none to one in every resample.
     """
     floor = least_relevant(backend, null, threshold)
@@ -53,7 +54,8 @@ def network_table(
     def sift(first: int, block: NDArray[np.int32], run: slice) -> tuple[NDArray[Any], ...]:
         tile = run, slice(first, first + block.shape[1])
         mi, votes = block[run], all_votes[tile]
-        rows, columns = np.divmod(np.flatnonzero(chosen[tile] & (mi >= threshold)), mi.shape[1])
+        kept = chosen[tile] if isinstance(chosen, np.ndarray) else votes >= chosen
+        rows, columns = np.divmod(np.flatnonzero(kept & (mi >= threshold)), mi.shape[1])
         edges = run.start + rows, first + columns, mi[rows, columns], votes[rows, columns]
         return *edges, mi.compress((mi >= floor).ravel())
 

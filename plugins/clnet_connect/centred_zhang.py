@@ -45,6 +45,8 @@ class RankAdder:
 
 
 class CentredZhang:
+    """Scores queries by their signed ranks on all the devices, and tests them by the reference null."""
+
     def __init__(self, reference: Reference, panel: Panel, background: Background, context: Context) -> None:
         self._genes, self._context = reference.genes, context
         self._panel, self._background = panel, background

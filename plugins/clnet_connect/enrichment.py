@@ -54,7 +54,7 @@ class Enrichment:
         return scores
 
     def _columns(
-        self, queries: Sequence[Query], score: Floats, sides: list[Floats], background: Sequence[Query]
+        self, queries: Sequence[Query], score: Floats, sides: list[Floats], rivals: Sequence[Query]
     ) -> Scores:
         shape, side = score.shape, SIDES.get(self._walk)
         columns: dict[str, NDArray[Any]] = {"score": score}
@@ -66,8 +66,8 @@ class Enrichment:
                 columns["scaled"] = score / np.where(score, ends, 1)
             elif side:
                 columns["ncs"] = ncs_of(score, self._groups)
-            if background:
-                columns["tau"] = self._tau(columns["ncs"], background)
+            if rivals:
+                columns["tau"] = self._tau(columns["ncs"], rivals)
             for way, sign, values in zip(("up", "down"), (1, -1), sides, strict=False):
                 lacking = np.array([[not (query.weights * sign > 0).any()] for query in queries])
                 columns[f"{side}_{way}"] = (
@@ -88,20 +88,20 @@ class Enrichment:
             sizes = piece_sizes(count, count, self._genes, queries)
             yield from self._crew.share(task, work, count, advance, **sizes)
 
-    def _tau(self, ncs: Floats, background: Sequence[Query]) -> Floats:
-        """The background's NCS needs its means first. Scores that are too many to hold are made twice."""
-        tau, count = np.empty(ncs.shape), len(background)
+    def _tau(self, ncs: Floats, rivals: Sequence[Query]) -> Floats:
+        """The rivals' NCS needs its means first. Scores that are too many to hold are made twice."""
+        tau, count = np.empty(ncs.shape), len(rivals)
         if count * ncs.shape[1] <= _HELD_CELLS:
             scores = np.empty((count, ncs.shape[1]))
-            for part, (own,) in self._shared("Background", partial(Walker.scores, queries=background), count):
+            for part, (own,) in self._shared("Background", partial(Walker.scores, queries=rivals), count):
                 place([(scores, part, own)])
-            rivals = ncs_of(scores, self._groups)
+            theirs = ncs_of(scores, self._groups)
             for part in ops.slices(ncs.shape[1], _PIECE_CELLS // count):
-                tau[:, part] = tau_of(ncs[:, part], rivals[:, part])
+                tau[:, part] = tau_of(ncs[:, part], theirs[:, part])
             return tau
-        found = self._shared("Background's means", partial(Walker.totals, background=background), count)
+        found = self._shared("Background's means", partial(Walker.ncs_totals, rivals=rivals), count)
         self._crew.each(partial(Walker.hold, ncs=ncs, totals=np.asarray(sum(own for _, (own,) in found))))
-        for part, (own,) in self._shared("Tau", partial(Walker.tau, background=background), count):
+        for part, (own,) in self._shared("Tau", partial(Walker.tau, rivals=rivals), count):
             tau[:, part] = own
         return tau
 

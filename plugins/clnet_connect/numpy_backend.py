@@ -120,7 +120,12 @@ class NumpyBackend:
         ranks = np.empty(block.shape, np.int32)
 
         def rank(row: int) -> None:
-            ranks[row] = _doubled_ranks(np.abs(block[row])) * np.sign(block[row]).astype(np.int32)
+            sizes = np.abs(block[row])
+            order = _rising(sizes)
+            rising = sizes[order]
+            edges = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
+            ranks[row, order] = np.repeat(edges[:-1] + edges[1:] + 1, np.diff(edges))
+            ranks[row] *= np.sign(block[row]).astype(np.int32)
 
         list(ops.thread_map(rank, range(len(block))))
         return NumpyRanks(ranks)
@@ -166,19 +171,10 @@ def _rising(values: NDArray[Any]) -> NDArray[np.intp]:
     return np.sort(keys) & 0xFFFFFFFF
 
 
-def _doubled_ranks(values: NDArray[Any]) -> NDArray[np.int32]:
-    """Rank one profile's values from the lowest, which gets 2. Ties share their mean rank."""
-    order, ranks = _rising(values), np.empty(len(values), np.int32)
-    rising = values[order]
-    edges = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
-    ranks[order] = np.repeat(edges[:-1] + edges[1:] + 1, np.diff(edges))
-    return ranks
-
-
 def _terms(profile: NDArray[Any], walk: Walk, extremes: int, most: int) -> Ints:
     """Give each gene of one profile its term, as the kernel ``walk_terms`` does."""
     genes, weights = len(profile), np.full(len(profile), most)
-    heights = _doubled_ranks(profile).astype(np.int64) - genes - 1
+    heights = ops.centred_ranks(profile[None].astype(np.float64))[0].astype(np.int64)
     if walk in (Walk.WEIGHTED_ES, Walk.XSUM):
         top = max(np.abs(profile).max(), np.finfo(profile.dtype).tiny)
         sizes = np.ldexp(np.abs(profile).astype(np.float64), 32 - np.frexp(top)[1]).astype(np.int64)

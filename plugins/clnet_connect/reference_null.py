@@ -6,7 +6,7 @@ random genes. That spread is measured on the background, as an empirical null (E
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from clnet_connect.totals import Totals
 FDR = 0.05
 LEAST_SETS = 10
 _STEPS = 1000  # z is rounded to thousandths, so that p and q are found and spelled once for many sets
-_FARTHEST = 38
+_FARTHEST = 38  # the z whose tail is too small for a float
 _MAD_TO_DEVIATION = 1.4826
 _SETS_PER_DEGREE = 2.72  # the MAD of so many sets is as steady as a standard deviation with one more value
 _OUTLYING, _ROUNDS = 3, 5
@@ -59,16 +59,7 @@ class ReferenceNull:
         self.random_genes = RandomGenes(own.powers, genes)
         self._threads = min(THREADS, -(-len(own.powers) // _SETS_PER_THREAD))
 
-        def chosen(tested: NDArray[np.intp] | slice, sets: NDArray[np.intp]) -> _Class:
-            sets = sets[~RandomGenes(others.powers[sets], genes).flat]
-            z_of, of_probes = (
-                RandomGenes(others.powers[sets], genes).z,
-                others.strengths[len(queries) :, sets],
-            )
-            z = np.reshape(list(map(z_of, background.probes, of_probes)), of_probes.shape)
-            sets = sets[responsive(z)]
-            return _Class(tested, sets, RandomGenes(others.powers[sets], genes))
-
+        chosen = partial(_choose_class, others, background.probes, genes)
         classes = [chosen(*each) for each in background.classes] if len(background.classes) > 1 else []
         if min((len(each.background) for each in classes), default=0) < LEAST_SETS:
             classes = [chosen(slice(None), np.concatenate([sets for _, sets in background.classes]))]
@@ -99,7 +90,7 @@ class ReferenceNull:
 
             tests["log10_pvalue"] = steps, np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0) / math.log(10)
         tests["qvalue"] = places, (q := np.concatenate(tables))
-        scores.order_by, scores.flat, scores.background = "z", self.random_genes.flat, self._usable
+        scores.flat, scores.background = self.random_genes.flat, self._usable
         scores.of_sets["z"], scores.labels["z"] = steps, z
         for title, (codes, values) in tests.items():
             scores.of_sets[title] = codes
@@ -125,9 +116,8 @@ class ReferenceNull:
         query = self._queries[row]
         z = self.random_genes.z(query, self._own.strengths[row])
         if self.is_tested:
-            clear = np.empty(len(z))
+            clear, is_own = np.empty(len(z)), self._others is self._own
             for tested, sets, random_genes in self._classes:
-                is_own = self._others is self._own
                 others = z[sets] if is_own else random_genes.z(query, self._others.strengths[row, sets])
                 clear[tested] = _against(z[tested], others)
             z = np.clip(clear, np.minimum(z, 0), np.maximum(z, 0))
@@ -143,6 +133,21 @@ class ReferenceNull:
         q = ops.qvalues(self._pvalues(present), counts[present])
         table, places[present] = np.unique(q, return_inverse=True)
         return table, places.take(sizes, mode="clip")
+
+
+def _choose_class(
+    totals: Totals,
+    probes: Sequence[Query],
+    genes: int,
+    tested: NDArray[np.intp] | slice,
+    sets: NDArray[np.intp],
+) -> _Class:
+    """Pair the ``tested`` sets with those of the background's ``sets`` that are neither flat nor inert."""
+    moments = RandomGenes(totals.powers[sets], genes)
+    of_probes = totals.strengths[len(totals.strengths) - len(probes) :, sets]
+    z = np.reshape(list(map(moments.z, probes, of_probes)), of_probes.shape)
+    sets = sets[~moments.flat][responsive(z[:, ~moments.flat])]
+    return _Class(tested, sets, RandomGenes(totals.powers[sets], genes))
 
 
 def _against(z: Floats, background: Floats) -> Floats:

@@ -16,7 +16,7 @@ _TURN_CELLS = 1 << 17
 class Scores:
     """Columns by title, each an array by query and set, or by query and profile. Both have a ``score``.
 
-    A column that has ``labels`` holds their positions. A query's rows follow the column ``order_by``.
+    A column that has ``labels`` holds their positions.
 
     ``flat`` marks the sets that no query can tell from chance. ``background`` counts the sets behind the
     reference null, and is None under sscMap's.
@@ -25,9 +25,13 @@ class Scores:
     of_sets: dict[str, NDArray[Any]]
     of_profiles: dict[str, NDArray[Any]]
     labels: dict[str, tuple[str, ...] | NDArray[Any]] = field(default_factory=dict)
-    order_by: str = "score"
     flat: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
     background: int | None = None
+
+    @property
+    def order_by(self) -> str:
+        """The column that a query's rows follow."""
+        return "score" if self.background is None else "z"
 
     def row(self, title: str, query: int) -> NDArray[Any]:
         """Return one query's values of a column of the sets."""

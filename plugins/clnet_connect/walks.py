@@ -67,16 +67,17 @@ class Walker:
             piece.advance(part.stop - part.start)
         return (scores[0],)
 
-    def totals(self, piece: Piece, background: Sequence[Query]) -> tuple[Ints]:
-        return (totals_of(self.scores(piece, background)[0], self._groups, piece.items),)
+    def ncs_totals(self, piece: Piece, rivals: Sequence[Query]) -> tuple[Ints]:
+        """Find what NCS needs of the ``rivals``, the signatures that tau compares a query with."""
+        return (totals_of(self.scores(piece, rivals)[0], self._groups, piece.items),)
 
     def hold(self, ncs: Floats, totals: Ints) -> None:
-        """The queries' NCS, and the background's totals."""
+        """The queries' NCS, and the rivals' totals."""
         self._ncs, self._totals = ncs, totals
 
-    def tau(self, piece: Piece, background: Sequence[Query]) -> tuple[Floats]:
-        rivals = divided(self.scores(piece, background)[0], self._groups, piece.items, self._totals)
-        return (tau_of(self._ncs[:, piece.items], rivals),)
+    def tau(self, piece: Piece, rivals: Sequence[Query]) -> tuple[Floats]:
+        theirs = divided(self.scores(piece, rivals)[0], self._groups, piece.items, self._totals)
+        return (tau_of(self._ncs[:, piece.items], theirs),)
 
     def _walker(
         self, queries: Sequence[Query], columns: NDArray[np.intp], scores: Floats

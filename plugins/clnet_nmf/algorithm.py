@@ -1,7 +1,7 @@
 """NMF from start to end. The signature of ``nmf`` is also its command line and its help."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 
@@ -194,7 +194,7 @@ def nmf(
                 if binary is not None and isinstance(grid := own.get(name), Grid):
                     binary_forms.add_binary(folder + name, grid, data, binary > 0, context)
             rows.append(outputs.measures(ranked, context.seed) | beside.get(rank, {}))
-            outputs.warn_of(ranked, context)
+            outputs.warn_of(ranked, cast(Table | None, own.get("markers")), context)
             if len(ranks) == 1:
                 outputs.describe(ranked, rows[-1], context)
             context.summarise(summary.rank_line(rows[-1]))

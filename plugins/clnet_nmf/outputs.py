@@ -148,14 +148,17 @@ class Outputs:
         clusters = [f"{name} ({size:,})" for name, size in sizes.most_common()]
         context.summarise(f"Clusters and their sizes {listing(clusters, 10)}.")
 
-    def warn_of(self, ranked: Ranked, context: Context) -> None:
+    def warn_of(self, ranked: Ranked, markers: Table | None, context: Context) -> None:
+        """Warn of factors that are dead or have no ``markers``. A projection has no such table."""
         best, factors = ranked.best, self._factors(ranked)
-        if not self._names and len(dead := factors[features.dead_factors(best.w, best.h)]):
+        dead = factors[features.dead_factors(best.w, best.h)]
+        if markers and len(dead):
             context.warn(
                 f"At k = {len(factors)} some factors have died, and add nothing to the fit "
                 f"{listing(dead.tolist())}. Try a lower -k."
             )
-        if not self._names and (bare := self._without_markers(ranked)):
+        accounted_for = {*dead, *markers["factor"]} if markers else set(factors)
+        if bare := [name for name in factors if name not in accounted_for]:
             context.warn(
                 f"At k = {len(factors)} some factors have no marker genes {listing(bare)}. No gene "
                 "leans to them clearly enough. biclusters.tsv lists the genes that lead each factor."
@@ -165,13 +168,6 @@ class Outputs:
                 f"At k = {len(factors)} every pair of samples is equally far apart, so the cophenetic "
                 "correlation is undefined, and is written as NA."
             )
-
-    def _without_markers(self, ranked: Ranked) -> list[str]:
-        """The living factors that markers.tsv does not name."""
-        w, factors = features.comparable(ranked.best.w, ranked.best.h, self._labels)[0], self._factors(ranked)
-        marked = set(features.marker_table(w, self._v.rows.astype(object), factors, self._labels)["factor"])
-        living = np.delete(factors, features.dead_factors(ranked.best.w, ranked.best.h))
-        return [name for name in living if name not in marked]
 
     def _factors(self, ranked: Ranked) -> NDArray[np.object_]:
         return np.array(self._names or [f"Factor_{a}" for a in range(ranked.best.w.shape[1])], object)
