@@ -73,7 +73,7 @@ def fresh_caches(folder):
 
 def write_input(matrix, file):
     """In the format that the file's name gives."""
-    from clnet.io.writing import destination, write_matrix
+    from clnet.read.writing import destination, write_matrix
 
     write_matrix(matrix, destination(file, None, Path("simulated"), False), None, None)
 

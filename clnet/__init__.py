@@ -60,17 +60,17 @@ if TYPE_CHECKING:
     from clnet.engine.memory import Buffer
     from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
     from clnet.hookspecs import PLUGIN_API, Algorithm, Demo, Format, hookimpl
-    from clnet.io.annotations import Annotations
-    from clnet.io.genelist import GeneList
-    from clnet.io.network import Network
-    from clnet.io.reading import read_matrix
-    from clnet.io.sheet import Sheet
+    from clnet.inputs.annotations import Annotations
+    from clnet.inputs.genelist import GeneList
+    from clnet.inputs.network import Network
     from clnet.io.tables import Coded, Grid, Table
     from clnet.matrix import Matrix
     from clnet.ops.preparation.deciding import counts_layer, prepare
     from clnet.ops.preparation.expression import Expression
     from clnet.ops.preparation.selection import select
     from clnet.params import Option
+    from clnet.read.reading import read_matrix
+    from clnet.read.sheet import Sheet
     from clnet.report.core import Report
     from clnet.result import Result
     from clnet.runner import run
@@ -86,11 +86,11 @@ else:
         "engine.memory": ["Buffer"],
         "errors": ["ClnetError", "ClnetWarning", "DeviceError", "InputError"],
         "hookspecs": ["PLUGIN_API", "Algorithm", "Demo", "Format", "hookimpl"],
-        "io.annotations": ["Annotations"],
-        "io.genelist": ["GeneList"],
-        "io.network": ["Network"],
-        "io.reading": ["read_matrix"],
-        "io.sheet": ["Sheet"],
+        "inputs.annotations": ["Annotations"],
+        "inputs.genelist": ["GeneList"],
+        "inputs.network": ["Network"],
+        "read.reading": ["read_matrix"],
+        "read.sheet": ["Sheet"],
         "io.tables": ["Coded", "Grid", "Table"],
         "matrix": ["Matrix"],
         "ops.preparation.deciding": ["counts_layer", "prepare"],

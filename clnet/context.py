@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from clnet.errors import ClnetWarning, InputError
-from clnet.io.limits import machine_memory
+from clnet.read.limits import machine_memory
 
 if TYPE_CHECKING:
     from clnet.crew.core import Crew

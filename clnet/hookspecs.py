@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pluggy
 
-from clnet.io.names import unpacked_name
+from clnet.read.names import unpacked_name
 
 if TYPE_CHECKING:
     from clnet.matrix import Matrix

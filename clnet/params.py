@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 from clnet.errors import ClnetError, InputError
-from clnet.io.annotations import Annotations
-from clnet.io.genelist import GeneList
-from clnet.io.log import Voice
-from clnet.io.network import Network
-from clnet.io.sheet import Sheet
+from clnet.inputs.annotations import Annotations
+from clnet.inputs.genelist import GeneList
+from clnet.inputs.network import Network
+from clnet.read.log import Voice
+from clnet.read.sheet import Sheet
 
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
@@ -199,8 +199,8 @@ def _is_edge(value: Any) -> bool:
 
 def _sheets_in(value: Any, flag: str) -> list[Any]:
     """A folder stands for its files."""
-    from clnet.io.archive import is_litter
-    from clnet.io.source import file_errors
+    from clnet.read.archive import is_litter
+    from clnet.read.source import file_errors
 
     sheets = []
     for each in _tables_in(value):
@@ -221,7 +221,7 @@ def _convert(value: Any, kind: type, voice: Voice | None, name: str) -> Any:
     is_path = isinstance(value, str | os.PathLike)
     if kind is GeneList:
         if is_path:
-            from clnet.io.listfile import read_gene_list
+            from clnet.inputs.listfile import read_gene_list
 
             return read_gene_list(Path(value), voice)
         if isinstance(value, GeneList):
@@ -237,7 +237,7 @@ def _convert(value: Any, kind: type, voice: Voice | None, name: str) -> Any:
             return value
         return kind(value, voice, f"the option {name}") if is_path or isinstance(value, Iterable) else None
     if is_matrix(kind):
-        from clnet.io.reading import load_option
+        from clnet.read.reading import load_option
 
         return load_option(value, voice)
     if kind is str and isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from clnet import __version__
-from clnet.io.annotations import Annotations
+from clnet.inputs.annotations import Annotations
+from clnet.inputs.genelist import GeneList
+from clnet.inputs.network import Network
 from clnet.io.checkpoint import Identity
 from clnet.io.folder import FORMAT_VERSION
-from clnet.io.genelist import GeneList
-from clnet.io.network import Network
-from clnet.io.sheet import Sheet
 from clnet.matrix import Matrix
 from clnet.params import Parameter
+from clnet.read.sheet import Sheet
 from clnet.registry import OWN_PACKAGE, Installed
 
 READ = (GeneList, Annotations, Sheet, Matrix, Network)

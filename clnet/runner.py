@@ -14,17 +14,17 @@ from clnet.crew.opening import Devices, accounts, describe, open_pool
 from clnet.crew.pool import Pool
 from clnet.engine.selection import parse_device
 from clnet.errors import ClnetError, InputError
+from clnet.inputs.genelist import GeneList
+from clnet.inputs.network import Network
 from clnet.io.checkpoint import Checkpoint, Identity, fingerprint
 from clnet.io.claim import claim
-from clnet.io.genelist import GeneList
-from clnet.io.network import Network
-from clnet.io.options import split_options
-from clnet.io.reading import load
-from clnet.io.source import describe_file
 from clnet.io.tables import check_tables
 from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.provenance import READ, former_defaults, identity_of, record_of, spread
+from clnet.read.options import split_options
+from clnet.read.reading import load
+from clnet.read.source import describe_file
 from clnet.registry import installed
 from clnet.result import Result
 

@@ -6,7 +6,7 @@ the value to ``clnet.select`` or ``clnet.prepare``.
 
 from typing import Annotated
 
-from clnet.io.annotations import Annotations
+from clnet.inputs.annotations import Annotations
 from clnet.params import Option
 
 __all__ = ["Batch", "GeneAnnotations", "Normalise", "SampleAnnotations", "Where"]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.errors import InputError
-from clnet.io import limits
 from clnet.ops.threads import slices, thread_map
+from clnet.read import limits
 
 BLOCK_CELLS = 1 << 22
 _RUN_CELLS = 1 << 21

@@ -8,8 +8,8 @@ from pathlib import Path
 from clnet.context import Reporter
 from clnet.errors import InputError
 from clnet.io.folder import read_record, seal_of
-from clnet.io.source import file_errors
 from clnet.io.tables import Grid, Table
+from clnet.read.source import file_errors
 from clnet.result import Result
 
 _PIECE_BYTES = 1 << 24

@@ -110,7 +110,7 @@ def test_so_does_a_new_plugin(command):
     ("code", "trespass"),
     [
         ("from clnet.registry import installed", "clnet.registry.installed"),
-        ("import clnet.io.log", "clnet.io.log"),
+        ("import clnet.read.log", "clnet.read.log"),
         ("from clnet import params", "clnet.params"),
         ("import clnet as c; c.runner.execute()", "clnet.runner"),
         ("from clnet import ops; ops.threads.cores()", "clnet.ops.threads"),

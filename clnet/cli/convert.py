@@ -40,7 +40,7 @@ def convert(
 
     Example: clnet convert counts.h5ad counts.tsv --layer raw
     """
-    from clnet.io.writing import destination, write_matrix
+    from clnet.read.writing import destination, write_matrix
     from clnet.terminal import CommandReporter
 
     reporter = CommandReporter(quiet)

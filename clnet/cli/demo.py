@@ -48,7 +48,7 @@ def demo(
     """
     from clnet.io.claim import claim
     from clnet.io.folder import PAGE, check_folder
-    from clnet.io.formats import delimited
+    from clnet.read.formats import delimited
     from clnet.report.painter import painter
     from clnet.report.saving import is_wanted, try_report
     from clnet.runner import execute

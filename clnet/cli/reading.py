@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from clnet.cli.help import HelpAll
-from clnet.io.options import reading_options, reading_parameters
 from clnet.params import Parameter, gene_list_from
+from clnet.read.options import reading_options, reading_parameters
 from clnet.registry import installed
 
 if TYPE_CHECKING:
     from clnet.context import Reporter
-    from clnet.io.genelist import GeneList
+    from clnet.inputs.genelist import GeneList
     from clnet.matrix import Matrix
 
 
@@ -74,7 +74,7 @@ def warn_of_plugins(reporter: "Reporter") -> None:
 def read_input(
     data: Path, gene_list: Path | None, reading: Mapping[str, Any], reporter: "Reporter"
 ) -> "tuple[Matrix, GeneList | None]":
-    from clnet.io.reading import load
+    from clnet.read.reading import load
 
     warn_of_plugins(reporter)
     options = reading_options(reading)

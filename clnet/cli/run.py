@@ -26,9 +26,9 @@ from clnet.cli.options import (
 )
 from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
 from clnet.errors import ClnetError, InputError
-from clnet.io.names import unpacked_name
-from clnet.io.network import Network, table_in
+from clnet.inputs.network import Network, table_in
 from clnet.params import Parameter, is_matrix, parameters_of
+from clnet.read.names import unpacked_name
 from clnet.registry import Installed, installed
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""Reading inputs and writing results."""
+"""Result tables, result folders and checkpoints."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clnet.io.arrow import from_numbers
+from clnet.read.arrow import from_numbers
 
 _SLOT, _POINT, _GROUP = 24, 8, 10_000
 _MOST_DIGITS = 12

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
 from clnet.errors import InputError
-from clnet.io.arrow import to_floats
-from clnet.io.source import file_errors
 from clnet.io.tables import Coded, Grid, Table
+from clnet.read.arrow import to_floats
+from clnet.read.source import file_errors
 
 _BLOCK_BYTES, _CELL_BYTES = 1 << 21, 1024  # a block should hold some dozens of lines
 _TYPES = {"float": pa.float64(), "integer": pa.int64(), "unsigned": pa.uint64()}

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clnet.io.arrow import from_numbers, from_texts
 from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import slices, thread_map
+from clnet.read.arrow import from_numbers, from_texts
 
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12

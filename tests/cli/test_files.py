@@ -10,7 +10,7 @@ import pytest
 
 import clnet
 from clnet import params
-from clnet.io.options import reading_parameters
+from clnet.read.options import reading_parameters
 from support import dependent_matrix
 
 MESSY = "# counts\nid,symbol,Length,S1,S2\nE1,TP53,900,1,0\nE2,MYC,800,NA,4.5\n"

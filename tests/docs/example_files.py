@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import clnet
-from clnet.io.writing import destination, write_matrix
+from clnet.read.writing import destination, write_matrix
 
 REGULATORS = ["MYC", "TP53", "ESR1", "STAT3"]
 KINASES = ["CDK1", "AURKA", "MAPK1"]

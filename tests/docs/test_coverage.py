@@ -5,8 +5,8 @@ import re
 import pytest
 
 import clnet
-from clnet.io.options import reading_parameters
 from clnet.params import parameters_of
+from clnet.read.options import reading_parameters
 from clnet.registry import OWN_PACKAGE, installed
 from docs.pages import ROOT, prose, text_of
 

@@ -14,7 +14,7 @@ import pytest
 from clnet.engine import cache, pocl_cache
 from clnet.engine.cache import read_entry, write_entry
 from clnet.engine.core import Engine
-from clnet.io import checksums
+from clnet.read import checksums
 from support import python
 
 # These work-groups are unlike those of the driver check, so PoCL has more to compile.

@@ -1,0 +1,1 @@
+"""What side inputs mean: gene lists, annotations, networks, gene sets and signatures."""

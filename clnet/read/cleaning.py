@@ -1,0 +1,208 @@
+"""Rows that are no genes, missing values and repeated genes: what is dropped, filled or merged."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.errors import examples, shorten
+from clnet.read.draft import Draft, labels, unused
+from clnet.read.log import Log
+from clnet.read.options import Duplicates, Missing, ReadOptions
+from clnet.read.vocabulary import is_counter_row, is_identifier_title, is_sample_fact, is_total
+from clnet.storage import OnDisk, dense, in_memory, is_sparse, non_finite_cells
+
+_MOST_TOTALS = 4
+_KEPT = {
+    "first": "the first row of each is kept",
+    "max-mean": "the row of each with the highest mean is kept",
+    "max-variance": "the row of each with the highest variance is kept",
+    "sum": "their rows are summed",
+    "mean": "their rows are averaged",
+    "rename": "their later rows are renamed with -1, -2 and so on",
+}
+_ASK_MISSING = "Choose what to do with --missing: drop (the genes), drop-samples, zero, mean or median."
+_ASK_DUPLICATES = "Choose what to do with --duplicates: first, max-mean, max-variance, sum, mean or rename."
+
+
+def drop_summaries(draft: Draft, log: Log) -> None:
+    """Read counters' tallies anywhere in a matrix, and totals at the end of a free-form table."""
+    names = draft.rows.names
+    rows = [row for row, name in enumerate(names) if is_counter_row(name)]
+    last = range(max(1, len(names) - _MOST_TOTALS), len(names) if draft.free_form else 0)
+    annotations = [values for values in draft.rows.annotations.values() if values.dtype == object][:1]
+    titles = {row: names[row] or "".join(each[row] for each in annotations) for row in last}
+    rows += [row for row, title in titles.items() if is_total(title) or is_sample_fact(title)]
+    if rows:
+        dropped = [names[row] or str(annotations[0][row]) for row in rows]
+        message = f"these rows are summaries, not genes, and are dropped: {examples(dropped, 8)}."
+        log.warn("dropped rows", f"{message} To keep one, rename it.", dropped, draft.rows.line(rows[0]))
+        _drop_rows(draft, rows, log)
+
+
+def clean(draft: Draft, options: ReadOptions, log: Log) -> None:
+    _name_unnamed(draft, options.missing, log)
+    duplicates = options.duplicates or draft.usual_duplicates
+    if options.missing:
+        draft.values = in_memory(draft.values)
+    if not isinstance(draft.values, OnDisk):  # those are checked as they are read
+        pending = not duplicates and len(set(draft.rows.names)) < len(draft.rows.names)
+        _settle_missing(draft, options.missing, pending, log)
+    _settle_duplicates(draft, duplicates, log)
+
+
+def _drop_rows(draft: Draft, rows: Any, log: Log) -> None:
+    if len(set(rows)) == len(draft.rows.names):
+        log.fail("no gene would be left. Check the file; if values are missing, fill them in with --missing.")
+    draft.drop_rows(rows)
+
+
+def _name_unnamed(draft: Draft, missing: Missing | None, log: Log) -> None:
+    """cBioPortal and annotated arrays leave the symbol empty where there is none."""
+    genes = draft.rows
+    if not (rows := [row for row, name in enumerate(genes.names) if not name]):
+        return
+    for title in filter(is_identifier_title, genes.annotations):
+        if all(others := labels(genes.annotations[title][rows])):
+            for row, name in zip(rows, others, strict=True):
+                genes.names[row] = name
+            message = f"genes without a name ({len(rows):,}) are named by {title}: {examples(others)}."
+            log.warn("named rows", message, others, genes.line(rows[0]))
+            return
+    if missing != "drop":
+        log.fail(
+            f"gene number {rows[0] + 1:,} has no name (such genes in all: {len(rows):,}). Drop them with "
+            "--missing drop, or choose other names with --label-column.",
+            genes.line(rows[0]),
+        )
+    log.warn("dropped rows", f"genes without a name are dropped ({len(rows):,}).", line=genes.line(rows[0]))
+    _drop_rows(draft, rows, log)
+
+
+def _settle_missing(draft: Draft, missing: Missing | None, also_duplicates: bool, log: Log) -> None:
+    rows, columns = non_finite_cells(draft.values)
+    if not len(rows):
+        return
+    genes, samples = draft.rows, draft.columns
+
+    def place(cell: int) -> tuple[str, int | None]:
+        row, column = int(rows[cell]), int(columns[cell])
+        words = f"gene {shorten(genes.names[row])}, sample {shorten(samples.names[column])}"
+        return words, genes.line(row) or samples.line(column)
+
+    if len(infinite := np.flatnonzero(np.isinf(draft.values[rows, columns]))):
+        words, line = place(infinite[0])
+        log.fail(
+            f"{words} is {draft.values[rows[infinite[0]], columns[infinite[0]]]} (infinite cells in all: "
+            f"{len(infinite):,}). If it is the log of 0, add 1 before taking logs.",
+            line,
+        )
+    holed, lacking = np.unique(rows), np.unique(columns)
+    count = f"{len(rows):,} missing {'value' if len(rows) == 1 else 'values'}"
+    if missing is None:
+        void = [samples.names[c] for c in np.flatnonzero(np.bincount(columns) == len(genes.names))]
+        words, line = place(0)
+        log.fail(
+            f"{words} has no value. In all: {count}, in {len(holed):,} of the genes and {len(lacking):,} "
+            f"of the samples. {_ASK_MISSING}"
+            + (f" These samples have no value at all: {examples(void)}." if void else "")
+            + (f" Some genes also have several rows. {_ASK_DUPLICATES}" if also_duplicates else ""),
+            line,
+        )
+    names = (
+        [samples.names[c] for c in lacking] if missing == "drop-samples" else [genes.names[r] for r in holed]
+    )
+    listing = f"({len(names):,}): {examples(names)}."
+    if missing == "drop":
+        _drop_rows(draft, holed, log)
+        log.warn("dropped rows", f"genes with missing values are dropped {listing}", names)
+    elif missing == "drop-samples":
+        if len(lacking) == len(samples.names):
+            log.fail("every sample has a missing value. Use --missing drop, zero, mean or median.")
+        draft.drop_columns(lacking)
+        log.warn("dropped columns", f"samples with missing values are dropped {listing}", names)
+    else:
+        _fill(draft, missing, holed, rows, columns, log)
+        filling = "0" if missing == "zero" else f"the gene's {missing}"
+        log.warn("filled", f"{count} filled in with {filling}, in these genes {listing}", names)
+
+
+def _fill(
+    draft: Draft,
+    how: str,
+    holed: NDArray[np.intp],
+    rows: NDArray[np.intp],
+    columns: NDArray[np.intp],
+    log: Log,
+) -> None:
+    fillings = np.zeros(len(draft.rows.names))
+    if how != "zero":
+        counts = np.bincount(rows)
+        if empty := [draft.rows.names[row] for row in np.flatnonzero(counts == len(draft.columns.names))]:
+            log.fail(
+                f"these genes have no value, so no {how}: {examples(empty)}. Use --missing drop or zero."
+            )
+        block = dense(draft.values[holed], log.source)
+        fillings[holed] = np.nanmean(block, axis=1) if how == "mean" else np.nanmedian(block, axis=1)
+    draft.values = draft.values.copy()  # it may be the caller's
+    draft.values[rows, columns] = fillings[rows]
+
+
+def _settle_duplicates(draft: Draft, duplicates: Duplicates | None, log: Log) -> None:
+    genes = draft.rows
+    if len(set(genes.names)) == len(genes.names):
+        return
+    rows_of = defaultdict[str, list[int]](list)
+    for row, name in enumerate(genes.names):
+        rows_of[name].append(row)
+    groups = {name: rows for name, rows in rows_of.items() if len(rows) > 1}
+    if duplicates is None:
+        name, (first, second, *_) = next(iter(groups.items()))
+        places = f"gene number {first + 1:,} and {second + 1:,}"
+        if genes.lines is not None:
+            places = f"on {log.unit}s {genes.line(first)} and {genes.line(second)}"
+        other = " Or name the genes by another column, with --label-column." if genes.annotations else ""
+        log.fail(
+            f"{shorten(name)} is {places}. Genes with several rows ({len(groups):,}): "
+            f"{examples(list(groups))}. {_ASK_DUPLICATES}{other}"
+        )
+    if duplicates == "rename":
+        taken = set(rows_of)
+        for name, rows in groups.items():
+            for number, row in enumerate(rows[1:], 1):
+                genes.names[row] = unused(f"{name}-{number}", taken)
+                taken.add(genes.names[row])
+    else:
+        _merge(draft, duplicates, list(groups.values()), log)
+    message = (
+        f"some genes have several rows ({len(groups):,}): {examples(list(groups))}; {_KEPT[duplicates]}."
+    )
+    log.warn("renamed rows" if duplicates == "rename" else "merged rows", message, list(groups))
+
+
+def _merge(draft: Draft, how: Duplicates, groups: list[list[int]], log: Log) -> None:
+    """Each gene stays where the row that is kept stands; a sum or a mean stands where the first did."""
+    values = draft.values = in_memory(draft.values)
+    if how in ("max-mean", "max-variance"):
+        by_row = values.tocsr() if is_sparse(values) else values
+        measure = np.mean if how == "max-mean" else np.var
+        best = [rows[int(measure(dense(by_row[rows], log.source), axis=1).argmax())] for rows in groups]
+    else:
+        best = [rows[0] for rows in groups]
+    if how in ("sum", "mean"):
+        from scipy.sparse import csr_array
+
+        count = values.shape[0]
+        goal = np.arange(count)
+        for rows in groups:
+            goal[rows] = rows[0]
+        draft.values = csr_array((np.ones(count), (goal, np.arange(count))), shape=(count, count)) @ values
+        if how == "mean":
+            sizes = np.maximum(np.bincount(goal, minlength=count), 1)
+            if is_sparse(draft.values):
+                draft.values = draft.values.tocsc()
+                draft.values.data /= sizes[draft.values.indices]
+            else:
+                draft.values /= sizes[:, None]
+    draft.drop_rows(row for rows, kept in zip(groups, best, strict=True) for row in rows if row != kept)

@@ -1,0 +1,202 @@
+"""Telling an input's format from its content, and calling its reader."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from clnet.errors import examples
+from clnet.read import archive
+from clnet.read.archive import Files
+from clnet.read.checksums import combined, of_file, of_files, of_folder
+from clnet.read.draft import Draft
+from clnet.read.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
+from clnet.read.log import Log
+from clnet.read.names import unpacked_name
+from clnet.read.options import ReadOptions
+from clnet.read.source import Source, file_errors, open_source
+from clnet.read.table.fields import Splitter, find_separator, peek
+from clnet.read.text import Line, Text, encoding_of
+from clnet.storage import OnDisk
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_FROM_R = "In R, write it with write.table(x, 'x.tsv', sep = '\\t')."
+_FAILED_DOWNLOAD = "A download may have failed; download the data itself."
+_NOT_READ = {
+    (b"\xd0\xcf\x11\xe0",): "an old .xls workbook, or one with a password. Save it as .xlsx or as text.",
+    (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"): f"R's own format. {_FROM_R}",
+    (b"MATLAB 5", b"MATLAB 7"): "a MATLAB file. Export the matrix as text.",
+    (b"\x80\x04\x95", b"\x80\x05\x95", b"\x80\x03c"): "a Python pickle. Load it, and give clnet the object.",
+    (b"%PDF-",): "a PDF. Look for the table itself, as text or a workbook.",
+    (b"7z\xbc\xaf", b"Rar!\x1a"): "a 7z or RAR archive. Unpack it first.",
+    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<HTML", b"<?xml"): f"a web page or XML. {_FAILED_DOWNLOAD}",
+    (b"version https://git-lfs",): "a Git LFS pointer, not the data. Run git lfs pull.",
+}
+
+
+def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callable[[], str]]:
+    """The matrix, and how to get the checksum of what is stored."""
+    checksums: dict[str, str] = {}
+    with file_errors(path):
+        is_folder = path.is_dir()
+    if is_folder:
+        if claimed := plugged.claimant(path.absolute().name, b"", log):
+            return plugged.read(claimed, path, options, log), partial(of_folder, path.absolute())
+        files = _files_in(path, log, checksums)
+        if profiles := [path.absolute() / name for name in sorted(files) if sscmap.ENDING.search(name)]:
+            return _read_profiles(profiles, options, log), partial(of_files, path.absolute(), profiles)
+        if not tenx.matrix_files(files):
+            inner = sorted(
+                name
+                for name in files
+                if "feature_bc_matrix" in name or "gene_bc_matrices" in name or name == "reffiles"
+            )
+            advice = (
+                f"Name {examples(inner)} in it."
+                if inner
+                else "Name a file, Cell Ranger's matrix folder, or sscMap's."
+            )
+            if path.suffix == ".zarr":
+                advice = "Open a Zarr store with anndata, and save it as h5ad."
+            log.fail(f"this is a folder, and no matrix.mtx or .ref.tab file is in it. {advice}")
+        return tenx.read_folder(files, options, log), partial(combined, checksums)
+    with open_source(path, log) as source:
+        neighbours = partial(_files_in, path.parent, log, checksums) if source.stored.path else dict[str, Any]
+        draft = _read(source, options, neighbours, path.name)
+    if checksums:
+        checksums[path.name] = source.sha256()
+    if isinstance(draft.values, OnDisk) and source.path:
+        return draft, partial(of_file, source.path)
+    return draft, partial(combined, checksums) if checksums else source.sha256
+
+
+def _read_profiles(files: list[Path], options: ReadOptions, log: Log) -> Draft:
+    def read_table(file: Path) -> Draft:
+        with open_source(file, log.about(str(file))) as source:
+            return _read(
+                source, ReadOptions(decimal=options.decimal, encoding=options.encoding), dict, file.name
+            )
+
+    return sscmap.read_folder(files, read_table, log)
+
+
+def _files_in(folder: Path, log: Log, checksums: dict[str, str]) -> Files:
+    @contextmanager
+    def open_file(name: str) -> Iterator[Source]:
+        with open_source(folder / name, log.about(str(folder / name))) as source:
+            yield source
+        checksums[name] = source.sha256()
+
+    with file_errors(folder):
+        names = [file.name for file in folder.iterdir() if not archive.is_litter(file.name)]
+    return {name: partial(open_file, name) for name in names}
+
+
+def _read(source: Source, options: ReadOptions, neighbours: Callable[[], Files], name: str) -> Draft:
+    draft = _read_unpacked(source, options, neighbours, name)
+    if source.packing:
+        draft.details.setdefault("packing", ", ".join(source.packing))
+    return draft
+
+
+def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[], Files], name: str) -> Draft:
+    head = source.head
+    if claimed := plugged.claimant(name, head, source.log):
+        return plugged.read(claimed, source.file(unpacked_name(Path(name).name)), options, source.log)
+    refuse_other_formats(source)
+    if archive.is_archive(head):
+        return _read_archive(source, options)
+    if is_hdf5(head):
+        return _read_hdf5(source, options)
+    readers = {
+        b"PAR1\x15": frames.read_parquet,
+        b"ARROW1\0": frames.read_feather,
+        b"\x93NUMPY": npy.read,
+        nmf_mgpu.SIGNATURE: nmf_mgpu.read,
+    }
+    for signature, reader in readers.items():
+        if head.startswith(signature):
+            return reader(source, options)
+    if options.native_type or not (options.encoding or encoding_of(head)):
+        if not nmf_mgpu.may_be_native(head):
+            source.log.fail(
+                "this is neither text nor a binary format that clnet reads, or its start is damaged. "
+                "Save it as tab-separated text."
+            )
+        return nmf_mgpu.read(source, options)
+    text = Text(source, options.encoding)
+    if mtx.BANNER.match(head.decode(text.encoding, "ignore")):
+        return tenx.with_labels(mtx.read(text.chunks(), source.log), name, neighbours(), options, source.log)
+    first, lines = peek(text.lines())
+    draft = _read_lines(lines, Splitter(find_separator(first)), options, source.log)
+    draft.details["encoding"] = text.encoding
+    if text.open_ended:
+        source.log.note(
+            "no line end", "the last line has no end. If that is not usual, check that it is whole."
+        )
+    return draft
+
+
+def refuse_other_formats(source: Source) -> None:
+    for signatures, kind in _NOT_READ.items():
+        if source.head.lstrip().startswith(signatures):
+            source.log.fail(f"clnet does not read this: it is {kind}")
+
+
+def _read_lines(lines: Iterator[Line], splitter: Splitter, options: ReadOptions, log: Log) -> Draft:
+    if (first := next(lines, None)) is None:
+        log.fail("the file is empty. Check the step that wrote it.")
+    reader = delimited.read
+    if gct.VERSION_LINE.fullmatch(first.text):
+        reader = gct.read
+    elif geo.FIRST_LINE.match(first.text):
+        reader = geo.read
+    return reader(chain([first], lines), splitter, options, log)
+
+
+def is_hdf5(head: bytes) -> bool:
+    return any(head.startswith(_HDF5, start) for start in (0, 512, 1024, 2048))
+
+
+def is_workbook(files: Files) -> bool:
+    return "xl/workbook.xml" in files
+
+
+def _read_archive(source: Source, options: ReadOptions) -> Draft:
+    log = source.log
+    with archive.files_in(source) as files:
+        if is_workbook(files):
+            return _read_workbook(source, options)
+        if tenx.matrix_files(files):
+            return tenx.read_folder(files, options, log)
+        if {"format.npy", "shape.npy", "data.npy"} <= files.keys():
+            log.fail("this is a SciPy .npz. Load it with scipy.sparse.load_npz, and give clnet the matrix.")
+        if "mimetype" in files or "[Content_Types].xml" in files:
+            log.fail("this is an office document, but no .xlsx workbook. Save the table as .xlsx or as text.")
+        if len(files) != 1:
+            log.fail(
+                f"the archive holds {len(files):,} files: {examples(list(files))}. Unpack it, and name one."
+            )
+        ((name, open_member),) = files.items()
+        with open_member() as member:
+            return _read(member, options, dict, name)
+
+
+def _read_workbook(source: Source, options: ReadOptions) -> Draft:
+    with xlsx.sheet_lines(source, options) as (lines, log, sheet):
+        decided = replace(options, decimal=options.decimal or "point")
+        draft = _read_lines(lines, Splitter("\t"), decided, log)
+    draft.format, draft.details = "xlsx", {"sheet": sheet}
+    draft.settled.add("sheet")
+    return draft
+
+
+def _read_hdf5(source: Source, options: ReadOptions) -> Draft:
+    from clnet.read.hdf5.tenx import FORMAT
+    from clnet.read.hdf5.trial import read_guarded
+
+    draft = read_guarded(source, options)
+    return tenx.by_symbol(draft, source.log) if draft.format == FORMAT else draft

@@ -1,0 +1,147 @@
+"""Free-form tables: TSV, CSV and their kin, count tables and NMF-mGPU's text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clnet.errors import shorten
+from clnet.io.tables import joined
+from clnet.matrix import Matrix
+from clnet.read.draft import Axis, Draft, texts
+from clnet.read.log import Log
+from clnet.read.options import ReadOptions
+from clnet.read.table.body import Body, Layout, is_comment, read_body
+from clnet.read.table.cells import is_number, is_text
+from clnet.read.table.columns import Columns, column_title
+from clnet.read.table.fields import SEPARATORS, Splitter
+from clnet.read.table.header import Header, find_header
+from clnet.read.table.numbers import AMBIGUOUS
+from clnet.read.table.probe import Probe, kinds_by_column
+from clnet.read.text import Line
+from clnet.storage import dense
+
+_ADVICE = " If the column is no sample, name it with --annotation-columns; if the row is no gene, remove it."
+_NO_ROWS = "no rows of values follow the header. Check the step that wrote the file."
+_BLOCK_CELLS = 1 << 18
+
+
+def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: Log) -> Draft:
+    records = splitter.records(lines)
+    probe = Probe(records, splitter, log)
+    header = find_header(probe, options.header, log)
+    columns = _columns(header, probe, options, log)
+    layout = Layout(columns.titles, columns.values, columns.texts, columns.label, _ADVICE)
+    body = read_body(
+        chain((row.line for row in header.rest), records), splitter, layout, options.decimal, log
+    )
+    if not len(body.lines):
+        log.fail(_NO_ROWS, header.line)
+    _check_text_columns(columns, body, log)
+    columns.say_set_aside()
+    samples = Axis([columns.titles[column] for column in columns.values])
+    if header.titles is None:
+        samples = Axis.by_position(len(columns.values))
+    for row in header.extra:
+        title = row.fields[columns.label or 0] or f"{log.unit} {row.line.number}"
+        samples.annotate(title, texts(row.fields[c] if c < len(row.fields) else "" for c in columns.values))
+        message = f"{shorten(title)} is a further header row, and is set aside as an annotation."
+        log.warn("set aside rows", message, [title], row.line.number)
+    settled = {"label_column", "annotation_columns"}
+    rows = row_axis(layout, body)
+    return Draft("table", body.values, rows, samples, dialect(splitter, body), True, settled, log.unit)
+
+
+def row_axis(layout: Layout, body: Body) -> Axis:
+    if layout.label is None:
+        rows = Axis.by_position(len(body.lines))
+    else:
+        rows = Axis(body.texts[layout.label], layout.titles[layout.label])
+    rows.lines = body.lines
+    for column, cells in body.texts.items():
+        if column != layout.label:
+            rows.annotate(column_title(layout.titles, column), texts(cells))
+    return rows
+
+
+def dialect(splitter: Splitter, body: Body) -> dict[str, str]:
+    mark = "point" if body.decimal_mark == "." else "comma"
+    return {"separator": SEPARATORS[splitter.separator], "decimal": mark}
+
+
+def _columns(header: Header, probe: Probe, options: ReadOptions, log: Log) -> Columns:
+    width = probe.width if header.titles is None else len(header.titles)
+    rows = [row for row in header.rest if not is_comment(row.fields, len(probe.numeric))]
+    rows = [row for row in rows if len(row.fields) >= width and "n" in row.kinds] or rows
+    if not rows:
+        log.fail(_NO_ROWS, header.line)
+    if all(len(row.fields) < width for row in rows):
+        log.fail(
+            f"the header has {width:,} fields, but this row has {len(rows[0].fields):,}. "
+            "Make the header name each column once.",
+            rows[0].line.number,
+        )
+    cells = list(zip(*((row.fields + [""] * width)[:width] for row in rows), strict=True))
+    columns = Columns(header.titles, kinds_by_column(rows, width), cells, options, log)
+    if header.titles and (unnamed := [column for column in columns.values if not header.titles[column]]):
+        log.fail(f"column {unnamed[0] + 1} has values but no name. Name it, or remove it.", header.line)
+    inner = set(range(columns.values[0], columns.values[-1])).difference(columns.values, columns.texts)
+    if inner:
+        log.warn(
+            "dropped columns", f"empty columns are dropped ({len(inner):,}), from column {min(inner) + 1}."
+        )
+    return columns
+
+
+def _check_text_columns(columns: Columns, body: Body, log: Log) -> None:
+    """A column whose first cells are text may be a sample after all."""
+    for column in columns.by_content - {columns.label}:
+        cells = body.texts[column]
+        words = [row for row, cell in enumerate(cells) if is_text(cell)]
+        if sum(map(is_number, cells)) > len(words):
+            log.fail(
+                f"{shorten(columns.title(column))} holds mostly numbers, but here "
+                f"{shorten(cells[words[0]])!r}. Correct it, or write NA and use --missing.{_ADVICE}",
+                int(body.lines[words[0]]),
+            )
+
+
+def text(matrix: Matrix, separator: str) -> Iterator[str]:
+    """Genes in rows under one header line. Each value has the fewest digits that read back exactly."""
+    yield joined(["gene", *matrix.samples], separator) + "\n"
+    for gene, values in zip(matrix.genes, value_rows(matrix, separator), strict=True):
+        yield f"{joined([gene], separator)}{separator}{values}\n"
+
+
+def value_rows(matrix: Matrix, separator: str) -> Iterator[str]:
+    """If the first row with a point has only numbers like 1.125, one gets a 0: that is no 1,125."""
+    shown = False
+    for row in _shortest(matrix, separator):
+        if not shown and "." in row:
+            shown = True
+            if all(AMBIGUOUS["."].fullmatch(cell) for cell in row.split(separator) if "." in cell):
+                row = re.sub(r"\.\d{3}", r"\g<0>0", row, count=1)
+        yield row
+
+
+def _shortest(matrix: Matrix, separator: str) -> Iterator[str]:
+    import pyarrow.compute as pc
+
+    width = len(matrix.samples)
+    for block in row_blocks(matrix):
+        content = pa.py_buffer(np.ascontiguousarray(block))
+        cells = pa.Array.from_buffers(pa.float64(), block.size, [None, content]).cast(pa.string())
+        yield from pc.binary_join(
+            pa.FixedSizeListArray.from_arrays(cells, width).cast(pa.list_(pa.string())), separator
+        ).to_pylist()
+
+
+def row_blocks(matrix: Matrix) -> Iterator[NDArray[np.float64]]:
+    """Dense runs of genes. A sparse matrix is never dense as a whole."""
+    values = matrix.values if matrix.sparse is None else matrix.sparse.tocsr()
+    height = max(1, _BLOCK_CELLS // len(matrix.samples))
+    for start in range(0, len(matrix.genes), height):
+        yield dense(values[start : start + height], matrix.source)

@@ -1,0 +1,142 @@
+"""Tables with typed columns: DataFrames, Parquet and Feather."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.errors import examples, shorten
+from clnet.matrix import Matrix
+from clnet.read import limits
+from clnet.read.draft import Axis, Draft, labels, texts
+from clnet.read.log import GET_AGAIN, Log
+from clnet.read.options import ReadOptions
+from clnet.read.source import Source
+from clnet.read.table.cells import value_of
+from clnet.read.table.columns import Columns
+from clnet.read.table.probe import ENOUGH_CELLS, ENOUGH_ROWS, LEAST_ROWS, kinds_of
+from clnet.read.text import as_text
+
+
+def read_parquet(source: Source, options: ReadOptions) -> Draft:
+    import pyarrow.parquet as pq
+
+    log, path = source.log, source.file()
+    with log.decoding("Parquet file"), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        rows, columns = file.metadata.num_rows, file.metadata.num_columns
+        limits.check_shape(log.source, rows, columns)
+        limits.check_memory(log.source, 2 * 8 * rows * columns)
+        table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas()
+    if len(frame) != rows:
+        log.fail(f"it promises {rows:,} rows, but holds {len(frame):,}. {GET_AGAIN}")
+    return from_frame(frame, options, log, "Parquet")
+
+
+def read_feather(source: Source, options: ReadOptions) -> Draft:
+    import pyarrow as pa
+
+    log, path = source.log, source.file()
+    with log.decoding("Feather file"), pa.OSFile(str(path)) as file:
+        table = pa.ipc.open_file(file).read_all()
+        table.validate(full=True)
+        frame = table.to_pandas()
+    return from_frame(frame, options, log, "Feather")
+
+
+def from_frame(frame: Any, options: ReadOptions, log: Log, kind: str = "DataFrame") -> Draft:
+    """The index is read as the table's first columns, unless it only counts the rows."""
+    import pandas as pd
+
+    limits.check_shape(log.source, *frame.shape)
+    index = frame.index
+    counted = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    levels = [] if counted else [index.get_level_values(level) for level in range(index.nlevels)]
+    titles = labels(level.name for level in levels) + labels(frame.columns.get_level_values(-1))
+    height = min(ENOUGH_ROWS, max(LEAST_ROWS, ENOUGH_CELLS // len(titles)))
+    cells = [_text(level[:height]) for level in levels]
+    cells += [_text(column) for column in frame.iloc[:height].to_numpy(object).T]
+    kinds = list(map(kinds_of, cells))
+    for place, dtype in enumerate(frame.dtypes, len(levels)):
+        if isinstance(dtype, pd.CategoricalDtype):  # clusters are called 0, 1, 2
+            kinds[place] = kinds[place].replace("n", "t")
+    columns = Columns(titles, kinds, cells, options, log, labels=len(levels), typed=True)
+    columns.say_set_aside()
+
+    def column_at(place: int) -> Any:
+        return levels[place] if place < len(levels) else frame.iloc[:, place - len(levels)]
+
+    if columns.label is None:
+        rows = Axis.by_position(len(frame))
+    else:
+        rows = Axis(_text(column_at(columns.label)), titles[columns.label])
+    for place in columns.texts:
+        if place != columns.label:
+            rows.annotate(columns.title(place), annotation(column_at(place)))
+    kept = [place - len(levels) for place in columns.values]
+    samples = Axis([titles[place] for place in columns.values])
+    for level in range(frame.columns.nlevels - 1):
+        title = frame.columns.names[level] or f"level {level}"
+        samples.annotate(str(title), annotation(frame.columns.get_level_values(level)[kept]))
+    values = _values(frame if len(kept) == frame.shape[1] else frame.iloc[:, kept], rows, samples, log)
+    settled = {"label_column", "annotation_columns"}
+    return Draft(kind, values, rows, samples, free_form=True, settled=settled)
+
+
+def annotation(column: Any) -> NDArray[Any]:
+    """A pandas column as plain numbers, or else as text."""
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    return np.asarray(column) if plain else texts(_text(column))
+
+
+def _text(column: Any) -> list[str]:
+    import pandas as pd
+
+    values = np.array(column, object)
+    values[pd.isna(values)] = None
+    return labels(as_text(value) if isinstance(value, bytes) else value for value in values)
+
+
+def _values(frame: Any, rows: Axis, samples: Axis, log: Log) -> Any:
+    import pandas as pd
+
+    if all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in frame.dtypes):
+        return frame.sparse.to_coo()
+    if all(kind.kind in "biuf" for kind in frame.dtypes):
+        return frame.to_numpy(float, na_value=np.nan)
+    values, worded = np.empty(frame.shape), list[str]()
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind in "biuf":
+            values[:, place] = column.to_numpy(float, na_value=np.nan)
+            continue
+        cells = _text(column)
+        numbers = [None if "," in cell else value_of(cell, ".") for cell in cells]
+        if None in numbers:
+            row = numbers.index(None)
+            log.fail(
+                f"{shorten(rows.names[row])} in column {shorten(samples.names[place])} is "
+                f"{shorten(cells[row])!r}, not a number. Correct it; if the column is no sample, name it "
+                "with --annotation-columns."
+            )
+        values[:, place] = numbers
+        worded += [samples.names[place]] * any(isinstance(cell, str) for cell in column)
+    if worded:
+        log.warn(
+            "assumed sample",
+            f"these columns hold numbers as text, and are samples: {examples(worded)}.",
+            worded,
+        )
+    return values
+
+
+def write_parquet(matrix: Matrix, path: Path, log: Log) -> None:
+    """The genes are a column, which pandas takes as the index."""
+    import pandas as pd
+
+    if len(set(matrix.samples)) < len(matrix.samples):
+        log.fail("Parquet cannot hold two samples of one name. Rename them, or write TSV.")
+    title = next(title for title in ("gene", "gene_id", None) if title not in matrix.samples)
+    frame = pd.DataFrame(matrix.values, pd.Index(matrix.genes, name=title), pd.Index(matrix.samples))
+    frame.to_parquet(path, engine="pyarrow", write_page_checksum=True)

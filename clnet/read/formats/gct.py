@@ -1,0 +1,100 @@
+"""GCT 1.2 and 1.3, where a size line says which rows and columns are annotations."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NoReturn
+
+from clnet.errors import shorten
+from clnet.io.tables import joined
+from clnet.matrix import Matrix
+from clnet.read import limits
+from clnet.read.draft import Axis, Draft, with_absent, without_absent
+from clnet.read.formats.delimited import dialect, row_axis, value_rows
+from clnet.read.log import GET_AGAIN, Log
+from clnet.read.options import ReadOptions
+from clnet.read.table.body import Layout, read_body
+from clnet.read.table.cells import is_whole
+from clnet.read.table.fields import Splitter, trimmed
+from clnet.read.text import Line
+from clnet.read.vocabulary import ABSENT
+
+VERSION_LINE = re.compile(r'"?#(1[.,][23])"?[\t,; "]*')
+
+
+def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: Log) -> Draft:
+    records = splitter.records(lines)
+    top = list(islice(records, 3))
+    if len(top) < 3:
+        log.fail(f"the GCT ends before its header. {GET_AGAIN}")
+    version = "1.2" if "2" in top[0].text else "1.3"
+    genes, samples, gene_fields, sample_fields = _sizes(top[1], version, log)
+    titles = splitter.split(top[2].text)
+    lead = 1 + gene_fields
+    if len(titles) < lead + samples or len(trimmed(titles)) > lead + samples:
+        log.fail(
+            f"the size line promises {samples:,} samples, but the header names "
+            f"{max(0, len(trimmed(titles)) - lead):,}. Correct one of them, or get the file again.",
+            top[2].number,
+        )
+    titles = titles[: lead + samples]
+    columns = Axis(titles[lead:])
+    above = [(line, splitter.split(line.text)) for line in islice(records, sample_fields)]
+    for line, fields in above:
+        if len(fields) < len(titles) or any(fields[len(titles) :]):
+            log.fail(
+                f"the annotation {shorten(fields[0])} has {len(fields):,} fields where {len(titles):,} are "
+                f"expected. Mend this {log.unit}.",
+                line.number,
+            )
+        columns.annotate(fields[0], without_absent(fields[lead : len(titles)]))
+    advice = " If this row annotates the samples, count it in the size line." if version == "1.3" else ""
+    layout = Layout(titles, list(range(lead, len(titles))), list(range(lead)), 0, advice)
+    body = read_body(records, splitter, layout, options.decimal, log)
+    if len(body.lines) != genes:
+        _refuse_count(genes, sample_fields, len(above), len(body.lines), top[1].number, log)
+    rows = row_axis(layout, body)
+    rows.annotations = {title: without_absent(cells) for title, cells in rows.annotations.items()}
+    details = dialect(splitter, body)
+    return Draft(f"GCT {version}", body.values, rows, columns, details, unit=log.unit)
+
+
+def _sizes(line: Line, version: str, log: Log) -> list[int]:
+    sizes = [size for size in re.split(r'[\t,; "]+', line.text) if size]
+    if len(sizes) not in (2, 4) or not all(map(is_whole, sizes)):
+        wanted = "rows and columns" if version == "1.2" else "rows, columns, and annotations of each"
+        log.fail(
+            f"this must count the GCT's {wanted}, but is {shorten(line.text)!r}. Correct it.", line.number
+        )
+    counts = [*map(int, sizes), int(version == "1.2"), 0][:4]
+    limits.check_shape(log.source, counts[0], counts[1])
+    return counts
+
+
+def _refuse_count(genes: int, promised: int, above: int, below: int, line: int, log: Log) -> NoReturn:
+    problem = f"the size line promises {genes:,} rows, but {below:,} follow"
+    if promised:
+        problem = (
+            f"the size line promises {promised:,} column annotations and {genes:,} rows, but "
+            f"{above + below:,} lines follow the header"
+        )
+        if above + below >= genes:
+            problem += f", which leaves {above + below - genes:,} for annotations"
+    log.fail(f"{problem}. If the file is complete, correct that line; if not, get it again.", line)
+
+
+def text(matrix: Matrix) -> Iterator[str]:
+    """Version 1.2, which every tool reads, unless there are annotations that only 1.3 can hold."""
+    by_gene = {title: with_absent(values) for title, values in matrix.gene_annotations.items()}
+    by_sample = {title: with_absent(values) for title, values in matrix.sample_annotations.items()}
+    size = f"{len(matrix.genes)}\t{len(matrix.samples)}"
+    if not by_sample and [title.lower() for title in by_gene] in ([], ["description"]):
+        by_gene = by_gene or {"Description": ["na"] * len(matrix.genes)}
+        yield f"#1.2\n{size}\n" + joined(["Name", *by_gene, *matrix.samples], "\t") + "\n"
+    else:
+        size += f"\t{len(by_gene)}\t{len(by_sample)}"
+        yield f"#1.3\n{size}\n" + joined(["id", *by_gene, *matrix.samples], "\t") + "\n"
+    for title, cells in by_sample.items():
+        yield joined([title, *[ABSENT] * len(by_gene), *cells], "\t") + "\n"
+    for *lead, values in zip(matrix.genes, *by_gene.values(), value_rows(matrix, "\t"), strict=True):
+        yield joined(lead, "\t") + f"\t{values}\n"

@@ -1,0 +1,146 @@
+"""Matrix Market's text. Unlike SciPy's reader, this takes no memory on the header's word, and refuses
+an entry that it cannot read whole.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.errors import shorten
+from clnet.read import limits
+from clnet.read.log import GET_AGAIN, Log
+from clnet.read.table.cells import is_whole, value_of
+from clnet.read.table.numbers import BadCellError, parse
+from clnet.read.text import Line
+
+BANNER = re.compile(r"%%?MatrixMarket\b", re.IGNORECASE)
+_KIND = re.compile(r"matrix (coordinate|array) (real|double|integer|pattern) (general|symmetric)")
+_LINES_OF_ENTRIES = 1 << 16
+
+
+def read(chunks: Iterator[Line], log: Log) -> Any:
+    """The values: sparse, unless the file is a dense array."""
+    from scipy.sparse import coo_array
+
+    banner, size_line, chunks = _header(chunks, log)
+    kind = _KIND.fullmatch(" ".join(banner.lower().split()[1:]))
+    if not BANNER.match(banner) or not kind or (kind[1], kind[3]) == ("array", "symmetric"):
+        log.fail(f"{shorten(banner)!r} is no general matrix of real numbers. Save it as one.", 1)
+    listed, sizes = kind[1] == "coordinate", size_line.text.split()
+    if len(sizes) != 2 + listed or not all(map(is_whole, sizes)):
+        log.fail(
+            f"this must be the matrix's size, but is {shorten(size_line.text)!r}. {GET_AGAIN}",
+            size_line.number,
+        )
+    rows, columns = int(sizes[0]), int(sizes[1])
+    limits.check_shape(log.source, rows, columns)
+    promised = int(sizes[2]) if listed else rows * columns
+    limits.check_memory(log.source, 28 * promised)
+    width = 2 * listed + (kind[2] != "pattern")
+    places, data, count = bytearray(), bytearray(), 0
+    for chunk in chunks:
+        if chunk.text[-1:].isdigit():
+            log.warn(
+                "no line end", "the last line has no end, so its value may be cut short. Check the file."
+            )
+        entries = _entries(chunk, width, (rows, columns) if listed else (), log)
+        places += (entries[:, : 2 * listed] - 1).astype(np.int32).tobytes()
+        data += (np.ones(len(entries)) if kind[2] == "pattern" else entries[:, -1]).tobytes()
+        if (count := count + len(entries)) > promised:
+            break
+    if count != promised:
+        found = "more follow" if count > promised else f"{count:,} follow, so the file is cut short"
+        log.fail(f"the size line promises {promised:,} entries, but {found}. {GET_AGAIN}", size_line.number)
+    numbers = np.frombuffer(data, np.float64)
+    if not listed:
+        return numbers.reshape(columns, rows).T
+    pairs = np.frombuffer(places, np.int32).reshape(-1, 2)
+    if kind[3] == "symmetric":
+        if rows != columns:
+            log.fail(f"a symmetric matrix must be square. {GET_AGAIN}", size_line.number)
+        off = pairs[:, 0] != pairs[:, 1]
+        pairs, numbers = np.concatenate([pairs, pairs[off, ::-1]]), np.concatenate([numbers, numbers[off]])
+    return coo_array((numbers, (pairs[:, 0], pairs[:, 1])), shape=(rows, columns))
+
+
+def compressed(entries: Any, log: Log) -> Any:
+    """This takes memory for each column, so it waits until the size line has been checked."""
+    if isinstance(entries, np.ndarray):
+        return entries
+    values = entries.tocsc()
+    if repeats := entries.nnz - values.nnz:
+        log.warn("merged entries", f"entries that repeat a cell ({repeats:,}) are added to it.")
+    return values
+
+
+def _header(chunks: Iterator[Line], log: Log) -> tuple[str, Line, Iterator[Line]]:
+    banner = ""
+    for number, chunk in chunks:
+        banner = banner or chunk.partition("\n")[0]
+        if found := re.search(r"^[ \t]*[^%\s].*\n?", chunk, re.MULTILINE):
+            number += chunk.count("\n", 0, found.start())
+            return (
+                banner,
+                Line(number, found[0].strip()),
+                chain([Line(number + 1, chunk[found.end() :])], chunks),
+            )
+    log.fail(f"the file ends before its size line, so it is empty or cut short. {GET_AGAIN}")
+
+
+def _entries(chunk: Line, width: int, shape: tuple[int, ...], log: Log) -> NDArray[np.float64]:
+    text = chunk.text.strip().replace("\t", " ")
+    if not text:
+        return np.empty((0, width))
+    if not _is_regular(text, width):
+        text = "\n".join(" ".join(fields) for line in text.split("\n") if (fields := line.split()))
+        if not _is_regular(text, width):
+            _refuse(chunk, width, shape, log)
+    try:
+        entries = parse(text.replace(" ", "\n") + "\n", ".").reshape(-1, width)
+    except BadCellError:
+        _refuse(chunk, width, shape, log)
+    places = entries[:, : len(shape)]
+    if not ((places >= 1) & (places <= shape) & (places == np.floor(places))).all():
+        _refuse(chunk, width, shape, log)
+    return entries
+
+
+def _is_regular(text: str, width: int) -> bool:
+    """Whether each line has that many fields, with one space between them."""
+    content = np.frombuffer(f"{text}\n".encode(), np.uint8)
+    ends = np.flatnonzero((content == ord(" ")) | (content == ord("\n")))
+    pattern = np.frombuffer(b" " * (width - 1) + b"\n", np.uint8)
+    whole = len(ends) % width == 0 and (np.diff(ends) > 1).all()
+    return bool(whole and (content[ends].reshape(-1, width) == pattern).all())
+
+
+def _refuse(chunk: Line, width: int, shape: tuple[int, ...], log: Log) -> NoReturn:
+    def good(fields: list[str]) -> bool:
+        numbers = [number for field in fields if (number := value_of(field, ".")) is not None]
+        inside = all(1 <= n <= size and n.is_integer() for n, size in zip(numbers, shape, strict=False))
+        return not fields or (len(fields) == len(numbers) == width and inside)
+
+    lines = enumerate(chunk.text.split("\n"), chunk.number)
+    number, line = next((each for each in lines if not good(each[1].split())), chunk)
+    within = f" within {shape[0]:,} rows and {shape[1]:,} columns" if shape else ""
+    log.fail(f"{shorten(line)!r} is not an entry{within}. {GET_AGAIN}", number)
+
+
+def text(values: Any) -> Iterator[str]:
+    """A sparse array, column by column."""
+    entries = values.tocoo()
+    whole = bool((entries.data % 1 == 0).all() and (np.abs(entries.data) < 2**31).all())
+    yield f"%%MatrixMarket matrix coordinate {'integer' if whole else 'real'} general\n"
+    yield f"{values.shape[0]} {values.shape[1]} {entries.nnz}\n"
+    for start in range(0, entries.nnz, _LINES_OF_ENTRIES):
+        part = slice(start, start + _LINES_OF_ENTRIES)
+        columns = (
+            entries.row[part] + 1,
+            entries.col[part] + 1,
+            entries.data[part].astype(int if whole else float),
+        )
+        yield "".join(map("{} {} {}\n".format, *(column.tolist() for column in columns)))

@@ -1,0 +1,96 @@
+"""sscMap's folder of reference profiles: a ``.ref.tab`` file for each, with a signed rank for every gene."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from clnet.errors import examples, shorten
+from clnet.read import arrow
+from clnet.read.draft import Axis, Draft
+from clnet.read.log import Log
+from clnet.read.names import PACKED
+from clnet.read.source import file_errors
+from clnet.storage import OnDisk, dense_values
+
+FORMAT = "sscMap folder"
+ENDING = re.compile(rf"\.ref\.tab{PACKED}$", re.IGNORECASE)
+_FILES_AT_A_TIME = 8
+_PLAIN = (
+    csv.ReadOptions(use_threads=False, skip_rows=1, column_names=["gene", "rank"]),
+    csv.ParseOptions(delimiter="\t", quote_char=False),
+    csv.ConvertOptions(column_types={"gene": pa.large_string(), "rank": pa.float64()}, check_utf8=False),
+)
+
+
+def read_folder(files: list[Path], read_table: Callable[[Path], Draft], log: Log) -> Draft:
+    """``read_table`` is the reader of any text table. It is slower, so it gets only the unusual files."""
+    genes = _profile(files[0], read_table, log)[0]
+    known = arrow.from_texts(genes)
+
+    def ranks_of(file: Path) -> NDArray[np.float64]:
+        with file_errors(file):
+            content = file.read_bytes()
+        with suppress(pa.ArrowInvalid):
+            table = csv.read_csv(pa.py_buffer(content), *_PLAIN)
+            if len(table) == len(genes) and (ranks := _in_order(table, known)) is not None:
+                return ranks
+        own, ranks = _profile(file, read_table, log)
+        places = {gene: place for place, gene in enumerate(own)}
+        lacking, further = [gene for gene in genes if gene not in places], sorted(set(own) - set(genes))
+        if lacking or further:
+            faults = [
+                f"it {how} {examples(names, 3)}"
+                for how, names in (("lacks", lacking), ("adds", further))
+                if names
+            ]
+            log.about(str(file)).fail(
+                f"its genes are not those of {files[0].name}: {', and '.join(faults)}. Give every profile "
+                "the same genes, or move this file out of the folder."
+            )
+        return ranks[[places[gene] for gene in genes]]
+
+    def read(profiles: slice) -> NDArray[np.float64]:
+        return np.stack(list(map(ranks_of, files[profiles]))).T
+
+    values = OnDisk(log.source, (len(genes), len(files)), read, most=_FILES_AT_A_TIME)
+    names = [ENDING.sub("", file.name) for file in files]
+    return Draft(FORMAT, dense_values(values), Axis(list(genes)), Axis(names))
+
+
+def _in_order(table: pa.Table, genes: pa.Array) -> NDArray[np.float64] | None:
+    """The ranks in the order of these genes, if each has one."""
+    own, ranks = table.column(0).combine_chunks(), arrow.to_floats(table.column(1))
+    if not np.isfinite(ranks).all():
+        return None
+    if own.equals(genes):
+        return ranks
+    import pyarrow.compute as pc
+
+    places = pc.index_in(genes, value_set=own)
+    return None if places.null_count else ranks[np.frombuffer(places.buffers()[1], np.int32, len(places))]
+
+
+def _profile(
+    file: Path, read_table: Callable[[Path], Draft], log: Log
+) -> tuple[list[str], NDArray[np.float64]]:
+    draft, log = read_table(file), log.about(str(file))
+    genes, ranks = draft.rows, np.asarray(draft.values)
+    if ranks.shape[1] != 1:
+        log.fail(
+            f"it has {ranks.shape[1]} columns of numbers. Give a profile as a gene and its rank to a line."
+        )
+    for row in np.flatnonzero(~np.isfinite(ranks))[:1]:
+        log.fail(
+            f"{shorten(genes.names[row])} has no finite rank. Give one, or 0 for no change.", genes.line(row)
+        )
+    first: dict[str, int] = {}
+    for row, gene in enumerate(genes.names):
+        if first.setdefault(gene, row) != row:
+            log.fail(f"{shorten(gene)} is also on line {genes.line(first[gene])}. Keep one.", genes.line(row))
+    return genes.names, ranks[:, 0]

@@ -1,0 +1,127 @@
+"""Excel workbooks. A sheet becomes lines of text, so it may be laid out as any text table may."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, time
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from clnet.errors import examples
+from clnet.io.tables import joined
+from clnet.matrix import Matrix
+from clnet.read.formats.delimited import row_blocks
+from clnet.read.log import Log
+from clnet.read.options import ReadOptions
+from clnet.read.source import Source
+from clnet.read.table.cells import is_number, is_whole
+from clnet.read.text import Line
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
+_LOOKED_AT = 300
+
+
+@contextmanager
+def sheet_lines(
+    source: Source, options: ReadOptions, *, first: bool = False
+) -> Iterator[tuple[Iterator[Line], Log, str]]:
+    """The ``first`` sheet, or the one with the numbers: its tab-separated lines, a log about it, its name."""
+    import openpyxl
+
+    log = source.log
+    with source.file().open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
+        with log.decoding("workbook"):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            sheet = _choose(book.worksheets, options.sheet, first, log)
+        about = log.about(f"{log.source} (sheet {sheet.title})", "row")
+        yield _lines(sheet, options.decimal == "comma", about), about, sheet.title
+
+
+def _holds_numbers(sheet: Any) -> bool:
+    rows = islice(_rows(sheet, False), _LOOKED_AT)
+    return sum(2 * sum(map(is_number, row)) >= max(1, sum(map(bool, row))) for row in rows) > 1
+
+
+def _choose(sheets: list[Any], wanted: str | None, first: bool, log: Log) -> Any:
+    names = [sheet.title for sheet in sheets]
+    if wanted is not None:
+        if wanted in names:
+            return sheets[names.index(wanted)]
+        if is_whole(wanted) and 1 <= int(wanted) <= len(sheets):
+            return sheets[int(wanted) - 1]
+        log.fail(f"--sheet names {wanted!r}, but the sheets are {examples(names, 20)}.")
+    if len(sheets) == 1:
+        return sheets[0]
+    tables = [] if first else list(filter(_holds_numbers, sheets))
+    if len(tables) > 1:
+        names = [sheet.title for sheet in tables]
+        log.fail(f"several sheets hold a table: {examples(names, 20)}. Choose one with --sheet.")
+    chosen = (tables or sheets)[0]
+    names.remove(chosen.title)
+    message = f"sheet {chosen.title} is read, and not {examples(names)}."
+    log.warn("chose sheet", message if first else f"{message} --sheet chooses another.", [chosen.title])
+    return chosen
+
+
+def _rows(sheet: Any, comma: bool) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some writers state them wrongly, and rows beyond them would be lost
+    for row in sheet.iter_rows(values_only=True):
+        yield [_cell_text(value, comma) for value in row]
+
+
+def _lines(sheet: Any, comma: bool, log: Log) -> Iterator[Line]:
+    """A sheet leaves out a row's last empty cells, so they are put back."""
+    rows = _filled_rows(sheet, comma, log)
+    first = list(islice(rows, _LOOKED_AT))
+    width = max((len(row) for _, row in first), default=0)
+    for number, row in chain(first, rows):
+        yield Line(number, joined(row + [""] * (width - len(row)), "\t"))
+
+
+def _filled_rows(sheet: Any, comma: bool, log: Log) -> Iterator[tuple[int, list[str]]]:
+    with log.decoding("workbook"):
+        for number, row in enumerate(_rows(sheet, comma), 1):
+            if number > _MOST_ROWS:
+                log.fail(
+                    f"it goes past Excel's limit of {_MOST_ROWS:,} rows, so it is damaged. Save it again."
+                )
+            if any(row):
+                yield number, row
+
+
+def _cell_text(value: Any, comma: bool) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", "," if comma else ".")
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)
+
+
+def write(matrix: Matrix, path: Path, log: Log) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if len(matrix.genes) >= _MOST_ROWS or len(matrix.samples) >= _MOST_COLUMNS:
+        log.fail(
+            f"a sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns at most. Write TSV or h5ad."
+        )
+    for label in (*matrix.genes, *matrix.samples):
+        if ILLEGAL_CHARACTERS_RE.search(label) or len(label) > _LONGEST_CELL:
+            log.fail(f"a workbook cannot hold the label {label[:60]!r}. Rename it, or write TSV.")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("expression")
+
+    def cell(text: str, kind: str) -> Any:
+        """Left to itself, openpyxl takes =A1 for a formula, and rounds numbers to 16 digits."""
+        made = WriteOnlyCell(sheet, text)
+        made.data_type = kind
+        return made
+
+    sheet.append([cell(title, "s") for title in ("gene", *matrix.samples)])
+    rows = (row for block in row_blocks(matrix) for row in block.tolist())
+    for gene, row in zip(matrix.genes, rows, strict=True):
+        sheet.append([cell(gene, "s"), *(cell(repr(value), "n") for value in row)])
+    book.save(path)

@@ -1,0 +1,24 @@
+"""10x Genomics' HDF5. Cell Ranger 3 and later write one group, ``matrix``; 2 wrote one for each genome."""
+
+from typing import Any
+
+from clnet.read.draft import Draft
+from clnet.read.hdf5.file import File
+from clnet.read.layers import choose_layer
+from clnet.read.options import ReadOptions
+
+FORMAT = "10x HDF5"
+
+
+def read(file: File, groups: dict[str, Any], options: ReadOptions) -> Draft:
+    default = next(iter(groups)) if len(groups) == 1 else "matrix"
+    group = groups[choose_layer(groups, options.layer, default, file.log)]
+    values = file.sparse(
+        group, file.column(file.need("shape", group), 2), by_column=True, samples_first=False
+    )
+    features = file.members("features", group) or {"name": file.need("gene_names", group)}
+    features.pop("_all_tag_keys", None)
+    ids = features["id"] if "id" in features else file.need("genes", group)
+    rows = file.axis(ids, values.shape[0], features)
+    columns = file.axis(file.need("barcodes", group), values.shape[1])
+    return Draft(FORMAT, values, rows, columns, settled={"layer"})

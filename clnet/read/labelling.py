@@ -1,0 +1,144 @@
+"""Which way a matrix lies, and which of its labels name the genes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from clnet.errors import examples
+from clnet.inputs.genelist import GeneList
+from clnet.read.draft import Axis, Draft, labels, texts
+from clnet.read.log import Log
+from clnet.read.options import ReadOptions
+from clnet.read.table.cells import is_whole
+from clnet.read.vocabulary import count_known_genes, is_date, is_identifier_title
+
+_DEPMAP = re.compile(r"(\S+) \((\d+|ENSG\d{11})\)")
+_CELL = re.compile(r"[ACGT]{12}|^[Cc]ell[ _.-]?\d")
+_MOSTLY = 0.9
+_FAR_MORE = 10
+_LOOKED_AT = 2000
+
+
+def orient(draft: Draft, options: ReadOptions, lists: Sequence[GeneList], log: Log) -> None:
+    if options.label_column and "label_column" not in draft.settled:
+        _relabel(draft.rows, options.label_column, log)
+    depmap = draft.free_form and _is_depmap(draft.columns.names) and not _is_depmap(draft.rows.names)
+    if options.transpose:
+        draft.turn()
+        log.note("transposed", "the matrix is turned, so that its columns are the genes.")
+    elif options.transpose is None and depmap:
+        message = (
+            f"columns named like {draft.columns.names[0]} are genes, so the table is turned (transposed)."
+        )
+        draft.turn()
+        log.warn("transposed", f"{message} --no-transpose prevents that.")
+    if depmap and options.transpose is not False:
+        _take_ids_off(draft.rows, log)
+    if lists and (options.transpose or depmap or not options.label_column):
+        _label_as_listed(draft.rows, lists, log)
+    if options.transpose is None and not depmap:
+        _check_not_turned(draft, lists, log)
+
+
+def warn_of_labels(draft: Draft, log: Log) -> None:
+    genes = draft.rows.names
+    dates = [gene for gene in genes if gene[-1:].isalnum() and not gene.isalnum() and is_date(gene)]
+    if 2 * sum(map(is_whole, genes)) < len(genes):  # Excel's numbers for the days from 1995 to 2036
+        dates += [gene for gene in genes if len(gene) == 5 and is_whole(gene) and 34_700 < int(gene) < 50_000]
+    if dates:
+        log.warn(
+            "dates as labels",
+            f"some gene names look like spreadsheet dates ({len(dates):,}): {examples(dates)}. They are kept "
+            "as they are, since one date can stand for several genes. Restore them from the original data.",
+            dates,
+        )
+    if repeated := [name for name, count in Counter(draft.columns.names).items() if count > 1]:
+        message = f"some samples share a name ({len(repeated):,}): {examples(repeated)}. All are kept."
+        log.warn("repeated samples", message, repeated)
+
+
+def _relabel(rows: Axis, wanted: str, log: Log) -> None:
+    titles = [rows.title or "index", *rows.annotations]
+    if wanted not in titles and is_whole(wanted) and 1 <= int(wanted) <= len(titles):
+        wanted = titles[int(wanted) - 1]
+    if wanted not in (*titles, "none"):
+        log.fail(f"--label-column names {wanted!r}, but the genes' labels are {examples(titles, 20)}.")
+    if wanted != titles[0]:
+        rows.relabel(None if wanted == "none" else wanted)
+
+
+def _is_depmap(names: list[str]) -> bool:
+    """Numbered replicates, such as liver (1) and liver (2), repeat their first parts and their numbers."""
+    found = [each for name in names[:_LOOKED_AT] if (each := _DEPMAP.fullmatch(name))]
+    least = max(2, _MOSTLY * len(names[:_LOOKED_AT]))
+    distinct = min(len({each[1] for each in found}), len({each[2] for each in found})) >= least
+    counted = all(each[2].isdigit() and int(each[2]) <= len(found) for each in found)
+    return distinct and not counted and 2 * sum(each[1][:3].isupper() for each in found) > len(found)
+
+
+def _take_ids_off(genes: Axis, log: Log) -> None:
+    """A symbol that is there twice keeps its id."""
+    pairs = [found.groups() if (found := _DEPMAP.fullmatch(name)) else (name, "") for name in genes.names]
+    counts, example = Counter(symbol for symbol, _ in pairs), genes.names[0]
+    genes.annotate("id", texts(identifier for _, identifier in pairs))
+    genes.names = [
+        pair[0] if counts[pair[0]] == 1 else name for pair, name in zip(pairs, genes.names, strict=True)
+    ]
+    log.warn("shortened labels", f"the ids are taken off the genes' names: {example} is {genes.names[0]}.")
+
+
+def _found(lists: Sequence[GeneList], names: Sequence[str]) -> int:
+    return sum(each._count_in(names) for each in lists)
+
+
+def _label_as_listed(genes: Axis, lists: Sequence[GeneList], log: Log) -> None:
+    """Changing labels changes every name in the result, so it takes a column that fits clearly better."""
+    candidates = {
+        title: labels(values)
+        for title, values in genes.annotations.items()
+        if values.dtype.kind in "OU" or (values.dtype.kind in "iuf" and is_identifier_title(title))
+    }
+    candidates = {title: names for title, names in candidates.items() if not _only_counts(title, names)}
+    if not candidates or 2 * (present := _found(lists, genes.names)) >= sum(
+        len(each.names) for each in lists
+    ):
+        return
+    counts = {title: _found(lists, names) for title, names in candidates.items()}
+    best = max(counts, key=counts.__getitem__)
+    if counts[best] > 2 * present:
+        sources = " and ".join(each.source for each in lists)
+        genes.relabel(best)
+        log.warn(
+            "chose labels", f"the names in {sources} match the column {best}, so it names the genes.", [best]
+        )
+
+
+def _only_counts(title: str, names: list[str]) -> bool:
+    """Row numbers, lengths and positions would match Entrez ids by chance."""
+    return (
+        not is_identifier_title(title) and all(map(is_whole, names[:_LOOKED_AT])) and title != "Description"
+    )
+
+
+def _like_cells(names: list[str]) -> bool:
+    return all(map(_CELL.search, names[:_LOOKED_AT]))
+
+
+def _check_not_turned(draft: Draft, lists: Sequence[GeneList], log: Log) -> None:
+    rows, columns = draft.rows, draft.columns
+    advice = "If the genes are in columns, use --transpose; if they are not, --no-transpose."
+    if columns.numbered:
+        return
+    if not lists:
+        if count_known_genes(columns.names[:100_000]) >= 3 and not count_known_genes(rows.names):
+            log.warn(
+                "doubted orientation", f"the columns are named like genes, and the rows are not. {advice}"
+            )
+        elif _like_cells(rows.names) and not _like_cells(columns.names):
+            log.warn("doubted orientation", f"the rows are named like cells ({rows.names[0]}). {advice}")
+        return
+    if (in_columns := _found(lists, columns.names)) and in_columns > _FAR_MORE * _found(lists, rows.names):
+        log.fail(
+            f"the names in {' and '.join(each.source for each in lists)} match its column names "
+            f"({examples(columns.names, 3)}), not its row names ({examples(rows.names, 3)}). {advice}"
+        )

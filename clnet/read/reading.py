@@ -1,0 +1,149 @@
+"""From a path or a Python object to a ``Matrix``. Every algorithm's input comes this way."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from clnet.context import Reporter
+from clnet.errors import InputError, examples
+from clnet.inputs.genelist import GeneList
+from clnet.io.folder import RECORD
+from clnet.matrix import Matrix, Origin
+from clnet.ops.threads import meanwhile
+from clnet.params import gene_list_from
+from clnet.read import cleaning, labelling
+from clnet.read.detect import read_path
+from clnet.read.draft import Draft
+from clnet.read.formats import objects
+from clnet.read.log import Log, Voice
+from clnet.read.options import ReadOptions, reading_options
+from clnet.storage import OnDisk, as_stored
+
+# Ignoring one of these would give other values than were asked for.
+_FOR_SOME_FORMATS = ("layer", "sheet", "annotation_columns", "native_type")
+
+
+def read_matrix(
+    data: Any, *, gene_list: str | os.PathLike[str] | Iterable[object] | None = None, **options: Any
+) -> Matrix:
+    """Read a file, a 10x folder, a DataFrame, an AnnData, an array or a sparse matrix.
+
+    ``options`` are the reading options of ``clnet inspect --help``, with ``_`` for ``-``. Among several
+    columns of gene names, the one that ``gene_list`` matches is taken. Whatever is dropped, filled or turned
+    gives a ``ClnetWarning``.
+    """
+    voice = Reporter()
+    lists = [] if gene_list is None else [gene_list_from(gene_list, voice)]
+    return load(data, reading_options(options), lists, voice)
+
+
+def load(
+    data: Any, options: ReadOptions, lists: Sequence[GeneList], voice: Voice | None, wait: bool = True
+) -> Matrix:
+    """Unless it must ``wait``, the file's checksum is finished on another thread."""
+    if isinstance(data, str | os.PathLike):
+        log = Log(os.fspath(data), voice)
+        draft, sha256 = read_path(_expanded(Path(data)), options, log)
+        # Checksumming a file that stays on disk can take minutes, so that waits until a run asks for it.
+        on_disk = isinstance(draft.values, OnDisk)
+        origin = Origin(log.source, cache(sha256) if on_disk else sha256() if wait else meanwhile(sha256))
+    else:
+        log = Log(objects.describe(data), voice)
+        draft = objects.read(data, options, log)
+        origin = data._origin if isinstance(data, Matrix) else Origin()
+    log = log.about(log.source, draft.unit)
+    _settle(draft, options, lists, log, again=isinstance(data, Matrix))
+    matrix = Matrix(
+        draft.values,
+        draft.rows.names,
+        draft.columns.names,
+        gene_annotations=draft.rows.annotations,
+        sample_annotations=draft.columns.annotations,
+        source=log.source,
+    )
+    matrix._origin = replace(
+        origin,
+        format=draft.format,
+        details=draft.details | ({"labels": draft.rows.title} if draft.rows.title else {}),
+        options={**origin.options, **options.given()},
+        steps=origin.steps + log.steps,
+        reopen=None,
+        layers=_other_layers(data, draft, options, lists),
+    )
+    if isinstance(draft.values, OnDisk) and isinstance(data, str | os.PathLike):
+        path = _expanded(Path(data)).resolve()
+        if path.is_file() or path.is_dir():
+            again = partial(_reopen, path, options, lists, log.source, _labels_of(matrix))
+            matrix._origin = replace(matrix._origin, reopen=again)
+    return matrix
+
+
+def _other_layers(
+    data: Any, draft: Draft, options: ReadOptions, lists: Sequence[GeneList]
+) -> dict[str, Callable[[], Matrix]]:
+    """For each other layer of the input, a function that reads it with the same options, in silence."""
+
+    def again(read: Callable[[], Matrix]) -> Matrix:
+        return load(read(), options, lists, None)
+
+    if isinstance(data, Matrix):
+        return {name: partial(again, read) for name, read in data._origin.layers.items()}
+    if isinstance(data, str | os.PathLike) and not _expanded(Path(data)).is_file():  # a pipe is read once
+        return {}
+    return {name: partial(load, data, replace(options, layer=name), lists, None) for name in draft.layers}
+
+
+def _reopen(path: Path, options: ReadOptions, lists: Sequence[GeneList], source: str, labels: int) -> Matrix:
+    matrix = load(path, options, lists, None) if path.exists() else None
+    if matrix is None or _labels_of(matrix) != labels:
+        raise InputError(
+            f"{path} is absent here, or is not the file that rank 0 read. Put it where all ranks see it."
+        )
+    matrix.source = source
+    return matrix
+
+
+def _labels_of(matrix: Matrix) -> int:
+    return zlib.crc32("\t".join(matrix.genes + matrix.samples).encode(errors="replace"))
+
+
+def load_option(data: Any, voice: Voice | None) -> Matrix:
+    """A matrix that an option names. It is never turned: reading options are for the main input."""
+    if isinstance(data, str | os.PathLike) and os.path.lexists(Path(data, RECORD)):
+        raise InputError(f"{os.fspath(data)} is a result's folder. Name the table in it.")
+    if hasattr(data, "record") and hasattr(type(data), "tables"):
+        raise InputError(f"This is a whole result. Give one of its tables: {examples(data)}.")
+    try:
+        return load(data, ReadOptions(transpose=False), [], voice)
+    except InputError as error:
+        if " --" not in str(error):
+            raise
+        raise InputError(
+            f"{error} For this file, give that option to clnet convert, and use its output."
+        ) from error
+
+
+def _expanded(path: Path) -> Path:
+    """Python has no shell to see to ~/x.tsv."""
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
+def _settle(draft: Draft, options: ReadOptions, lists: Sequence[GeneList], log: Log, again: bool) -> None:
+    """A ``Matrix`` that comes through ``again`` has had its warnings."""
+    for name in _FOR_SOME_FORMATS:
+        if name in options.given() and name not in draft.settled:
+            log.fail(
+                f"--{name.replace('_', '-')} does not apply to this input ({draft.format}). Leave it out."
+            )
+    draft.values = as_stored(draft.values, log.source)
+    if not again:
+        cleaning.drop_summaries(draft, log)
+    if lists or options.given() or not again:
+        labelling.orient(draft, options, lists, log)
+    cleaning.clean(draft, options, log)
+    if not again:
+        labelling.warn_of_labels(draft, log)

@@ -1,0 +1,199 @@
+"""The rows of a table whose layout is known. One thread cuts them up while others parse the numbers."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.errors import shorten
+from clnet.read import limits
+from clnet.read.log import Log
+from clnet.read.table.cells import is_number, is_text
+from clnet.read.table.fields import COMMENT_MARKS, Splitter, trimmed
+from clnet.read.table.numbers import BadCellError, DecimalMark, parse
+from clnet.read.text import Line
+
+_BATCH_CHARACTERS = 1 << 20
+_THREADS = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Every column's title, and which columns hold values and which are kept as text. The rest are empty."""
+
+    titles: list[str]
+    values: list[int]
+    texts: list[int]
+    label: int | None = None
+    text_advice: str = ""
+
+
+@dataclass
+class Body:
+    values: NDArray[np.float64]
+    texts: dict[int, list[str]]
+    lines: NDArray[np.int64]
+    decimal_mark: str
+
+
+@dataclass
+class _Batch:
+    first_row: int
+    cells: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+def is_comment(fields: list[str], values: int) -> bool:
+    """A gene may be called #1, so a comment is also known by having too few values."""
+    if not fields[0].startswith(COMMENT_MARKS):
+        return False
+    return 2 * sum(bool(cell) and not is_text(cell) for cell in fields[1:]) < values
+
+
+def read_body(
+    records: Iterable[Line], splitter: Splitter, layout: Layout, decimal: str | None, log: Log
+) -> Body:
+    return _Reader(splitter, layout, decimal, log).read(records)
+
+
+class _Reader:
+    def __init__(self, splitter: Splitter, layout: Layout, decimal: str | None, log: Log) -> None:
+        self._splitter, self._layout, self._log = splitter, layout, log
+        self._decimal = DecimalMark(decimal, splitter.separator, self._line_of_cell, log)
+        self._texts: dict[int, list[str]] = {column: [] for column in layout.texts}
+        self._lines: list[int] = []
+        self._lead = layout.values[0]
+        self._simple = len(layout.titles) == self._lead + len(layout.values)
+        self._empty = sorted(set(range(len(layout.titles))).difference(layout.values, layout.texts))
+        self._comments: list[int] = []
+        self._footer: list[Line] = []
+
+    def read(self, records: Iterable[Line]) -> Body:
+        # A bytearray grows in place, where joining blocks at the end would hold the matrix twice.
+        values, working = bytearray(), deque[Future[NDArray[np.float64]]]()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for first_row, cells in self._with_known_mark(self._batches(records)):
+                working.append(pool.submit(self._parse, first_row, cells, self._decimal.mark or "."))
+                if len(working) > _THREADS:
+                    values += working.popleft().result().data
+            for each in working:
+                values += each.result().data
+        if self._comments:
+            message = f"comment lines among the rows are skipped ({len(self._comments):,})."
+            self._log.warn("skipped lines", message, line=self._comments[0])
+        if self._footer:
+            number, text = self._footer[0]
+            message = f"the notes below the table are skipped: {shorten(self._splitter.split(text)[0])!r}."
+            self._log.warn("skipped lines", message, line=number)
+        shaped = np.frombuffer(values, np.float64).reshape(len(self._lines), len(self._layout.values))
+        return Body(shaped, self._texts, np.array(self._lines, np.int64), self._decimal.mark or ".")
+
+    def _batches(self, records: Iterable[Line]) -> Iterator[tuple[int, str]]:
+        batch, previous, width = _Batch(0), 0, len(self._layout.values)
+        for line in records:
+            after_gap, previous = line.number > previous + 1, line.number
+            plain = self._simple and not (after_gap or self._footer or line.text.startswith(COMMENT_MARKS))
+            row = (plain and self._cut_quickly(line.text)) or self._cut_with_care(line, after_gap)
+            if not row:
+                continue
+            for column, texts in self._texts.items():
+                texts.append(row[0][column])
+            self._lines.append(line.number)
+            batch.cells.append(row[1])
+            batch.size += len(line.text)
+            if batch.size >= _BATCH_CHARACTERS:
+                limits.check_shape(self._log.source, len(self._lines), width)
+                limits.check_memory(self._log.source, 8 * len(self._lines) * width)
+                yield batch.first_row, "\n".join([*batch.cells, ""])
+                batch = _Batch(len(self._lines))
+        if batch.cells:
+            yield batch.first_row, "\n".join([*batch.cells, ""])
+
+    def _with_known_mark(self, batches: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        """Holds batches back while their decimal mark is in doubt."""
+        held = []
+        for first_row, cells in batches:
+            self._decimal.look_at(cells, first_row * len(self._layout.values))
+            held.append((first_row, cells))
+            if not self._decimal.in_doubt:
+                yield from held
+                held.clear()
+        self._decimal.finish()
+        yield from held
+
+    def _line_of_cell(self, cell: int) -> int:
+        return self._lines[cell // len(self._layout.values)]
+
+    def _cut_quickly(self, text: str) -> tuple[list[str], str] | None:
+        """The leading fields and the cells of a row whose values are unquoted and fill its end."""
+        separator, gaps = self._splitter.separator, len(self._layout.values) - 1
+        if separator == " " and ("  " in (text := text.strip(" ")) or "\t" in text):
+            return None
+        if not (peeled := self._splitter.peel(text, self._lead)):
+            return None
+        fields, rest = peeled
+        if (extra := rest.count(separator) - gaps) > 0 and rest.endswith(separator * extra):
+            rest, extra = rest[:-extra], 0
+        if extra or '"' in rest or (self._empty and any(fields[column] for column in self._empty)):
+            return None
+        return fields, rest.replace(separator, "\n")
+
+    def _cut_with_care(self, line: Line, after_gap: bool) -> tuple[list[str], str] | None:
+        fields, layout = self._splitter.split(line.text), self._layout
+        if is_comment(fields, len(layout.values)):
+            self._comments.append(line.number)
+            return None
+        if self._lines and (after_gap or self._footer) and self._is_note(fields):
+            self._footer.append(line)
+            return None
+        if self._footer:
+            self._log.fail("this line interrupts the table. Remove it.", self._footer[0].number)
+        if len(fields) < len(layout.titles) or any(fields[len(layout.titles) :]):
+            self._refuse_ragged(line, fields)
+        if filled := [column for column in self._empty if fields[column]]:
+            self._log.fail(f"column {filled[0] + 1} has no name. Name it, or remove it.", line.number)
+        cells = "\n".join([fields[column].replace("\n", " ") for column in layout.values])
+        return fields, cells
+
+    def _is_note(self, fields: list[str]) -> bool:
+        cells = [fields[column] for column in self._layout.values if column < len(fields)]
+        return not any(cell and not is_text(cell) for cell in cells)
+
+    def _refuse_ragged(self, line: Line, fields: list[str]) -> NoReturn:
+        layout = self._layout
+        expected, others = len(layout.values), len(layout.titles) - len(layout.values)
+        found = max(0, len(trimmed(fields)) - others)
+        name = fields[layout.label] if layout.label is not None and layout.label < len(fields) else ""
+        advice = "if it is the last, check that the file is complete"
+        if found > expected:
+            advice = "a separator inside a name or a number needs quotes around the field"
+        self._log.fail(
+            f"{shorten(name) or 'this row'} has {found:,} values where {expected:,} are expected. "
+            f"Mend or remove this {self._log.unit}; {advice}.",
+            line.number,
+        )
+
+    def _parse(self, first_row: int, cells: str, mark: str) -> NDArray[np.float64]:
+        try:
+            return parse(cells, mark)
+        except BadCellError as bad:
+            row, column = divmod(bad.index, len(self._layout.values))
+            self._refuse_cell(first_row + row, self._layout.values[column], bad.text, mark)
+
+    def _refuse_cell(self, row: int, column: int, cell: str, mark: str) -> NoReturn:
+        layout = self._layout
+        place = f"column {shorten(layout.titles[column]) or column + 1}"
+        if layout.label is not None and (name := self._texts[layout.label][row]):
+            place = f"{shorten(name)} in {place}"
+        if is_number(cell):
+            problem = (
+                f"but numbers here are read with a decimal {'point' if mark == '.' else 'comma'}. "
+                "Write them all one way; --decimal names the mark."
+            )
+        else:
+            problem = f"not a number. Correct it, or write NA and use --missing.{layout.text_advice}"
+        self._log.fail(f"{place} is {shorten(cell)!r}, {problem}", self._lines[row])

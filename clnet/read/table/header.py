@@ -1,0 +1,221 @@
+"""Which of a table's first lines is its header, and what the others above the values are."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from clnet.errors import examples, shorten
+from clnet.read.log import Log
+from clnet.read.table.cells import is_whole
+from clnet.read.table.probe import Probe, Row
+from clnet.read.vocabulary import alike, bare, is_corner_title, is_identifier_title, is_sample_fact
+
+_LEAST_NUMBERED_SAMPLES = 4
+_MOST_LEVELS = 8
+_GENE_LIKE = re.compile(r"[A-Z][A-Za-z-]*\d[\w.-]*|\d+(\w*_at)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    """``titles`` is None without a header. ``extra`` are further header rows, and ``rest`` the values."""
+
+    titles: list[str] | None
+    line: int | None
+    extra: list[Row]
+    rest: list[Row]
+
+
+def find_header(probe: Probe, wanted: bool | None, log: Log) -> Header:
+    rows = probe.rows
+    start = next((place for place, row in enumerate(rows) if _holds_values(row, probe)), None)
+    start = rows.index(probe.typical[0]) if start is None else start
+    chosen = None if wanted is False else _choose(probe, start, wanted, log)
+    if chosen is None:
+        while start and _is_row_with_gaps(rows[start - 1], probe):
+            start -= 1
+        if wanted is None:
+            _refuse_misfits(probe, start, log)
+            log.warn(
+                "numbered columns",
+                "no header was found, so this is the first row of values and the columns are numbered from "
+                "0. If it names the columns, use --header.",
+                line=rows[start].line.number,
+            )
+        _say_skipped(rows[:start], log)
+        return Header(None, None, [], rows[start:])
+    near = range(chosen + 1, min(chosen + _MOST_LEVELS, len(rows) - 1))
+    levels = next((place for place in near if _only_names_the_rows(rows[place])), chosen)
+    end = levels + 1
+    for place in range(end, len(rows)):
+        if _is_extra(rows[place], probe):
+            end = place + 1
+        elif not rows[place].marked or _holds_values(rows[place], probe):
+            break
+    others = rows[:chosen] + rows[chosen + 1 : end]
+    extra = [row for row in others if _is_extra(row, probe) or row in rows[chosen + 1 : levels]]
+    _say_skipped([row for row in others if row not in extra], log)
+    return Header(_titles(rows[chosen], probe, log), rows[chosen].line.number, extra, rows[end:])
+
+
+def _holds_values(row: Row, probe: Probe) -> bool:
+    kinds = row.kinds_at(probe.numeric)
+    mostly = 2 * (kinds["n"] + kinds["m"]) > len(probe.numeric)
+    return len(row.fields) >= probe.width and kinds["n"] > 0 and mostly and not is_sample_fact(row.fields[0])
+
+
+def _is_row_with_gaps(row: Row, probe: Probe) -> bool:
+    kinds = row.kinds_at(probe.numeric)
+    return len(row.fields) >= probe.width and not row.marked and kinds["n"] + kinds["m"] > 0
+
+
+def _is_extra(row: Row, probe: Probe) -> bool:
+    """A row that says something of each sample, such as its unit or its group."""
+    kinds = row.kinds_at(probe.numeric)
+    fits = len(row.fields) >= probe.width >= row.length
+    worded = 2 * kinds["t"] >= len(probe.numeric) and kinds["t"] > kinds["n"]
+    blanks = "m" in row.kinds and not row.kinds.strip("em") and not row.fields[0]  # dashes for units
+    failed_gene = _GENE_LIKE.fullmatch(row.fields[0]) or row.fields[row.length - 1].startswith("#")
+    return (
+        fits and not row.marked and ((worded and not failed_gene) or blanks or is_sample_fact(row.fields[0]))
+    )
+
+
+def _only_names_the_rows(row: Row) -> bool:
+    """pandas writes such a line below a header of several levels."""
+    return row.length == 1 and is_corner_title(row.fields[0])
+
+
+def _choose(probe: Probe, start: int, wanted: bool | None, log: Log) -> int | None:
+    ranks = {place: rank for place in range(start) if (rank := _rank(probe.rows[place], probe, wanted))}
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    if best is not None and all(ranks[best][:4]):
+        return best
+    row = probe.rows[start]
+    corner = row.fields[row.kinds.index("t")] if "t" in row.kinds else ""
+    whole = all(is_whole(row.fields[column]) for column in probe.numeric if row.kinds[column] == "n")
+    if is_identifier_title(corner) or (is_corner_title(corner) and whole and corner != "X"):
+        return start
+    if best is not None or wanted:
+        return start if best is None else best
+    if start and _is_extra(probe.rows[start - 1], probe):  # such as Time, 0, 0.5, 1
+        return start - 1
+    _refuse_misfits(probe, start, log)
+    return start if _numbers_are_names(row, probe, log) else None
+
+
+def _rank(row: Row, probe: Probe, wanted: bool | None) -> tuple[bool, ...] | None:
+    """How well a line would do as the header, or None if it would not. Of equals, the first is taken."""
+    row, marked = _uncommented(row, probe), row.marked
+    short = row.length == probe.width - 1
+    if row.length < probe.width - 1 or (marked and row.length != probe.width):
+        return None
+    kinds = row.kinds_at(probe.numeric, shift=short)
+    numbered = short and 0 not in probe.numeric and all(map(is_whole, row.fields[: row.length]))
+    named = kinds["t"] >= max(1, kinds["n"]) and 2 * (kinds["t"] + kinds["n"]) >= len(probe.numeric)
+    if kinds["n"] and _GENE_LIKE.fullmatch(row.fields[0]) and not short:  # a gene with some bad cells
+        named = False
+    titled = is_corner_title(row.fields[0]) and not short
+    if not (named or numbered or titled or (wanted and not is_sample_fact(row.fields[0]))):
+        return None
+    names = [row.fields[column - short] for column in probe.numeric if column]
+    fits, distinct = row.length <= len(probe.typical[0].fields), len(set(names)) == len(names)
+    like_a_title = short and row.length == 1
+    return fits, distinct, not marked, not like_a_title, not short, is_corner_title(row.fields[0])
+
+
+def _uncommented(row: Row, probe: Probe) -> Row:
+    """NumPy, BED and BIOM put a # before the header."""
+    if not row.marked:
+        return row
+    first = row.fields[0].lstrip("#").strip()
+    alone = not first and row.length > probe.width
+    return Row.of(row.line, row.fields[1:] if alone else [first, *row.fields[1:]])
+
+
+def _numbers_are_names(row: Row, probe: Probe, log: Log) -> bool:
+    first = next(
+        column for column in range(probe.width) if any(each.fields[column] for each in probe.typical)
+    )
+    columns = [column for column in probe.numeric if column != first]
+    names, below = [row.fields[column] for column in columns], [r for r in probe.typical if r is not row]
+    if not names or not below:
+        return False
+    if not row.fields[first]:
+        return True
+    if not all(map(is_whole, names)) or len(set(names)) < len(names):
+        return False
+    if any(len(name) > 1 and name.startswith("0") for name in names):
+        return True
+    counted = all(int(after) == int(before) + 1 for before, after in pairwise(names))
+    cells = [each.fields[column] for each in below[:5] for column in columns]
+    unlike_values = counted or 2 * sum(map(is_whole, cells)) < len(cells)
+    like_a_row = row.kinds[first] == "t" and alike(row.fields[first], below[0].fields[first])
+    if len(names) < _LEAST_NUMBERED_SAMPLES or like_a_row or not unlike_values:
+        return False
+    message = f"{examples(names, 3)} are taken as column names. If they are values, use --no-header."
+    log.warn("assumed header", message, line=row.line.number)
+    return True
+
+
+def _refuse_misfits(probe: Probe, start: int, log: Log) -> None:
+    """A line that does not fit the rows is a broken header or row, unless it is as short as a title."""
+    for row in probe.rows[:start]:
+        filled = 0 if _is_row_with_gaps(row, probe) else sum(map(bool, row.fields))
+        if not row.marked and (
+            filled > 2 or (filled == 2 and row.line.number == probe.rows[start].line.number - 1)
+        ):
+            log.fail(
+                f"{shorten(row.line.text)!r} has {row.length:,} fields, but the rows below have "
+                f"{probe.width:,}. Mend this {log.unit}. If it is only a title, use --no-header; if it names "
+                "the samples and not the first column, use --header.",
+                row.line.number,
+            )
+
+
+def _say_skipped(rows: list[Row], log: Log) -> None:
+    if rows:
+        say = log.note if all(row.marked or row.fields[0].startswith("sep=") for row in rows) else log.warn
+        first = " ".join(filter(None, rows[0].fields))
+        message = f"{log.unit}s above the table are skipped ({len(rows):,}), from {shorten(first)!r}."
+        say("skipped lines", message, line=rows[0].line.number)
+
+
+def _titles(row: Row, probe: Probe, log: Log) -> list[str]:
+    """A title for each column. R's write.table leaves out the one above the row names."""
+    row = _uncommented(row, probe)
+    titles = row.fields[: row.length]
+    patterned = len(titles) > 1 and alike(titles[0], titles[1])
+    # The first title may be a sample's, unless it is a usual corner or unlike the samples' own pattern.
+    odd_one_out = len(titles) > 2 and alike(titles[1], titles[2]) and not patterned
+    open_corner = 0 not in probe.numeric and titles[0] and not (is_corner_title(titles[0]) or odd_one_out)
+    if len(titles) == probe.width:
+        if len(probe.typical[0].fields) == len(row.fields) + 1 and open_corner:  # the rows end in a gap
+            if patterned:
+                return ["", *titles]
+            message = (
+                f"{shorten(titles[0])} is taken as the title of the names. If it is a sample, and the last"
+            )
+            log.warn(
+                "assumed header", f"{message} has no values, give the names a title.", line=row.line.number
+            )
+        return titles
+    if len(titles) != probe.width - 1:
+        return titles
+    if not titles[0] or (len(row.fields) >= probe.width and not patterned and len(titles) > 1):
+        if not open_corner:
+            return [*titles, ""]
+        message = f"the header is one name short, so {shorten(titles[0])} is taken as the first sample, as"
+        log.warn("assumed header", f"{message} R writes it. If not, add the last name.", line=row.line.number)
+    numeric_ids = 0 in probe.numeric or any(word in bare(titles[0]) for word in ("entrez", "ncbi"))
+    generic = is_identifier_title(titles[0]) or bare(titles[0]) == "hybridizationref"
+    if generic and 1 in probe.numeric and not (numeric_ids and _whole_in(probe, 1)):
+        log.fail(
+            f"{len(titles) - 1:,} samples are named, but the rows have {probe.width - 1:,} values. "
+            "Add the missing name.",
+            row.line.number,
+        )
+    return ["", *titles]
+
+
+def _whole_in(probe: Probe, column: int) -> bool:
+    return all(is_whole(row.fields[column]) for row in probe.typical if row.kinds[column] == "n")

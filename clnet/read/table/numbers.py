@@ -1,0 +1,140 @@
+"""Many cells at once: parsing them, and finding their decimal mark.
+
+Cells come as one text with a line for each, so a table of any width is a single column to Arrow's parser,
+which rounds correctly and releases the interpreter's lock.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from clnet.read.arrow import to_floats
+from clnet.read.log import Log
+from clnet.read.table.cells import MISSING, SPELLINGS, value_of
+from clnet.read.text import PADDING
+
+_NULLS = sorted({spelling for cell in MISSING for spelling in (cell, cell.upper(), cell.title())})
+_EITHER = r" *[-+]?[1-9]\d{0,2}[.,]\d{3} *$"
+AMBIGUOUS = {sign: re.compile("^" + _EITHER.replace(".,", sign), re.MULTILINE) for sign in ".,"}
+_OTHER = {".": ",", ",": "."}
+_TELLING = re.compile(rf"^(?!{_EITHER})[^\n.,]*+[.,].*", re.MULTILINE)
+_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")
+_SMALL_WHOLE = re.compile(r"^ *[-+]?\d{1,3} *$", re.MULTILINE)
+_LARGE_WHOLE = re.compile(r"^ *[-+]?[1-9]\d{3,} *$", re.MULTILINE)
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+_VOTES, _ENOUGH_TO_DOUBT = 200, 10
+
+
+class BadCellError(Exception):
+    def __init__(self, index: int, text: str) -> None:
+        self.index, self.text = index, text
+
+
+def parse(cells: str, mark: str) -> NDArray[np.float64]:
+    """The values, with NaN for missing ones. Every cell ends in a line feed."""
+    try:
+        return _parse_plain(cells.encode(), mark)
+    except pa.ArrowInvalid:
+        texts = cells.split("\n")[:-1]
+    values = [value_of(text, mark) for text in texts]
+    if None in values:
+        raise BadCellError(index := values.index(None), texts[index].strip(PADDING))
+    return np.array(values, np.float64)
+
+
+def _parse_plain(cells: bytes, mark: str) -> NDArray[np.float64]:
+    table = csv.read_csv(
+        pa.py_buffer(cells),
+        csv.ReadOptions(use_threads=False, column_names=["cell"], block_size=len(cells) + 1),
+        csv.ParseOptions(delimiter="\x01", quote_char=False, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.float64()}, null_values=_NULLS, decimal_point=mark),
+    )
+    return to_floats(table.column(0))
+
+
+def _has_large_whole(cells: str) -> bool:
+    """All of a table of small counts comes here, and the pattern alone would cost more than parsing it."""
+    return "0000" in cells.translate(_DIGITS_TO_ZERO) and bool(_LARGE_WHOLE.search(cells))
+
+
+class DecimalMark:
+    """Looks at cells until they show the mark. 1.234 and 1,234 don't: either may be over a thousand.
+
+    ``place`` gives the line of a cell, from the number of cells before it.
+    """
+
+    def __init__(self, given: str | None, separator: str, place: Callable[[int], int], log: Log) -> None:
+        self.mark = given and {"point": ".", "comma": ","}[given]
+        self._separator, self._place, self._log = separator, place, log
+        self._sure = bool(given)  # of what the other sign means
+        self._seen = Counter[str]()
+        self._first: dict[str, tuple[str, int]] = {}
+        self._small_whole = self._large_whole = False
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self._seen) and not self.mark
+
+    def look_at(self, cells: str, before: int) -> None:
+        if self._sure or (self.mark and _OTHER[self.mark] not in cells):
+            return
+        telling = (found[0].strip(PADDING) for found in _TELLING.finditer(cells))
+        votes = Counter[str]()
+        if not self.mark and ("." in cells or "," in cells):
+            votes.update(
+                islice((m for cell in telling for m in ".," if SPELLINGS[m].fullmatch(cell)), _VOTES)
+            )
+        mark = self.mark or (max(".,", key=votes.__getitem__) if votes else None)
+        if not mark:
+            self._small_whole = self._small_whole or bool(_SMALL_WHOLE.search(cells))
+            self._large_whole = self._large_whole or _has_large_whole(cells)
+        self._sure = bool(mark and _OTHER[mark] in cells and _GROUPED.search(cells))
+        for sign in _OTHER[mark] if mark else ".,":
+            self._count(sign, cells, before)
+        if mark and not self.mark and not self._sure and self._seen[_OTHER[mark]] > votes[mark]:
+            self._log.fail(*self._question(_OTHER[mark], "and the cells disagree"))
+        self.mark = mark
+        ungrouped = self._large_whole or (self._fixed_decimals() and self._seen["."] >= _VOTES)
+        if not mark and len(self._seen) == 1 and ungrouped:
+            (self.mark,) = self._seen
+
+    def finish(self) -> None:
+        """Where no cell has shown the mark, go by the separator if that is safe, or else ask."""
+        seen, separator, whole = set(self._seen), self._separator, self._small_whole
+        if not self.in_doubt or self._fixed_decimals():
+            self.mark = self.mark or "."
+            if self._sure or (sign := _OTHER[self.mark]) not in seen:
+                return
+        elif seen == {"."} and (not whole or (separator != ";" and self._seen["."] < _ENOUGH_TO_DOUBT)):
+            self.mark = sign = "."
+        elif seen == {","} and (separator == ";" or (separator == "," and whole)):
+            self.mark, sign = "," if separator == ";" else ".", ","
+        else:
+            self._log.fail(*self._question(min(seen), "and no cell shows which"))
+        reading = "first" if sign == self.mark else "second"
+        message, line = self._question(sign, f"and is read as the {reading}, as are all such cells")
+        self._log.warn("assumed decimal mark", message, line=line)
+
+    def _count(self, sign: str, cells: str, before: int) -> None:
+        if sign not in cells:
+            return
+        if found := AMBIGUOUS[sign].search(cells):
+            self._first.setdefault(sign, (found[0].strip(), before + cells.count("\n", 0, found.start())))
+            self._seen[sign] += len(AMBIGUOUS[sign].findall(cells))
+
+    def _fixed_decimals(self) -> bool:
+        """Three decimals throughout, as in many tables of logarithms."""
+        return set(self._seen) == {"."} and not self._small_whole and self._separator != ";"
+
+    def _question(self, sign: str, remark: str) -> tuple[str, int]:
+        cell, before = self._first[sign]
+        return (
+            f"{cell} can mean {cell.replace(',', '.')} or {cell.replace(sign, '')}, {remark}. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        ), self._place(before)
