@@ -19,7 +19,7 @@ from clnet.read.names import unpacked_name
 from clnet.read.options import ReadOptions
 from clnet.read.source import Source, file_errors, open_source
 from clnet.read.table.fields import Splitter, find_separator, peek
-from clnet.read.text import Line, Text, encoding_of
+from clnet.read.text import Line, Text, is_text
 from clnet.storage import OnDisk
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -120,7 +120,7 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
     for signature, reader in readers.items():
         if head.startswith(signature):
             return reader(source, options)
-    if options.native_type or not (options.encoding or encoding_of(head)):
+    if options.native_type or not is_text(head, options.encoding):
         if not nmf_mgpu.may_be_native(head):
             source.log.fail(
                 "this is neither text nor a binary format that clnet reads, or its start is damaged. "

@@ -2,10 +2,12 @@
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
+
+from charset_normalizer import from_bytes
 
 from clnet.errors import shorten
 from clnet.read import limits
@@ -13,16 +15,10 @@ from clnet.read.source import PIECE_BYTES, Source
 
 PADDING = " \xa0\ufeff\u200b\x1a"
 _BLANK = PADDING + "\t\n"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_AS_UTF8 = "Name its encoding with --encoding, or save it as UTF-8."
+_PLAIN = re.compile("[\t\n\r -~]")
+# Letters that seldom occur in UTF-8, except where the two bytes of a Chinese character happen to be valid.
+_RARE = re.compile("[\u0180-\u0217\u021c-\u02ff\u0460-\u058f\u0700-\u07ff]")
+_ADVICE = "Save it as UTF-8, or if all of it is in one encoding, name that with --encoding."
 
 
 class Line(NamedTuple):
@@ -30,104 +26,115 @@ class Line(NamedTuple):
     text: str
 
 
-def encoding_of(head: bytes) -> str | None:
-    """The encoding that a text's first bytes show, or None if they are not text."""
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if b"\0" not in head[:16]:
-        return "utf-8"
-    for encoding in ("utf-16-le", "utf-16-be"):
-        text = head.decode(encoding, "ignore")
-        if not _CONTROLS.search(text) and 2 * sum(map(str.isascii, text)) > len(text):
-            return encoding
-    return None
+def _readings(content: bytes, *encodings: str) -> dict[str, str]:
+    """Decode in each encoding that fits. The library's ranking is left off, as it misjudges short names."""
+    matches = from_bytes(content, 1, 4, math.inf, list(encodings), preemptive_behaviour=False)
+    return {codecs.lookup(match.encoding).name: str(match) for match in matches}
+
+
+def _wide_encoding(head: bytes, named: str | None) -> str | None:
+    """Return the form of UTF-16 or UTF-32 that a file starts in, if any."""
+    for end in (len(head) // 2 * 2, len(head) // 2 * 2 - 2):  # one of them cuts no character in half
+        for name, text in _readings(head[:end], "utf_16", "utf_32", "utf_16_le", "utf_16_be").items():
+            plain = 0 if "\0" in text else len(_PLAIN.findall(text))  # other bytes give next to no ASCII
+            if name in ("utf-16", "utf-32") or plain > max(len(text) // 10, head.count(b"\n") // 2):
+                return name
+    return named if named and named.lower().endswith(("le", "be")) and b"\0" in head else None
+
+
+def is_text(head: bytes, encoding: str | None) -> bool:
+    """Tell text from a binary format, whose first numbers hold zero bytes."""
+    return b"\0" not in head[:16] or bool(_wide_encoding(head, encoding))
 
 
 def as_text(content: bytes) -> str:
-    """A label from a binary format: UTF-8, or else Windows-1252."""
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+    """Decode a label of a binary format: UTF-8, or else Windows-1252."""
+    readings = {"utf-8": content.decode()} if content.isascii() else _readings(content, "utf_8")
+    return readings.get("utf-8") or content.decode("cp1252", "replace")
 
 
 class Text:
-    """Text that is not valid UTF-8, and has no mark or named encoding, is read as Windows-1252."""
+    """A file's text. What has no mark and is not UTF-8 or UTF-16 is read as named, or as Windows-1252."""
 
     def __init__(self, source: Source, encoding: str | None) -> None:
-        self.encoding = encoding or encoding_of(source.head) or "utf-8"
-        if codecs.lookup(self.encoding).name == "utf-8" and source.head.startswith(codecs.BOM_UTF8):
-            self.encoding = "utf-8-sig"
+        self._log = source.log
+        self._wide = _wide_encoding(source.head, encoding)
+        self._named = encoding if encoding and b"\0" not in "\n".encode(encoding) else None
+        marked = "utf-8-sig" if source.head.startswith(codecs.BOM_UTF8) else self._wide
+        self.encoding = marked or self._named or "utf-8"
+        self._settled = bool(marked)
         self.open_ended = False
         if (source.size() or 0) > PIECE_BYTES:
             source.checksum_meanwhile()
-        self._log = source.log
-        self._guessed = not encoding and self.encoding.startswith("utf-8")
-        errors = "surrogateescape" if self._guessed else "replace"
-        self._stream = io.TextIOWrapper(io.BufferedReader(source), self.encoding, errors)
+        # Latin-1 hands on the bytes as they are, so that whole lines can be judged and decoded.
+        self._stream = io.TextIOWrapper(io.BufferedReader(source), self._wide or "latin-1", "replace")
         self._stream._CHUNK_SIZE = 1 << 17  # type: ignore[attr-defined]
 
     def lines(self) -> Iterator[Line]:
         """The lines that are not empty, from the first that is not blank, without their ends."""
         last = 0
-        for number in count(1):
-            if not (text := self._next(0, number)):
-                return
-            if text.lstrip(_BLANK):
-                self.open_ended = text[-1].isdigit()
-                yield Line(last := number, text.removesuffix("\n"))
-            elif number - last > limits.MAX_BLANK_LINES:
-                self._log.fail(
-                    f"the blank lines that start here are past the limit of {limits.MAX_BLANK_LINES:,}. "
-                    "Check the step that wrote the file.",
-                    last + 1,
-                )
-            elif last and text != "\n":  # the blanks may be inside a quoted field
-                yield Line(number, text.removesuffix("\n"))
+        for first, chunk in self.chunks():
+            self.open_ended = chunk[-1].isdigit()
+            for number, text in enumerate(chunk.removesuffix("\n").split("\n"), first):
+                if text.lstrip(_BLANK):
+                    yield Line(last := number, text)
+                elif number - last > limits.MAX_BLANK_LINES:
+                    self._log.fail(
+                        f"the blank lines that start here are past the limit of {limits.MAX_BLANK_LINES:,}. "
+                        "Check the step that wrote the file.",
+                        last + 1,
+                    )
+                elif last and text:  # the blanks may be inside a quoted field
+                    yield Line(number, text)
 
     def chunks(self) -> Iterator[Line]:
         """Runs of whole lines, each with the number of its first."""
-        number = 1
-        while chunk := self._next(PIECE_BYTES, number):
-            yield Line(number, chunk)
+        number, longest = 1, limits.MAX_LINE_CHARACTERS
+        while chunk := self._stream.read(PIECE_BYTES) + self._stream.readline(longest + 1):
+            if (zero := chunk.find("\0")) >= 0:
+                self._log.fail(
+                    "a zero byte shows that this is not text, or is damaged. Save or copy the file again.",
+                    number + chunk.count("\n", 0, zero),
+                )
+            if len(chunk) - chunk.rfind("\n") - 1 > longest:
+                self._log.fail(
+                    f"this line is longer than the limit of {longest:,} characters. "
+                    "If the file is a table, save it with a line for each row, or as h5ad or GCTX.",
+                    number + chunk.count("\n"),
+                )
+            if text := chunk if chunk.isascii() and not self._named else self._decoded(chunk, number):
+                yield Line(number, text)
             number += chunk.count("\n")
 
-    def _next(self, least: int, number: int) -> str:
-        """At least that many characters, and on to the end of their last line."""
-        try:
-            text = self._stream.read(least) + self._stream.readline(limits.MAX_LINE_CHARACTERS + 1)
-        except UnicodeError as error:
-            self._log.fail(f"this is not {self.encoding} text ({error}). {_AS_UTF8}")
-        if (zero := text.find("\0")) >= 0:
-            self._log.fail(
-                "a zero byte shows that this is not text, or is damaged. Save or copy the file again.",
-                number + text.count("\n", 0, zero),
-            )
-        if len(text) > least + limits.MAX_LINE_CHARACTERS and not text.endswith("\n"):
-            self._log.fail(
-                f"this line is longer than the limit of {limits.MAX_LINE_CHARACTERS:,} characters. "
-                "If the file is a table, save it with a line for each row, or as h5ad or GCTX.",
-                number + text.count("\n"),
-            )
-        return text if text.isascii() else self._checked(text, number)
+    def _decoded(self, chunk: str, first: int) -> str:
+        if not self._settled and not chunk.isascii():
+            self._settle(chunk.encode("latin-1"), first)
+        if self.encoding == "cp1252" and not self._named:
+            for number, line in enumerate(chunk.split("\n"), first):
+                if not line.isascii() and _readings(line.encode("latin-1"), "utf_8"):
+                    self._log.fail(f"this line is UTF-8, and others are not. {_ADVICE}", number)
+        text = chunk if self._wide else chunk.encode("latin-1").decode(self.encoding, "replace")
+        if text.count("\ufffd") > chunk.count("\xef\xbf\xbd"):  # UTF-8 may spell the sign of damage itself
+            line = first + text.count("\n", 0, text.find("\ufffd"))
+            self._log.fail(f"this is not {self.encoding} text, or it is cut short. {_ADVICE}", line)
+        return text
 
-    def _checked(self, chunk: str, first: int) -> str:
-        if not self._guessed:
-            if (place := chunk.find("\ufffd")) >= 0:
-                line = first + chunk.count("\n", 0, place)
-                self._log.fail(f"this is not {self.encoding} text, or it is cut short. {_AS_UTF8}", line)
-            return chunk
-        if not (found := _UNDECODED.search(chunk)):
-            return chunk
-        lines = [as_text(line.encode("utf-8", "surrogateescape")) for line in chunk.split("\n")]
-        if self.encoding != "cp1252":
-            self.encoding, row = "cp1252", chunk.count("\n", 0, found.start())
-            word = next(word for word in re.split("[\t,;]", lines[row]) if not word.isascii())
+    def _settle(self, content: bytes, first: int) -> None:
+        """Choose the encoding by the first lines that are not ASCII, and say if it is not as expected."""
+        other = self._named or "cp1252"
+        as_utf8 = _readings(content, "utf_8").get("utf-8")
+        as_other = content.decode(other, "replace")
+        by_chance = len(as_other) < len(content) and "\ufffd" not in as_other and _RARE.search(as_utf8 or "")
+        self.encoding, text = ("utf-8", as_utf8) if as_utf8 and not by_chance else (other, as_other)
+        self._settled = True
+        row, cells = next((at, each) for at, each in enumerate(text.split("\n"), first) if not each.isascii())
+        word = shorten(next(cell for cell in re.split("[\t,;]", cells) if not cell.isascii()))
+        if self._named and text != as_other:
+            self._log.note("kept UTF-8", f"this is UTF-8, not {other}: {word!r}.", line=row)
+        elif not self._named and not as_utf8:
             self._log.warn(
                 "assumed encoding",
-                f"this is not UTF-8, so it is read as Windows-1252: {shorten(word)!r}. "
+                f"this is not UTF-8, so it is read as Windows-1252: {word!r}. "
                 "If that is misspelled, name the right encoding with --encoding.",
-                line=first + row,
+                line=row,
             )
-        return "\n".join(lines)
