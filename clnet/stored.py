@@ -7,7 +7,8 @@ from pathlib import Path
 
 from clnet.context import Reporter
 from clnet.errors import InputError
-from clnet.io.folder import read_record, seal_of
+from clnet.io.edits import CHECKSUMS, seal_of
+from clnet.io.folder import read_record
 from clnet.io.tables import Grid, Table
 from clnet.read.source import file_errors
 from clnet.result import Result
@@ -25,6 +26,7 @@ class _Stored(Result):
         record = read_record(folder)
         names = record.pop("files")
         record.pop("report_files", None)
+        record.pop(CHECKSUMS, None)
         self._folder, self._layouts = folder.absolute(), record.pop("tables")
         self._stamps = {name: _stamp(self._folder / name) for name in names}
         super().__init__({}, record)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 
 from rich.console import Console
@@ -65,7 +65,8 @@ class ProgressReporter(Reporter):
         return advance
 
     def _say(self, message: str, label: str = "", style: str = "") -> None:
-        self._console.print(Text.assemble((label, style), printable(message)))
+        with suppress(OSError):  # a log on a full disk must not cost the run
+            self._console.print(Text.assemble((label, style), printable(message)))
 
 
 class CommandReporter(ProgressReporter):

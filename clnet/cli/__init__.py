@@ -1,10 +1,13 @@
 """The ``clnet`` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
 import atexit
+import errno
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -25,6 +28,8 @@ from clnet.cli.signals import stopping
 from clnet.cli.tune import tune
 from clnet.crew.mpi import Cluster, launched
 from clnet.errors import ClnetError, InputError
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 class _Commands(Group):
@@ -70,7 +75,17 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         finally:
             if invocation.cluster:
                 invocation.cluster.leave(status)
+    _drop_unwritten()
     sys.exit(status)
+
+
+def _drop_unwritten() -> None:
+    """Discard output that has nowhere to go. Python would try it again as it exits, and complain."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _attempt(arguments: list[str], invocation: Invocation, rank: int, size: int) -> int:
@@ -83,7 +98,12 @@ def _attempt(arguments: list[str], invocation: Invocation, rank: int, size: int)
             if rank:
                 cluster.serve()
                 return 0
-        app(arguments, prog_name="clnet")
+        try:
+            app(arguments, prog_name="clnet")
+        except SystemExit:
+            with suppress(BrokenPipeError):  # its reader has gone, as head does
+                print(end="", flush=True)
+            raise
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else int(ending.code is not None)
     except KeyboardInterrupt:
@@ -95,9 +115,16 @@ def _attempt(arguments: list[str], invocation: Invocation, rank: int, size: int)
             return invocation.cluster.abort(error) if invocation.cluster else 0
         if "--debug" in arguments:
             traceback.print_exc()
+        elif _is_out_of_room(error.__cause__):
+            # A library's half-written file fails once more when it is collected.
+            sys.unraisablehook = lambda _: None
         CommandReporter().error(" ".join([_explain(error), *invocation.advice(error)]))
         return 2 if isinstance(error, InputError) else 1
     return 0
+
+
+def _is_out_of_room(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
 
 
 def _explain(error: Exception) -> str:
@@ -105,6 +132,9 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return f"This machine ran out of memory ({error}). Use fewer genes, or a machine with more memory."
+    if isinstance(error, OSError) and _is_out_of_room(error):
+        place = error.filename or "The output"
+        return f"{place} could not be written ({error.strerror}). Free some space, or write elsewhere."
     return (
         f"{type(error).__name__}: {error}. This is unexpected; run again with --debug to see where it arose."
     )

@@ -1,5 +1,6 @@
 """``clnet convert``: from any format that clnet reads to one that it writes."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -40,13 +41,18 @@ def convert(
 
     Example: clnet convert counts.h5ad counts.tsv --layer raw
     """
-    from clnet.read.writing import destination, write_matrix
+    from clnet.read.writing import check_not_input, destination, label_files, write_matrix
     from clnet.terminal import CommandReporter
 
     reporter = CommandReporter(quiet)
+    check_not_input(output, [gene_list] if gene_list else [])
     goal = destination(output, to, data, force)
+    if goal.format == "xlsx":
+        os.environ["OPENPYXL_LXML"] = "False"  # with lxml, a full disk raises no OSError
     native_type = reading.pop("native_type") if goal.format == "native" else None
     matrix, genes = read_input(data, gene_list, reading, reporter)
+    if "beside" in matrix._origin.details and data.is_file():
+        check_not_input(output, label_files(data))
     if genes:
         genes._rows_in(matrix, reporter)
     write_matrix(matrix, goal, native_type, reporter)

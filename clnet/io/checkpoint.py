@@ -6,8 +6,8 @@ disk: a file that a power cut has torn fails its checksum, and its piece is done
 
 import hashlib
 import json
+import os
 import re
-import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -22,13 +22,14 @@ from numpy.typing import NDArray
 
 from clnet import __version__
 from clnet.errors import ClnetError, InputError, examples
+from clnet.io.edits import damage
 from clnet.io.folder import CHECKPOINT
 from clnet.settings import positive_setting
 
 FORMAT_VERSION = 1
 _DEPENDENCIES = "choices from the data"  # among the run's facts, so that an older clnet refuses such work
 _NORMALISE = "--normalise"
-HEADER = "checkpoint.json"
+HEADER, _DRAFT = "checkpoint.json", ".clnet-draft"
 _SECONDS = 20.0
 _PIECE = re.compile(r"[0-9a-f]{16}-([0-9]+)-([0-9]+)\.(done|begun)\.npz")
 _AGAIN = "To start again, delete the folder that holds that file."
@@ -49,10 +50,8 @@ class Checkpoint:
     def __init__(
         self, folder: Path, resume: bool, force: bool = False, finished: Mapping[str, Any] | None = None
     ) -> None:
-        self.place, self.seconds = (
-            folder / CHECKPOINT,
-            positive_setting("CLNET_CHECKPOINT_SECONDS") or _SECONDS,
-        )
+        self.place = _place_in(folder)
+        self.seconds = positive_setting("CLNET_CHECKPOINT_SECONDS") or _SECONDS
         self.resumed = False
         self._resume, self._finished = resume, finished
         self._dependencies: list[str] = []
@@ -83,7 +82,7 @@ class Checkpoint:
         """
         self._identity, self.warn, self._former_defaults = identity, warn, former_defaults
         if self._finished is not None:
-            stored = self._finished["fingerprint"]
+            stored = self._finished.get("fingerprint")
             is_older_twin = stored == fingerprint(self._as_before(identity(), stored={}))
             if self._finished.get("revision", 1) < revision and is_older_twin:
                 self._refuse_finished("from before a correction, which changes it")
@@ -128,6 +127,12 @@ class Checkpoint:
         return True
 
     def _leave_finished(self) -> NoReturn:
+        folder, record = self.place.parent, self._finished or {}
+        if fault := damage(folder, record.get("files", []), record):
+            raise InputError(
+                f"{folder} holds the result of this run, but {fault}. Restore that, or add --force to do the "
+                "work again. A file that has changed is then set aside, not lost."
+            )
         if self._is_own() or not self.holds_work():  # what another run has left stays
             self.remove()
         raise Finished
@@ -168,10 +173,13 @@ class Checkpoint:
             self.remove()
 
     def remove(self) -> None:
+        """Remove the checkpoint's own files, and their folder if nothing else is in it."""
         try:
-            (self.place / HEADER).unlink(missing_ok=True)  # without it, the rest counts for nothing
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self.place)
+            if _is_checkpoint(self.place):
+                for file in [*_pieces_in(self.place), self.place / _DRAFT, self.place / HEADER]:
+                    file.unlink(missing_ok=True)
+                with suppress(OSError):
+                    self.place.rmdir()
         except OSError as error:
             raise ClnetError(f"{self.place} cannot be removed ({error}). Move it out of the way.") from error
 
@@ -219,6 +227,8 @@ class Checkpoint:
                 (self.place / outdated).unlink(missing_ok=True)
         except OSError as error:
             self._failure = error.strerror or str(error)
+            with suppress(OSError):  # left empty, it would pass for the user's
+                self.place.rmdir()
 
 
 @dataclass(frozen=True)
@@ -276,6 +286,28 @@ class Journal:
         )
 
 
+def _place_in(folder: Path) -> Path:
+    """Choose the checkpoint's folder. It is a hidden one if the usual name is taken by something else."""
+    usual, hidden = folder / CHECKPOINT, folder / f".{CHECKPOINT}"
+    for place in (usual, hidden):
+        if _is_checkpoint(place):
+            return place
+    return hidden if os.path.lexists(usual) else usual
+
+
+def _is_checkpoint(place: Path) -> bool:
+    """Tell by its contents whether clnet made this folder."""
+    with suppress(OSError, ValueError, TypeError):
+        if _pieces_in(place) or (place / _DRAFT).exists():
+            return True
+        return {"format_version", "clnet_version", "run"} <= set(json.loads((place / HEADER).read_bytes()))
+    return False
+
+
+def _pieces_in(place: Path) -> list[Path]:
+    return [file for file in place.iterdir() if _PIECE.fullmatch(file.name)]
+
+
 def fingerprint(identity: Identity) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
@@ -297,7 +329,7 @@ def _is_sound(file: Path) -> bool:
 
 
 def _replace(file: Path, fill: Callable[[BinaryIO], object]) -> None:
-    draft = file.with_name("draft")
+    draft = file.with_name(_DRAFT)
     try:
         with draft.open("wb") as stream:
             fill(stream)

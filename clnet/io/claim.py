@@ -12,7 +12,7 @@ from pathlib import Path
 from clnet.errors import InputError
 from clnet.io.folder import ELSEWHERE, check_place, recover, unwritable
 
-LOCK = ".clnet-lock"
+LOCK, _HOLDER = ".clnet-lock", "process"
 
 
 @contextmanager
@@ -53,16 +53,27 @@ def _lock(file: Path, instead: str) -> int:
                     f"{file.parent} is in use by another run ({holder or 'which has just started'}). Wait "
                     f"for it to end, or {instead}.{unsure}"
                 )
+            if holder.strip("\0") and not holder.startswith(_HOLDER):
+                raise InputError(f"{file} is not clnet's, which needs that name. Move it, or {instead}.")
             with suppress(FileNotFoundError):  # its last holder may have removed it meanwhile
                 if os.path.samestat(os.fstat(handle), file.stat()):
-                    os.ftruncate(handle, 0)
-                    os.lseek(handle, 0, os.SEEK_SET)
-                    os.write(handle, f"process {os.getpid()} on {socket.gethostname()}\n".encode())
+                    _sign(handle, file)
                     return handle
         except BaseException:
             os.close(handle)
             raise
         os.close(handle)
+
+
+def _sign(handle: int, file: Path) -> None:
+    """Name this process in the lock's file, or remove the file if there is no room for that."""
+    try:
+        os.ftruncate(handle, 0)
+        os.lseek(handle, 0, os.SEEK_SET)
+        os.write(handle, f"{_HOLDER} {os.getpid()} on {socket.gethostname()}\n".encode())
+    except OSError:
+        file.unlink()
+        raise
 
 
 def _flock(handle: int) -> bool | None:

@@ -3,15 +3,13 @@
 Files are written to a hidden staging folder inside the result's, and then moved one by one, with ``run.json``
 out first and in last: wherever it stands, the files that it lists are whole and belong to it. The moves are
 listed beforehand, so that the next run can finish them if this one is killed.
+A file that has changed since it was written is never removed or replaced.
 """
 
 import json
 import os
 import re
-import secrets
-import shutil
 import tempfile
-import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -19,15 +17,32 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from clnet.context import Reporter
 from clnet.errors import ClnetError, InputError, examples
+from clnet.io.edits import CHECKSUMS, Edits, damage, seal_of
+from clnet.io.replacing import files_at, files_read
+from clnet.io.staging import (
+    PLAN,
+    STAGING,
+    discard,
+    in_the_way,
+    is_within,
+    move,
+    move_all,
+    move_in,
+    new_staging,
+    remove_empty_subfolders,
+    stagings_in,
+    subfolders,
+    write_file,
+)
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 CHECKPOINT = "clnet-checkpoint"
 PAGE, FIGURES, FIGURE_DATA = "report.html", "figures", "figure_data"
 ELSEWHERE = "choose another folder with -o"
-_STAGING, _PLAN = ".clnet-partial", ".moves"
-_REPORT = "report_files"
+_REPORT, _KEPT = "report_files", "clnet-kept"
 _KEYS = {
     "algorithm": str,
     "files": list,
@@ -38,13 +53,13 @@ _KEYS = {
     "seed": int,
 }
 _KEYS |= dict.fromkeys(("tables", "package", "options", "inputs", "findings", "seconds"), dict)
-_WRITE_AHEAD_BYTES, _SEALED_BYTES = 1 << 25, 1 << 20
 _NAME = re.compile(r"(\w[\w-]*/)?\w[\w.-]*")  # at most one folder down
+_PYTHON = Reporter()
 
 
 def check_names(names: list[str], algorithm: str) -> None:
     """Whatever an algorithm calls its files, they stay in the folder, and stay apart on any file system."""
-    taken = {RECORD, PAGE} | {name.casefold() for name in _subfolders(names)}
+    taken = {RECORD, PAGE} | {name.casefold() for name in subfolders(names)}
     for name in names:
         top = name.split("/")[0].casefold()
         if not _NAME.fullmatch(name) or name.casefold() in taken or top in (CHECKPOINT, FIGURES):
@@ -80,27 +95,28 @@ def unwritable(folder: Path, error: OSError, instead: str = ELSEWHERE) -> InputE
 
 
 def finished_record(folder: Path) -> dict[str, Any] | None:
-    """Return the record of the folder's result, if any. Its fingerprint is empty if some files are gone."""
+    """Return the record of the folder's result, if any."""
     check_folder(folder, force=True)
-    if not (present := _earlier_files(folder, force=True)):
-        return None
-    record = json.loads((folder / RECORD).read_bytes())
-    is_whole = set(record.get("files", [])) <= set(present)
-    return {**record, "fingerprint": record.get("fingerprint") if is_whole else ""}
+    return _earlier_record(folder) or None
+
+
+def report_damage(folder: Path) -> str:
+    """Say which files of the folder's report are missing or have changed. Empty if none."""
+    record = _earlier_record(folder)
+    return damage(folder, record.get(_REPORT, []) if CHECKSUMS in record else [], record)
 
 
 def is_being_moved(folder: Path) -> bool:
-    return any(folder.glob(f"{_STAGING}-*/{_PLAN}"))
+    return any((staging / PLAN).exists() for staging in stagings_in(folder))
 
 
 def recover(folder: Path) -> None:
     """Finish the moves of a run that was killed during them, and clear away what else it was writing."""
     try:
-        for staging in folder.glob(f"{_STAGING}-*"):
-            if _is_own_folder(staging):
-                with suppress(FileNotFoundError, ValueError):  # then no move had begun
-                    _finish_moves(staging, folder, *json.loads((staging / _PLAN).read_bytes()))
-            _discard(staging)
+        for staging in stagings_in(folder):
+            with suppress(FileNotFoundError, ValueError):  # then no move had begun
+                _finish_moves(staging, folder, *json.loads((staging / PLAN).read_bytes()))
+            discard(staging)
     except OSError as error:
         raise unwritable(folder, error) from error
 
@@ -109,25 +125,16 @@ def _finish_moves(staging: Path, folder: Path, earlier: list[str], names: list[s
     if not all(map(_NAME.fullmatch, [*earlier, *names])):
         return
     for name in earlier if (staging / RECORD).exists() else ():
-        if name not in names and _is_within(folder, name):
+        if name not in names and is_within(folder, name):
             (folder / name).unlink(missing_ok=True)
-    for name in [*names, RECORD]:
-        if (staging / name).exists():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (staging / name).replace(folder / name)
-    _remove_if_empty([folder / name for name in _subfolders(earlier)])
-
-
-def _discard(staging: Path) -> None:
-    if _is_own_folder(staging):
-        (staging / _PLAN).unlink(missing_ok=True)
-        shutil.rmtree(staging, ignore_errors=True)
+    move_in(staging, folder, [*names, RECORD])
+    remove_empty_subfolders(folder, earlier)
 
 
 def check_not_replaced(folder: Path, inputs: list[Path], force: bool) -> None:
     """A run that builds on an earlier result must not take its place."""
-    earlier = {os.path.realpath(folder / name) for name in _earlier_files(folder, force)}
-    if used := [path for path in inputs if os.path.realpath(path) in earlier]:
+    earlier = {file for name in _earlier_files(folder, force) for file in files_at(folder / name)}
+    if used := [path for path in inputs if files_read([path]) & earlier]:
         raise InputError(
             f"{used[0]} is part of the result in {folder}, which this run would replace. "
             "Choose another folder with -o."
@@ -137,32 +144,39 @@ def check_not_replaced(folder: Path, inputs: list[Path], force: bool) -> None:
 def unused_folder(folder: Path, ending: str) -> Path:
     """A new name beside the folder."""
     stem = folder.resolve() if folder.name in ("", "..") else folder
-    names = (f"{stem}.{ending}{number if number > 1 else ''}" for number in count(1))
+    return _unused(f"{stem}.{ending}")
+
+
+def _unused(stem: str | Path) -> Path:
+    names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
 def write_folder(
-    folder: Path, files: Mapping[str, Iterable[str | bytes]], record: Mapping[str, Any], force: bool
+    folder: Path,
+    files: Mapping[str, Iterable[str | bytes]],
+    record: Mapping[str, Any],
+    force: bool,
+    reporter: Reporter = _PYTHON,
 ) -> None:
     """Write files, each given in pieces, and the record that lists them. The folder must be claimed."""
     check_folder(folder, force)
     start = perf_counter()
-    staging = folder / f"{_STAGING}-{secrets.token_hex(4)}"
+    staging = new_staging(folder)
     try:
         staging.mkdir()
-        for name, pieces in files.items():
-            _write(staging / name, pieces)
+        checksums = {name: write_file(staging / name, pieces) for name, pieces in files.items()}
         seconds = {**record["seconds"], "write": round(perf_counter() - start, 4)}
         tables = {
             name: {"seal": seal_of(staging / f"{name}.tsv"), **layout}
             for name, layout in record.get("tables", {}).items()
         }
-        whole = {**record, "seconds": seconds, "tables": tables, "files": list(files)}
-        _write(staging / RECORD, [json.dumps(whole, indent=2), "\n"])
+        whole = {**record, "seconds": seconds, "tables": tables, "files": list(files), CHECKSUMS: checksums}
+        write_file(staging / RECORD, [json.dumps(whole, indent=2), "\n"])
         try:
-            _publish(staging, folder, whole, force)
+            _publish(staging, folder, whole, force, reporter)
         except InputError as error:
-            kept = staging.rename(folder / staging.name.replace(_STAGING, "clnet-result"))
+            kept = staging.rename(folder / staging.name.replace(STAGING, "clnet-result"))
             raise InputError(f"{error} The new result is in {kept}.") from error
     except OSError as error:
         raise ClnetError(
@@ -170,41 +184,46 @@ def write_folder(
             "Free some space, or choose another folder with -o."
         ) from error
     finally:
-        if not (staging / _PLAN).exists():  # else the moves could not be undone, and are left to finish
-            _discard(staging)
+        if not (staging / PLAN).exists():  # else the moves could not be undone, and are left to finish
+            discard(staging)
 
 
-def seal_of(file: Path) -> str:
-    """A file's size and the checksum of its start. That shows most edits, and is cheap for a huge one."""
-    with file.open("rb") as stream:
-        return f"{os.fstat(stream.fileno()).st_size}:{zlib.crc32(stream.read(_SEALED_BYTES)):08x}"
-
-
-def write_report(folder: Path, files: Mapping[str, bytes], seconds: float, whole: bool = True) -> None:
+def write_report(
+    folder: Path, files: Mapping[str, bytes], seconds: float, whole: bool = True, reporter: Reporter = _PYTHON
+) -> None:
     """Put a page and its figures in the place of the earlier ones. The folder must be claimed.
 
     ``run.json`` stays in place throughout, and lists each of these files for as long as it may exist.
-    A page that is not ``whole`` does not replace one that has more.
+    A page that is not ``whole`` does not replace one that has more. An edited figure stays where it is.
     """
-    record, staging = read_record(folder), folder / f"{_STAGING}-{secrets.token_hex(4)}"
-    earlier = [name for name in record.get(_REPORT, []) if _is_within(folder, name)]
-    if foreign := _foreign(folder, list(files), earlier):
+    record, staging = read_record(folder), new_staging(folder)
+    earlier = [name for name in record.get(_REPORT, []) if is_within(folder, name)]
+    if foreign := in_the_way(folder, list(files), earlier):
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace. Move it.")
     if not whole and (lost := [name for name in earlier if name not in files and (folder / name).exists()]):
         raise ClnetError(
             f"{folder}: the earlier report stays, since the new one would lack {examples(lost, 3)}."
         )
     record["seconds"]["report"] = round(seconds, 4)
-    lists = {".during": list(dict.fromkeys([*earlier, *files])), ".after": list(files)}
     try:
         staging.mkdir()
-        for name, content in files.items():
-            _write(staging / name, [content])
-        for name, listed in lists.items():
-            _write(staging / name, [json.dumps(record | {_REPORT: listed}, indent=2), "\n"])
+        checksums = {name: write_file(staging / name, [content]) for name, content in files.items()}
+        edits = Edits.among(earlier, folder, record, staging)
+        staying = _take_edited_figures(edits, folder)
+        new = [name for name in files if name not in staying]
+        before = record.get(CHECKSUMS, {})
+        after = {name: before[name] for name in record["files"] if name in before} | checksums
+        after |= {name: before.get(name, "") for name in staying}
+        changes = {
+            ".during": {_REPORT: list(dict.fromkeys([*earlier, *files])), CHECKSUMS: after | before},
+            ".after": {_REPORT: [*new, *staying], CHECKSUMS: after},
+        }
+        for name, change in changes.items():
+            write_file(staging / name, [json.dumps(record | change, indent=2), "\n"])
+        move(edits.moves(folder, kept := _unused(folder / _KEPT)), [])
         (staging / ".during").replace(folder / RECORD)
-        _finish_moves(staging, folder, [], list(files))
-        for name in set(earlier) - set(files):
+        move_in(staging, folder, new)
+        for name in set(earlier) - {*new, *staying}:
             (folder / name).unlink(missing_ok=True)
         (staging / ".after").replace(folder / RECORD)
     except OSError as error:
@@ -212,7 +231,23 @@ def write_report(folder: Path, files: Mapping[str, bytes], seconds: float, whole
             f"{folder}: the report could not be written ({error.strerror}). Free some space."
         ) from error
     finally:
-        _discard(staging)
+        discard(staging)
+    edits.tell(kept, reporter)
+    if staying:
+        reporter.warn(
+            f"{folder}: an edited figure stays as it is, and may differ from the page: "
+            f"{examples(staying)}. To have a figure drawn again, rename it and run clnet report."
+        )
+
+
+def _take_edited_figures(edits: Edits, folder: Path) -> list[str]:
+    """Take out the figures that were edited. One without a checksum counts if it is newer than the record."""
+    written = (folder / RECORD).stat().st_mtime_ns
+    newer = [name for name in edits.unknown if (folder / name).stat().st_mtime_ns > written]
+    figures = [name for name in (*edits.changed, *newer) if name != PAGE]
+    edits.changed = [name for name in edits.changed if name not in figures]
+    edits.unknown = [name for name in edits.unknown if name not in figures]
+    return figures
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -221,7 +256,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not os.path.lexists(file):
         fault = "there is no such folder" if not os.path.lexists(folder) else f"there is no {RECORD} in it"
         remedy = "Give the folder that 'clnet run' wrote."
-        if os.path.lexists(folder / CHECKPOINT):
+        if any(folder.glob(f"*{CHECKPOINT}")):
             remedy = "Its run has not ended: if it was stopped, repeat it with --resume."
         raise InputError(f"{folder}: {'this is a file' if folder.is_file() else fault}. {remedy}")
     try:
@@ -237,90 +272,48 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def _write(file: Path, pieces: Iterable[str | bytes]) -> None:
-    file.parent.mkdir(exist_ok=True)
-    sent = 0
-    with file.open("xb") as stream:
-        for piece in pieces:
-            stream.write(piece.encode("utf-8", "backslashreplace") if isinstance(piece, str) else piece)
-            if stream.tell() - sent > _WRITE_AHEAD_BYTES and hasattr(os, "posix_fadvise"):
-                # This starts the disk on what there is, which leaves little for fsync to wait for.
-                with suppress(OSError):
-                    os.posix_fadvise(stream.fileno(), sent, 0, os.POSIX_FADV_DONTNEED)
-                sent = stream.tell()
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool) -> None:
+def _publish(staging: Path, folder: Path, record: Mapping[str, Any], force: bool, reporter: Reporter) -> None:
+    """Move the staged result in. This run's inputs stay, and edited files are set aside."""
     names = record["files"]
-    inputs = {os.path.realpath(each["path"]) for each in record["inputs"].values() if each["path"]}
-    earlier = [
-        name for name in _earlier_files(folder, force) if os.path.realpath(folder / name) not in inputs
-    ]
-    if foreign := _foreign(folder, names, earlier):
+    paths = [Path(each["path"]) for each in record["inputs"].values() if each["path"]]
+    # A result may lie in the folder of its matrix, and is no input for that.
+    inputs = files_read(path for path in paths if path.resolve() != folder.resolve())
+    earlier = [name for name in _earlier_files(folder, force) if not files_at(folder / name) & inputs]
+    if foreign := in_the_way(folder, names, earlier):
         raise InputError(f"{folder} holds {examples(foreign)}, which is not clnet's to replace.")
-    replaced = staging / ".replaced"
-    moves = [(folder / name, replaced / name) for name in earlier]
+    edits = Edits.among(
+        [name for name in earlier if name != RECORD], folder, _earlier_record(folder), staging
+    )
+    kept = _unused(folder / _KEPT)
+    going = [name for name in earlier if name not in (*edits.changed, *edits.unknown)]
+    moves = [(folder / name, staging / ".replaced" / name) for name in going]
     moves += [(staging / name, folder / name) for name in [*names, RECORD]]
-    replaced.mkdir()
-    started = []
     try:
-        _write(staging / _PLAN, [json.dumps([earlier, names])])
-        for origin, goal in moves:
-            goal.parent.mkdir(exist_ok=True)
-            started.append((origin, goal))
-            origin.rename(goal)
-    except BaseException:
-        for origin, goal in reversed(started):
-            if not os.path.lexists(origin):
-                goal.rename(origin)
-        (staging / _PLAN).unlink(missing_ok=True)
-        raise
+        move_all(moves, staging, json.dumps([going, names]), first=edits.moves(folder, kept))
     finally:
-        _remove_if_empty([folder / name for name in _subfolders([*earlier, *names])])
-    (staging / _PLAN).unlink()
+        remove_empty_subfolders(kept, earlier)
+        remove_empty_subfolders(folder, [*earlier, *names, f"{kept.name}/"])
+    edits.tell(kept, reporter)
 
 
-def _foreign(folder: Path, names: list[str], earlier: list[str]) -> list[str]:
-    """What stands in the way of these files, and is not among the earlier ones."""
-    files = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
-    present = [name for name in _subfolders(names) if os.path.lexists(folder / name)]
-    return files + [name for name in present if not _is_own_folder(folder / name)]
-
-
-def _subfolders(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(name.partition("/")[0] for name in names if "/" in name))
-
-
-def _is_own_folder(path: Path) -> bool:
-    """A link could lead a result, or --force, out of its folder."""
-    return path.is_dir() and not path.is_symlink()
-
-
-def _is_within(folder: Path, name: str) -> bool:
-    return "/" not in name or _is_own_folder((folder / name).parent)
-
-
-def _remove_if_empty(folders: list[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()
+def _earlier_record(folder: Path) -> dict[str, Any]:
+    """The record of the result that this one replaces. Empty if there is none."""
+    if not os.path.lexists(file := folder / RECORD):
+        return {}
+    return _parsed(file, f"Move it, or {ELSEWHERE}.", f"Upgrade clnet, or {ELSEWHERE}.")
 
 
 def _earlier_files(folder: Path, force: bool) -> list[str]:
     """The files of the result that this one replaces, its record first."""
-    file = folder / RECORD
-    if not os.path.lexists(file):
+    if not (record := _earlier_record(folder)):
         return []
-    record = _parsed(file, f"Move it, or {ELSEWHERE}.", f"Upgrade clnet, or {ELSEWHERE}.")
     names = [*record.get("files", []), *record.get(_REPORT, [])]
     if not force:
         raise InputError(
             f"{folder} holds a finished result. Replace it with --force, or choose another with -o."
         )
     present = [name for name in dict.fromkeys([RECORD, *names]) if (folder / name).is_file()]
-    return [name for name in present if _is_within(folder, name)]
+    return [name for name in present if is_within(folder, name)]
 
 
 def _parsed(file: Path, if_damaged: str, if_newer: str) -> dict[str, Any]:
@@ -334,7 +327,9 @@ def _parsed(file: Path, if_damaged: str, if_newer: str) -> dict[str, Any]:
         plain = "clnet_version" in record and all(
             isinstance(names, list) and all(map(_NAME.fullmatch, names)) for names in lists
         )
-    except (ValueError, KeyError, TypeError):
+        mappings = [record.get(CHECKSUMS, {}), *record.get("tables", {}).values()]
+        plain = plain and all(isinstance(each, dict) for each in mappings)
+    except (ValueError, KeyError, TypeError, AttributeError):
         newer = plain = False
     if newer:
         raise InputError(f"{file} is from a newer clnet. {if_newer}")

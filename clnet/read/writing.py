@@ -5,18 +5,17 @@ import gzip
 import io
 import lzma
 import os
-import re
-import secrets
-import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from clnet.errors import ClnetError, InputError, examples
+from clnet.io.deferring import deferring_errors
+from clnet.io.replacing import files_at, files_read, replacing
 from clnet.matrix import Matrix
 from clnet.read.formats import delimited, frames, gct, nmf_mgpu, npy, tenx, xlsx
-from clnet.read.formats.label_files import CELLS, GENES
+from clnet.read.formats.label_files import CELLS, GENES, beside
 from clnet.read.log import Log, Voice
 from clnet.read.names import PACKINGS
 
@@ -52,56 +51,55 @@ def destination(path: Path, kind: str | None, source: Path, force: bool) -> Dest
             )
         if (stream or compression) and kind not in (*_TEXT, None):
             raise InputError(f"{path}: only tsv, csv and gct can be piped or compressed. Name a plain file.")
+        check_not_input(path, [source])
         if not stream:
-            _check_place(path, kind == "10x", source, force)
+            _check_place(path, kind == "10x", force)
     except OSError as error:
         raise InputError(f"{path}: cannot write here ({error.strerror}). Choose another place.") from error
     return Destination(path, kind or "tsv", compression, stream)
 
 
-def _check_place(path: Path, folder: bool, source: Path, force: bool) -> None:
+def _check_place(path: Path, folder: bool, force: bool) -> None:
     if not os.access(path.resolve().parent, os.W_OK):
         raise InputError(f"{path}: its folder does not exist or cannot be written. Choose another place.")
     if not path.exists():
         return
-    if source.exists() and _belongs_to(path, source):
-        raise InputError(
-            f"{path}: this is the input, or its folder or a part of it, and stays. Choose another name."
-        )
     if path.is_dir() != folder or (folder and {file.name for file in path.iterdir()} - _TENX_FILES):
         raise InputError(f"{path}: something else is there. Choose another name.")
     if not force and (not folder or any(path.iterdir())):
         raise InputError(f"{path}: it exists already. Replace it with --force, or choose another name.")
 
 
-def _belongs_to(path: Path, source: Path) -> bool:
-    if path.samefile(source) or path.samefile(source.parent) or path.parent.samefile(source):
-        return True
-    beside_mtx = ".mtx" in source.suffixes and path.parent.samefile(source.parent)
-    return beside_mtx and bool(re.search(f"{GENES}|{CELLS}", path.name.lower()))
+def check_not_input(path: Path, sources: list[Path]) -> None:
+    """Refuse an output that is one of these inputs, holds one or lies in one, under any name."""
+    if files_at(sys.stdout if str(path) in _STANDARD_OUTPUT else path) & files_read(sources):
+        raise InputError(
+            f"{path}: this is the input, or its folder or a part of it, and stays. Choose another name."
+        )
+
+
+def label_files(source: Path) -> list[Path]:
+    """Find the files that name the genes and cells of this Matrix Market file."""
+    files: Any = {file.name for file in source.parent.iterdir()}
+    return [source.with_name(name) for kind in (GENES, CELLS) if (name := beside(source.name, kind, files))]
 
 
 def write_matrix(matrix: Matrix, goal: Destination, native_type: str | None, voice: Voice | None) -> None:
     log = Log(str(goal.path), voice)
-    staging = goal.path.resolve().with_name(f".clnet-partial-{secrets.token_hex(4)}")
     try:
         if goal.stream:
             _write_text(
                 matrix, goal, sys.stdout.fileno() if str(goal.path) in _STANDARD_OUTPUT else goal.path
             )
         else:
-            _write(matrix, goal, staging, native_type, log)
-            _publish(staging, goal.path.resolve())
+            with replacing(goal.path) as staging:
+                _write(matrix, goal, staging, native_type, log)
     except BrokenPipeError:
         return
     except OSError as error:
-        reason = error.strerror or error
-        raise ClnetError(f"{goal.path}: it could not be written ({reason}). Free some space.") from error
-    finally:
-        if staging.is_dir():
-            shutil.rmtree(staging, ignore_errors=True)
-        elif staging.exists():
-            staging.unlink()
+        reason = os.strerror(error.errno) if error.errno else error
+        remedy = "Free some space, here and in TMPDIR." if goal.format == "xlsx" else "Free some space."
+        raise ClnetError(f"{goal.path}: it could not be written ({reason}). {remedy}") from error
     held = tenx.HELD_ANNOTATIONS if goal.format == "10x" else ()
     titles = [*(title for title in matrix.gene_annotations if title not in held), *matrix.sample_annotations]
     if titles and goal.format not in _WITH_ANNOTATIONS:
@@ -111,25 +109,14 @@ def write_matrix(matrix: Matrix, goal: Destination, native_type: str | None, voi
         )
 
 
-def _publish(staging: Path, path: Path) -> None:
-    for file in staging.iterdir() if staging.is_dir() else [staging]:
-        with file.open("rb+") as written:
-            os.fsync(written.fileno())
-    if not path.is_dir():
-        staging.replace(path)
-        return
-    earlier = path.rename(staging.with_name(staging.name.replace("partial", "replaced")))
-    staging.rename(path)
-    shutil.rmtree(earlier, ignore_errors=True)
-
-
 def _write(matrix: Matrix, goal: Destination, path: Path, native_type: str | None, log: Log) -> None:
     if goal.format in _TEXT:
         _write_text(matrix, goal, path)
     elif goal.format in ("gctx", "h5ad"):
         from clnet.read.hdf5 import gctx, h5ad
 
-        (gctx.write if goal.format == "gctx" else h5ad.write)(matrix, path, log)
+        with deferring_errors(path) as file:
+            (gctx.write if goal.format == "gctx" else h5ad.write)(matrix, file, log)
     elif goal.format in ("dat", "native"):
         nmf_mgpu.write(matrix, path, log, (native_type or "float32") if goal.format == "native" else None)
     else:

@@ -28,7 +28,7 @@ def add_report(folder: Path, reporter: Reporter, how: Render = render, focus: st
     output = how(folder, focus)
     for problem in output.problems:
         reporter.warn(f"In the report of {folder}: {problem}")
-    write_report(folder, output.files, perf_counter() - start, output.whole)
+    write_report(folder, output.files, perf_counter() - start, output.whole, reporter)
     return output
 
 

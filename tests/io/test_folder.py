@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,15 @@ def test_a_result_appears_only_when_whole(tmp_path):
     assert sorted(contents(tmp_path)) == ["deep", "deep/out", "deep/out/a", "deep/out/run.json"]
     assert (tmp_path / "deep/out/a").read_text() == "onetwo"
     assert json.loads((tmp_path / "deep/out/run.json").read_text())["files"] == ["a"]
+
+
+def test_a_files_checksum_covers_pieces_of_any_size(tmp_path):
+    pieces = ["é", b"a" * 300_000, b"b" * 300_000, "end"]
+    write(tmp_path, a=pieces)
+    content = "é".encode() + b"".join(pieces[1:3]) + b"end"
+    assert (tmp_path / "a").read_bytes() == content
+    checksums = json.loads((tmp_path / "run.json").read_text())["checksums"]
+    assert checksums == {"a": f"{len(content)}:{zlib.crc32(content):08x}"}
 
 
 def test_force_replaces_only_what_clnet_wrote(tmp_path):

@@ -1,0 +1,95 @@
+"""Telling the files that clnet wrote in a result folder from those that were edited or damaged since."""
+
+import filecmp
+import os
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clnet.context import Reporter
+from clnet.errors import examples
+
+CHECKSUMS = "checksums"
+_SEALED_BYTES = 1 << 20
+
+
+def spell_checksum(size: int, crc: int) -> str:
+    return f"{size}:{crc:08x}"
+
+
+def seal_of(file: Path) -> str:
+    """A file's size and the checksum of its start. That shows most edits, and is cheap for a huge one."""
+    with file.open("rb") as stream:
+        return spell_checksum(os.fstat(stream.fileno()).st_size, zlib.crc32(stream.read(_SEALED_BYTES)))
+
+
+def checksum_of(file: Path) -> str:
+    """A file's size and the checksum of all of it."""
+    crc = 0
+    with file.open("rb") as stream:
+        while piece := stream.read(_SEALED_BYTES):
+            crc = zlib.crc32(piece, crc)
+        return spell_checksum(stream.tell(), crc)
+
+
+def is_as_written(folder: Path, name: str, record: Mapping[str, Any]) -> bool | None:
+    """Compare a file with what the folder's record says of it. None if the record says nothing."""
+    checksum = record.get(CHECKSUMS, {}).get(name)
+    seal = record.get("tables", {}).get(name.removesuffix(".tsv"), {}).get("seal")
+    file = folder / name
+    try:
+        if not file.is_file() or (seal is not None and seal != seal_of(file)):
+            return False
+        if checksum is not None:
+            return bool(checksum == checksum_of(file))
+    except OSError:
+        return False
+    return None if seal is None else True
+
+
+def damage(folder: Path, names: Iterable[str], record: Mapping[str, Any]) -> str:
+    """Say which of these files are missing or have changed. Empty if none."""
+    faults = [
+        f"{name} has been damaged or edited" if os.path.lexists(folder / name) else f"{name} is missing"
+        for name in names
+        if is_as_written(folder, name, record) is False
+    ]
+    return examples(faults)
+
+
+@dataclass
+class Edits:
+    """The files that must not be lost: the ``changed``, and the ``unknown``, which have no checksum."""
+
+    changed: list[str]
+    unknown: list[str]
+
+    @classmethod
+    def among(cls, names: Iterable[str], folder: Path, record: Mapping[str, Any], staging: Path) -> "Edits":
+        """Look through files that are about to go. One that is empty, or is staged again, is no loss."""
+        edits = cls([], [])
+        for name in names:
+            file, new = folder / name, staging / name
+            if not os.path.lexists(file) or (file.is_file() and not file.stat().st_size):
+                continue
+            verdict = is_as_written(folder, name, record)
+            if not verdict and not (new.exists() and filecmp.cmp(file, new, shallow=False)):
+                (edits.unknown if verdict is None else edits.changed).append(name)
+        return edits
+
+    def moves(self, folder: Path, kept: Path) -> list[tuple[Path, Path]]:
+        return [(folder / name, kept / name) for name in (*self.changed, *self.unknown)]
+
+    def tell(self, kept: Path, reporter: Reporter) -> None:
+        """Say where the files have gone."""
+        if self.changed:
+            reporter.warn(
+                f"What had changed since clnet wrote it is kept in {kept}: {examples(self.changed)}."
+            )
+        if self.unknown:
+            reporter.note(
+                f"The earlier result has no checksums to show edits by, so these are kept in {kept}: "
+                f"{examples(self.unknown)}. Delete them if you changed none."
+            )
