@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from clnet.context import Reporter
+from clnet.errors import examples
 from clnet.io.claim import claim
 from clnet.io.folder import FIGURE_DATA, check_names, write_folder
+from clnet.io.table_guard import guard_table
 from clnet.io.tables import Grid, Table, as_frame, check_tables, expanded, head_of, layout_of
 
 if TYPE_CHECKING:
@@ -117,12 +119,26 @@ class Result:
         from clnet.io.table_text import table_text
 
         tables = {
-            f"{name}.tsv": table_text(each, advance, self._digits) for name, each in self._tables.items()
+            f"{name}.tsv": table_text(table, advance, self._digits)
+            for name, (table, _) in self._guarded.items()
         }
         return {**tables, **{name: text() for name, text in self._files.items()}}
 
+    @cached_property
+    def _guarded(self) -> dict[str, tuple[Table | Grid, list[str]]]:
+        """Each table as it is written, and its labels that a spreadsheet would have run."""
+        return {name: guard_table(table) for name, table in self._tables.items()}
+
     def _save(self, folder: Path, force: bool, reporter: Reporter, extras: Mapping[str, str]) -> list[str]:
+        formulas = {name: labels for name, (_, labels) in self._guarded.items() if labels}
+        layouts = {**self._layouts, **{name: {**self._layouts[name], "guarded": True} for name in formulas}}
         with reporter.track("Writing", sum(map(self._rows, self._layouts))) as advance:
-            own, record = self._contents(advance), self.record | {"tables": self._layouts}
+            own, record = self._contents(advance), self.record | {"tables": layouts}
             write_folder(folder, {**{name: [text] for name, text in extras.items()}, **own}, record, force)
+        if labels := dict.fromkeys(label for each in formulas.values() for label in each):
+            reporter.warn(
+                f"{folder}: labels that a spreadsheet would run as formulas have an apostrophe in front in "
+                f"the tables ({len(labels):,} in all): {examples(labels)}. clnet takes it off when it reads "
+                "them, and other programs do not."
+            )
         return list(own)

@@ -1,8 +1,8 @@
 """Floats as ``%g`` spells them, many at a time and without the interpreter's lock.
 
 Each gets a slot of 24 bytes: its sign, whole part and point end at byte 8, and its decimals follow, looked up
-four at a time, and then any exponent. That is three times as quick as Arrow's own cast, which besides cannot
-round.
+four at a time, and then any exponent. Arrow's cast cannot round, and rounding for it makes the writing of
+connect's largest tables take two thirds longer.
 """
 
 from functools import cache
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clnet.read.arrow import from_numbers
+from clnet.io.arrow import from_numbers
 
 _SLOT, _POINT, _GROUP = 24, 8, 10_000
 _MOST_DIGITS = 12

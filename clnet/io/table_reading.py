@@ -1,7 +1,7 @@
 """Reading back a table that clnet wrote. ``run.json`` has its columns' types, so the gene 007 stays text."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ from pyarrow import csv as arrow_csv
 
 from clnet.errors import InputError
 from clnet.io.tables import Coded, Grid, Table
-from clnet.read.arrow import to_floats
 from clnet.read.source import file_errors
+from clnet.read.table.formulas import unguarded
 
 _BLOCK_BYTES, _CELL_BYTES = 1 << 21, 1024  # a block should hold some dozens of lines
 _TYPES = {"float": pa.float64(), "integer": pa.int64(), "unsigned": pa.uint64()}
@@ -36,8 +36,9 @@ def read_table(file: Path, layout: Mapping[str, Any], rows: int | None) -> Table
 
 
 def _read(file: Path, layout: Mapping[str, Any], rows: int | None) -> Table | Grid:
+    label = unguarded if layout.get("guarded") else str
     with file.open(encoding="utf-8-sig", newline="") as text:
-        titles = next(csv.reader(text, delimiter="\t"), [])
+        titles = list(map(label, next(csv.reader(text, delimiter="\t"), [])))
     stated: Mapping[str, str] | None = layout.get("columns")
     if absent := [title for title in stated or () if title not in titles]:
         raise ValueError(f"it has no column {absent[0]}")
@@ -55,13 +56,15 @@ def _read(file: Path, layout: Mapping[str, Any], rows: int | None) -> Table | Gr
             block_size=min(max(_BLOCK_BYTES, _CELL_BYTES * len(titles)), 1 << 30),
         ),
         arrow_csv.ParseOptions(delimiter="\t", newlines_in_values=True, ignore_empty_lines=len(titles) > 1),
-        arrow_csv.ConvertOptions(column_types=types, null_values=["NA"]),
+        arrow_csv.ConvertOptions(
+            column_types=types, null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False
+        ),
     )
     with pa.OSFile(str(file)) as stream:
         read = arrow_csv.read_csv(stream, *options) if rows is None else _first(stream, options, rows)
     if len(read) != min(layout["rows"], layout["rows"] if rows is None else rows):
         raise ValueError(f"it had {layout['rows']:,} rows, and has {len(read):,}")
-    columns = [_column(column, kind) for column, kind in zip(read.columns, kinds, strict=True)]
+    columns = [_column(column, kind, label) for column, kind in zip(read.columns, kinds, strict=True)]
     if stated:
         return dict(zip(titles, columns, strict=True))
     labels, *numbers = columns
@@ -79,31 +82,38 @@ def _first(stream: Any, options: tuple[Any, ...], rows: int) -> Any:
         return pa.Table.from_batches(batches, reader.schema).slice(0, rows)
 
 
-def _column(column: Any, kind: str) -> Any:
-    """A kind that ends in ? may have cells without a value."""
+def _column(column: Any, kind: str, label: Callable[[str], str]) -> Any:
+    """A kind that ends in ? may have cells without a value. In other text, NA is a label."""
     base, optional = kind.rstrip("?"), kind.endswith("?")
     if base in _TYPES:
-        values: NDArray[Any] = _numbers(column.chunks, _DTYPES[base])
-        if not optional and not column.null_count:
-            return values
-        absent = np.concatenate([np.empty(0, bool), *map(_absent, column.chunks)])
-        return np.ma.array(values, mask=absent) if optional or base != "float" else to_floats(column)
+        values, absent = _numbers(column.chunks, _DTYPES[base], np.nan if base == "float" else 0)
+        return (
+            np.ma.array(values, mask=absent)
+            if optional or (column.null_count and base != "float")
+            else values
+        )
     chunks = column.unify_dictionaries().chunks
-    words = np.array(chunks[0].dictionary.to_pylist() if chunks else [], object)
+    texts = chunks[0].dictionary.to_pylist() if chunks else []
+    words = np.array([*map(label, texts), "NA"] if column.null_count else [*map(label, texts)], object)
     cells = words == "True" if base == "boolean" else words
-    codes = _numbers([chunk.indices for chunk in chunks], np.int32)
-    return Coded(np.ma.array(cells, mask=words == "NA") if optional else cells, codes)
+    codes, _ = _numbers([chunk.indices for chunk in chunks], np.int32, len(texts))
+    return Coded(np.ma.array(cells, mask=np.arange(len(cells)) == len(texts)) if optional else cells, codes)
 
 
-def _numbers(chunks: list[Any], dtype: type) -> NDArray[Any]:
-    parts: list[NDArray[Any]] = [
-        np.frombuffer(each.buffers()[1], dtype, len(each)) for each in chunks if len(each)
-    ]
-    return np.concatenate([np.empty(0, dtype), *parts])
+def _numbers(chunks: list[Any], dtype: type, fill: float) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return a column's values, with ``fill`` for its nulls, and where those are.
 
-
-def _absent(chunk: Any) -> NDArray[np.bool_]:
-    if not chunk.null_count:
-        return np.zeros(len(chunk), bool)
-    bits = np.unpackbits(np.frombuffer(chunk.buffers()[0], np.uint8), count=len(chunk), bitorder="little")
-    return np.asarray(bits == 0)
+    DLPack takes no nulls, but unlike ``to_numpy`` it does not import pandas.
+    """
+    values: NDArray[Any] = np.full(sum(map(len, chunks)), fill, dtype)
+    absent = np.zeros(len(values), bool)
+    start = 0
+    for chunk in filter(len, chunks):
+        rows = slice(start, start + len(chunk))
+        start = rows.stop
+        if not chunk.null_count:
+            values[rows] = np.from_dlpack(chunk)
+            continue
+        absent[rows] = np.from_dlpack(chunk.is_null().cast(pa.uint8()))
+        values[rows][~absent[rows]] = np.from_dlpack(chunk.drop_null())
+    return values, absent

@@ -1,7 +1,6 @@
 """A result table as text. Arrow joins the cells, on all cores."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -11,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from clnet.io.arrow import from_numbers, from_texts
 from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import slices, thread_map
-from clnet.read.arrow import from_numbers, from_texts
 
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
 _TEXT = pa.large_string()
-_NOTHING, _TAB, _NA = from_texts(["", "\t", "NA"])
+_TAB, _LINE_END, _NA, _QUOTED_NA = from_texts(["\t", "\n", "NA", '"NA"'])
 
 _Speller: TypeAlias = Callable[[slice], Any]
 
@@ -34,19 +33,19 @@ def table_text(
         spellers += [partial(_grid_rows, table.values, digits)] if table.columns else []
     else:
         titles, spellers = list(table), [_speller(run, digits) for run in _runs(table)]
-    yield (joined(titles, "\t") + "\n").encode(errors="backslashreplace")
+    header = joined(titles, "\t") or '""'
+    mark = "\ufeff" if header.startswith("\ufeff") else ""  # reading takes one byte-order mark off
+    yield f"{mark}{header}\n".encode(errors="backslashreplace")
 
     def lines(rows: slice) -> bytes:
-        text = pc.binary_join_element_wise(*(spell(rows) for spell in spellers), _NOTHING, _TAB)
-        _, bounds, content = text.buffers()
-        ends = np.frombuffer(bounds, np.int64)[1 : len(text) + 1]
-        np.frombuffer(content, np.uint8)[ends - 1] = ord("\n")  # for each line's last tab
-        return content[: ends[-1]]  # type: ignore[no-any-return]
+        texts = pc.binary_join_element_wise(*(spell(rows) for spell in spellers), _TAB)
+        return _joined(texts, len(texts), _LINE_END)[0].as_buffer()  # type: ignore[no-any-return]
 
     a_thread_each = max(_CHUNK_ROWS, -(-rows_of(table) // _THREADS))
     chunks = slices(rows_of(table), min(_CHUNK_CELLS // len(titles), a_thread_each))
     for rows, text in zip(chunks, thread_map(lines, chunks, _THREADS), strict=True):
         yield text
+        yield b"\n"
         advance(rows.stop - rows.start)
 
 
@@ -69,30 +68,25 @@ def _speller(columns: list[Any], digits: int) -> _Speller:
 
 def _grid_rows(values: NDArray[Any], digits: int, rows: slice) -> Any:
     block = np.asarray(values[rows], np.float64)
-    starts = from_numbers(np.arange(0, block.size + 1, block.shape[1]))
-    return pc.binary_join(pa.LargeListArray.from_arrays(starts, spelled(block.ravel(), digits)), _TAB)
+    return _joined(spelled(block.ravel(), digits), block.shape[1], _TAB)
+
+
+def _joined(texts: Any, count: int, separator: Any) -> Any:
+    """Join every ``count`` texts into one."""
+    starts = from_numbers(np.arange(0, len(texts) + 1, count))
+    return pc.binary_join(pa.LargeListArray.from_arrays(starts, texts), separator)
 
 
 def _cells(column: NDArray[Any], digits: int) -> Any:
     if isinstance(column, np.ma.MaskedArray):
-        return pc.if_else(from_numbers(np.ma.getmaskarray(column)), _NA, _cells(column.data, digits))
+        cells = _cells(column.data, digits)
+        if column.dtype.kind not in "biuf":  # quotes tell the label NA from a cell without a value
+            cells = pc.if_else(pc.equal(cells, _NA), _QUOTED_NA, cells)
+        return pc.if_else(from_numbers(np.ma.getmaskarray(column)), _NA, cells)
     if column.dtype.kind == "f":
         return spelled(column.astype(np.float64, copy=False), digits)
     if column.dtype.kind in "iu":
         return from_numbers(column).cast(_TEXT)
     if column.dtype.kind == "b":
         return from_texts(["False", "True"]).take(from_numbers(column.astype(np.uint8)))
-    return _texts(column.tolist())
-
-
-def _texts(cells: list[Any]) -> Any:
-    """Strings that need no quotes are joined and cut up again, which spares Python a step for each."""
-    with suppress(TypeError):
-        text = "\t".join(cells).encode(errors="backslashreplace") + b"\t"
-        content = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(tabs := content == ord("\t"))
-        if len(ends) == len(cells) and not any(special in text for special in b'\r\n"'):
-            bounds = np.concatenate([[0], ends - np.arange(len(ends))])
-            buffers = [None, pa.py_buffer(bounds), pa.py_buffer(content[~tabs])]
-            return pa.Array.from_buffers(_TEXT, len(cells), buffers)
-    return from_texts(quoted(cells))
+    return from_texts(quoted(column.tolist()))

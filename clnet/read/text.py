@@ -115,8 +115,8 @@ class Text:
                     self._log.fail(f"this line is UTF-8, and others are not. {_ADVICE}", number)
         text = chunk if self._wide else chunk.encode("latin-1").decode(self.encoding, "replace")
         if text.count("\ufffd") > chunk.count("\xef\xbf\xbd"):  # UTF-8 may spell the sign of damage itself
-            line = first + text.count("\n", 0, text.find("\ufffd"))
-            self._log.fail(f"this is not {self.encoding} text, or it is cut short. {_ADVICE}", line)
+            number = first + text.count("\n", 0, text.find("\ufffd"))
+            self._log.fail(f"this is not {self.encoding} text, or it is cut short. {_ADVICE}", number)
         return text
 
     def _settle(self, content: bytes, first: int) -> None:

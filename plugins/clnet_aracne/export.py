@@ -43,6 +43,7 @@ def export_tables(
 ) -> dict[str, Table]:
     """The formats that are tables with a header. The others are added to the context as files.
 
+    Like every table, those guard a name that a spreadsheet would run. The others keep each name as it is.
     A format with one p-value gets that of the test which chose the edges: ``by_support``, or else by MI.
     """
     if not formats:

@@ -120,3 +120,15 @@ def test_the_flag_repeats_and_an_empty_network_exports(command, tmp_path):
     record = json.loads(Path("x.aracne/run.json").read_text())
     assert (len(record["files"]), record["findings"]["edges"]) == (11, 0)
     assert len(needs("networkx").read_graphml("x.aracne/network.graphml")) == 0
+
+
+def test_formulas_are_guarded_in_tables_and_kept_for_programs_that_match_names(tmp_path):
+    matrix = clnet.Matrix(dependent_values(3, 100), ["=A1", "-Dox", "MYC"])
+    result = clnet.run("aracne", matrix, export=get_args(Export), **EVERYTHING)
+    with pytest.warns(clnet.ClnetWarning, match=r"\(1 in all\): =A1\."):
+        result.save(tmp_path, report=False)
+    for name in result:
+        assert set(table(tmp_path / f"{name}.tsv").iloc[:, 0]) == {"'=A1", "-Dox", "MYC"}
+    for name in ("network_viper.tsv", "network.sif"):
+        assert set(table(tmp_path / name, header=None)[0]) == set(matrix.genes)
+    assert set(needs("networkx").read_graphml(tmp_path / "network.graphml")) == set(matrix.genes)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from clnet.errors import examples, shorten
-from clnet.read import arrow
 from clnet.read.draft import Axis, Draft
 from clnet.read.log import Log
 from clnet.read.names import PACKED
@@ -31,7 +30,7 @@ _PLAIN = (
 def read_folder(files: list[Path], read_table: Callable[[Path], Draft], log: Log) -> Draft:
     """``read_table`` is the reader of any text table. It is slower, so it gets only the unusual files."""
     genes = _profile(files[0], read_table, log)[0]
-    known = arrow.from_texts(genes)
+    known = pa.array(genes, pa.large_string())
 
     def ranks_of(file: Path) -> NDArray[np.float64]:
         with file_errors(file):
@@ -65,7 +64,7 @@ def read_folder(files: list[Path], read_table: Callable[[Path], Draft], log: Log
 
 def _in_order(table: pa.Table, genes: pa.Array) -> NDArray[np.float64] | None:
     """The ranks in the order of these genes, if each has one."""
-    own, ranks = table.column(0).combine_chunks(), arrow.to_floats(table.column(1))
+    own, ranks = table.column(0).combine_chunks(), np.asarray(table.column(1))
     if not np.isfinite(ranks).all():
         return None
     if own.equals(genes):
@@ -73,7 +72,7 @@ def _in_order(table: pa.Table, genes: pa.Array) -> NDArray[np.float64] | None:
     import pyarrow.compute as pc
 
     places = pc.index_in(genes, value_set=own)
-    return None if places.null_count else ranks[np.frombuffer(places.buffers()[1], np.int32, len(places))]
+    return None if places.null_count else ranks[places.to_numpy()]
 
 
 def _profile(
