@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.errors import examples, shorten
+from clnet.read import measures
 from clnet.read.draft import Draft, labels, unused
 from clnet.read.log import Log
 from clnet.read.options import Duplicates, Missing, ReadOptions
-from clnet.read.vocabulary import is_counter_row, is_identifier_title, is_sample_fact, is_total
+from clnet.read.vocabulary import alike, is_counter_row, is_identifier_title, is_sample_fact, is_total
 from clnet.storage import OnDisk, dense, in_memory, is_sparse, non_finite_cells
 
-_MOST_TOTALS = 4
+MOST_TOTALS = 4
+_TRIED_SAMPLES = 50
 _KEPT = {
     "first": "the first row of each is kept",
     "max-mean": "the row of each with the highest mean is kept",
@@ -27,29 +29,95 @@ _ASK_DUPLICATES = "Choose what to do with --duplicates: first, max-mean, max-var
 
 
 def drop_summaries(draft: Draft, log: Log) -> None:
-    """Read counters' tallies anywhere in a matrix, and totals at the end of a free-form table."""
+    """Drop counters' tallies anywhere in a matrix, and a free-form table's totals and empty columns."""
+    if "literal" in draft.settled:
+        return
     names = draft.rows.names
     rows = [row for row, name in enumerate(names) if is_counter_row(name)]
-    last = range(max(1, len(names) - _MOST_TOTALS), len(names) if draft.free_form else 0)
+    last = range(max(1, len(names) - MOST_TOTALS), len(names) if draft.free_form else 0)
     annotations = [values for values in draft.rows.annotations.values() if values.dtype == object][:1]
     titles = {row: names[row] or "".join(each[row] for each in annotations) for row in last}
-    rows += [row for row, title in titles.items() if is_total(title) or is_sample_fact(title)]
-    if rows:
+    totals = [row for row, title in titles.items() if is_total(title)]
+    facts = [row for row, title in titles.items() if is_sample_fact(title)]
+    genes = [row for row in totals if not _sums_up(draft, row, rows + totals + facts, log)]
+    if genes:
+        kept = [titles[row] for row in genes]
+        log.warn(
+            "kept rows", f"{examples(kept)} does not sum up the other rows, so it is taken as a gene.", kept
+        )
+    if rows := sorted({*rows, *totals, *facts}.difference(genes)):
         dropped = [names[row] or str(annotations[0][row]) for row in rows]
         message = f"these rows are summaries, not genes, and are dropped: {examples(dropped, 8)}."
         log.warn("dropped rows", f"{message} To keep one, rename it.", dropped, draft.rows.line(rows[0]))
         _drop_rows(draft, rows, log)
+    if draft.free_form and not is_sparse(draft.values):
+        _drop_empty_annotations(draft, log)
+
+
+def _sums_up(draft: Draft, row: int, others: list[int], log: Log) -> bool:
+    """Whether a row is about the sum, mean or median of the genes, or is larger than all of them."""
+    values = np.nan_to_num(dense(draft.values[:, :_TRIED_SAMPLES], log.source))
+    own, genes = values[row], np.delete(values, others, axis=0)
+    if not (len(genes) and own.any()):
+        return True
+    summaries = np.array([genes.sum(axis=0), genes.mean(axis=0), np.median(genes, axis=0)])
+    fits = np.isclose(own, summaries, rtol=0.02, atol=0.005) | (own > genes.max(axis=0))
+    return bool(fits.mean(axis=1).max() > 0.5)
+
+
+def _drop_empty_annotations(draft: Draft, log: Log) -> None:
+    """An empty column that is named like the others, as S2 beside S1, is a sample that lacks values."""
+    names, values = draft.columns.names, draft.values
+    void = {
+        column for column in np.flatnonzero(np.isnan(values[0])).tolist() if np.isnan(values[:, column]).all()
+    }
+    filled = [name for column, name in enumerate(names) if void and column not in void]
+    empty = [c for c in sorted(void) if not any(alike(names[c], name) for name in filled[:_TRIED_SAMPLES])]
+    if empty and filled and not draft.columns.numbered:
+        dropped = [names[column] for column in empty]
+        log.warn(
+            "set aside empty columns",
+            f"these columns are empty, and are set aside: {examples(dropped)}.",
+            dropped,
+        )
+        draft.drop_columns(empty)
 
 
 def clean(draft: Draft, options: ReadOptions, log: Log) -> None:
     _name_unnamed(draft, options.missing, log)
     duplicates = options.duplicates or draft.usual_duplicates
+    pending = not duplicates and len(set(draft.rows.names)) < len(draft.rows.names)
+    if pending:
+        _refuse_long_form(draft, log)
+    turned = any(step["action"].startswith("transposed") for step in log.steps)
+    chosen = ",".join([options.label_column or "", *(options.annotation_columns or [])])
+    if draft.free_form and not turned and "none" not in map(str.strip, chosen.split(",")):
+        measures.set_aside(draft, log)
     if options.missing:
         draft.values = in_memory(draft.values)
     if not isinstance(draft.values, OnDisk):  # those are checked as they are read
-        pending = not duplicates and len(set(draft.rows.names)) < len(draft.rows.names)
         _settle_missing(draft, options.missing, pending, log)
     _settle_duplicates(draft, duplicates, log)
+
+
+def _refuse_long_form(draft: Draft, log: Log) -> None:
+    """Stop if the genes repeat once for each value of other columns: merging would pool the samples."""
+    genes, distinct = draft.rows.names, len(set(draft.rows.names))
+    columns = {title: labels(cells) for title, cells in draft.rows.annotations.items()}
+    if len(draft.columns.names) > 1 and distinct > 2 and isinstance(draft.values, np.ndarray):
+        first = labels(draft.values[:, 0])  # it may number the samples, as times do
+        columns |= {draft.columns.names[0]: first} if len(set(first)) * distinct <= len(genes) else {}
+    keys = [
+        title
+        for title, cells in columns.items()
+        if 2 * len(set(cells)) <= len(genes) and len(set(zip(genes, cells, strict=True))) > distinct
+    ]
+    rows = set(zip(genes, *(columns[title] for title in keys), strict=True))
+    if 3 * distinct <= 2 * len(genes) and len(rows) == len(genes):
+        log.fail(
+            f"it has a row for each {draft.rows.title or 'gene'} and {' and '.join(keys)} (long form). "
+            "Give each sample or contrast a column of its own, as pivot does in pandas or R's tidyr."
+        )
 
 
 def _drop_rows(draft: Draft, rows: Any, log: Log) -> None:
@@ -102,11 +170,15 @@ def _settle_missing(draft: Draft, missing: Missing | None, also_duplicates: bool
     count = f"{len(rows):,} missing {'value' if len(rows) == 1 else 'values'}"
     if missing is None:
         void = [samples.names[c] for c in np.flatnonzero(np.bincount(columns) == len(genes.names))]
+        if void and len(genes.names) > 1:
+            log.fail(
+                f"these samples have no value at all: {examples(void)}. Remove them, name them with "
+                "--annotation-columns, or use --missing drop-samples."
+            )
         words, line = place(0)
         log.fail(
             f"{words} has no value. In all: {count}, in {len(holed):,} of the genes and {len(lacking):,} "
             f"of the samples. {_ASK_MISSING}"
-            + (f" These samples have no value at all: {examples(void)}." if void else "")
             + (f" Some genes also have several rows. {_ASK_DUPLICATES}" if also_duplicates else ""),
             line,
         )

@@ -3,41 +3,58 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
 from clnet.errors import examples
-from clnet.inputs.genelist import GeneList
 from clnet.read.draft import Axis, Draft, labels, texts
 from clnet.read.log import Log
 from clnet.read.options import ReadOptions
 from clnet.read.table.cells import is_whole
-from clnet.read.vocabulary import count_known_genes, is_date, is_identifier_title
+from clnet.read.vocabulary import is_date, is_identifier_title, turned_sign
 
 _DEPMAP = re.compile(r"(\S+) \((\d+|ENSG\d{11})\)")
-_CELL = re.compile(r"[ACGT]{12}|^[Cc]ell[ _.-]?\d")
 _MOSTLY = 0.9
 _FAR_MORE = 10
 _LOOKED_AT = 2000
 
 
-def orient(draft: Draft, options: ReadOptions, lists: Sequence[GeneList], log: Log) -> None:
+class Names(Protocol):
+    """A list of genes that the matrix is expected to have."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def count_in(self, labels: Sequence[str]) -> int: ...
+
+
+def orient(draft: Draft, options: ReadOptions, lists: Sequence[Names], log: Log) -> None:
+    """Put the genes in rows, and name them by the column that the options or the lists point to."""
     if options.label_column and "label_column" not in draft.settled:
         _relabel(draft.rows, options.label_column, log)
     depmap = draft.free_form and _is_depmap(draft.columns.names) and not _is_depmap(draft.rows.names)
+    if lists and not (options.transpose or options.label_column or depmap):
+        _label_as_listed(draft.rows, lists, log)
+    sign = None
+    if options.transpose is None:
+        sign = (
+            f"columns named like {draft.columns.names[0]} are genes" if depmap else _turned(draft, lists, log)
+        )
     if options.transpose:
         draft.turn()
         log.note("transposed", "the matrix is turned, so that its columns are the genes.")
-    elif options.transpose is None and depmap:
-        message = (
-            f"columns named like {draft.columns.names[0]} are genes, so the table is turned (transposed)."
-        )
+    elif sign:
         draft.turn()
-        log.warn("transposed", f"{message} --no-transpose prevents that.")
+        message = (
+            f"{sign}, so the table is turned (transposed), as by --transpose. --no-transpose prevents that."
+        )
+        log.warn("transposed" if depmap else "transposed by names", message)
     if depmap and options.transpose is not False:
         _take_ids_off(draft.rows, log)
-    if lists and (options.transpose or depmap or not options.label_column):
+    if lists and (options.transpose or sign or depmap):
         _label_as_listed(draft.rows, lists, log)
-    if options.transpose is None and not depmap:
-        _check_not_turned(draft, lists, log)
 
 
 def warn_of_labels(draft: Draft, log: Log) -> None:
@@ -87,11 +104,11 @@ def _take_ids_off(genes: Axis, log: Log) -> None:
     log.warn("shortened labels", f"the ids are taken off the genes' names: {example} is {genes.names[0]}.")
 
 
-def _found(lists: Sequence[GeneList], names: Sequence[str]) -> int:
-    return sum(each._count_in(names) for each in lists)
+def _found(lists: Sequence[Names], names: Sequence[str]) -> int:
+    return sum(each.count_in(names) for each in lists)
 
 
-def _label_as_listed(genes: Axis, lists: Sequence[GeneList], log: Log) -> None:
+def _label_as_listed(genes: Axis, lists: Sequence[Names], log: Log) -> None:
     """Changing labels changes every name in the result, so it takes a column that fits clearly better."""
     candidates = {
         title: labels(values)
@@ -120,25 +137,21 @@ def _only_counts(title: str, names: list[str]) -> bool:
     )
 
 
-def _like_cells(names: list[str]) -> bool:
-    return all(map(_CELL.search, names[:_LOOKED_AT]))
-
-
-def _check_not_turned(draft: Draft, lists: Sequence[GeneList], log: Log) -> None:
+def _turned(draft: Draft, lists: Sequence[Names], log: Log) -> str | None:
+    """Return what shows that a table must be turned. Stop if that is likely, but not sure."""
     rows, columns = draft.rows, draft.columns
     advice = "If the genes are in columns, use --transpose; if they are not, --no-transpose."
     if columns.numbered:
-        return
-    if not lists:
-        if count_known_genes(columns.names[:100_000]) >= 3 and not count_known_genes(rows.names):
-            log.warn(
-                "doubted orientation", f"the columns are named like genes, and the rows are not. {advice}"
-            )
-        elif _like_cells(rows.names) and not _like_cells(columns.names):
-            log.warn("doubted orientation", f"the rows are named like cells ({rows.names[0]}). {advice}")
-        return
-    if (in_columns := _found(lists, columns.names)) and in_columns > _FAR_MORE * _found(lists, rows.names):
+        return None
+    in_rows = _found(lists, rows.names)
+    if _found(lists, columns.names) > _FAR_MORE * in_rows:
         log.fail(
             f"the names in {' and '.join(each.source for each in lists)} match its column names "
             f"({examples(columns.names, 3)}), not its row names ({examples(rows.names, 3)}). {advice}"
         )
+    if in_rows or "literal" in draft.settled or not (found := turned_sign(rows.names, columns.names)):
+        return None
+    sign, sure = found
+    if sure != draft.free_form:  # other formats say which way they lie, so only a sure sign counts there
+        log.fail(f"{sign}. {advice}")
+    return sign if sure else None

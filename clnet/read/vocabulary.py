@@ -1,30 +1,24 @@
 """What the titles of rows and columns say about them, in the words of the tools that write them."""
 
 import re
+from collections.abc import Sequence
 
 ABSENT = "-666"  # a missing annotation in GCT and GCTX
 _THINGS = (
     "gene|probe|probeset|transcript|feature|isoform|tracking|target|protein|mirna|peak|row|uniq|unique|external|"
     "ensembl|entrez|ncbi|hgnc|hugo|mgi|refseq|stable|official|formerly|sample|cell|model|depmap|patient|otu"
 )
-_IDENTIFIER = re.compile(rf"(pr)?({_THINGS}){{0,5}}(id|name|symbol|identifier)s?")
+_IDENTIFIER = re.compile(
+    rf"(pr)?({_THINGS}){{0,5}}(id|name|symbol|identifier)s?"
+    "|idref|taxid|entrez(gene)?|egid|ncbi|hgnc|genes?|probe(set)?"
+)
 _CORNER = re.compile(
     rf"({_THINGS}){{1,4}}s?|x|index|unnamed0|barcodes?|hybridizationref|compositeelementref"
-    "|factor|program|cell|replicate"  # as in clnet's own results
+    "|factor|program|replicate"
 )
-_ID_COLUMNS = {
-    "idref",
-    "taxid",
-    "entrez",
-    "entrezgene",
-    "egid",
-    "ncbi",
-    "hgnc",
-    "gene",
-    "genes",
-    "probe",
-    "probeset",
-}
+# The corners of clnet's own matrices. The rows of the first kind are not meant to be genes.
+RESULT_CORNERS = {"regulator", "factor", "program", "set"}
+OWN_CORNERS = RESULT_CORNERS | {"gene", "sample", "cell", "replicate"}
 _OF = "(gene|transcript|tx|exon|exonic|cds|merged|eff|effective|mean|median|percentage|num|n)*"
 _POSITION = re.compile(
     rf"{_OF}(chr|chrom|chromosome(scaffold)?|seqnames|start|end|stop|strand|position)(name|position)?(bp)?"
@@ -54,19 +48,26 @@ _DATE = re.compile(
 )
 _COMMON_GENES = {"ACTB", "GAPDH", "B2M", "TP53", "MYC", "STAT3", "JUN", "FOS", "EEF1A1", "CDKN1A", "EGFR"}
 _ENSEMBL_GENE = re.compile(r"ENS[A-Z]*G\d{11}")
+_ACCESSION = re.compile(
+    r"ENS[A-Z]*[GTP]\d{11}|[NX][MR]_\d{6}|\d+(_\w)?_at$|ILMN_\d|A_\d\d_P\d|FB(gn|tr)\d{7}|WBGene\d{8}"
+    r"|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]|[a-z]{3}-(mi[Rr]|let)-\d"
+)
+_CELL = re.compile(r"(?<![ACGT])[ACGT]{12,16}(?![ACGT])|^[Cc]ell[ _.-]?\d")
+_NO_LETTER = re.compile(r"[\W_]")
+_LOOKED_AT = 2000
 
 
 def bare(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.lower())
+    return _NO_LETTER.sub("", title.lower())
 
 
 def is_identifier_title(title: str) -> bool:
-    return bare(title) in _ID_COLUMNS or bool(_IDENTIFIER.fullmatch(bare(title)))
+    return bool(_IDENTIFIER.fullmatch(bare(title)))
 
 
 def is_corner_title(title: str) -> bool:
     """Whether this would stand above a table's row names."""
-    return is_identifier_title(title) or bool(_CORNER.fullmatch(bare(title)))
+    return title in OWN_CORNERS or is_identifier_title(title) or bool(_CORNER.fullmatch(bare(title)))
 
 
 def is_position_title(title: str) -> bool:
@@ -114,13 +115,28 @@ def is_date(label: str) -> bool:
     return bool(_DATE.fullmatch(label))
 
 
-def count_known_genes(labels: list[str]) -> int:
+def count_known_genes(labels: Sequence[str]) -> int:
     """How many labels are surely genes. It is enough to tell one side of a table from the other."""
-    return sum(label.upper() in _COMMON_GENES for label in labels) + count_ensembl_ids(labels)
+    return sum(label.upper() in _COMMON_GENES or bool(_ACCESSION.match(label)) for label in labels)
 
 
 def count_ensembl_ids(labels: list[str]) -> int:
     return sum(bool(_ENSEMBL_GENE.match(label)) for label in labels)
+
+
+def turned_sign(rows: Sequence[str], columns: Sequence[str]) -> tuple[str, bool] | None:
+    """Return what shows that the genes are in columns, if anything does, and whether it is sure."""
+    if all(column == str(number) for number, column in enumerate(columns, 1)):  # factors or programs
+        return None
+    if all(map(_CELL.search, rows[:_LOOKED_AT])) and not any(map(_CELL.search, columns[:_LOOKED_AT])):
+        return f"the rows are named like cells ({rows[0]})", True
+    if count_known_genes(columns[:100_000]) < 3 or count_known_genes(rows):
+        return None
+    # Samples may be named for the genes that were knocked out, above rows with Entrez ids.
+    if all(map(str.isdecimal, rows)) and len(rows) > len(columns) and max(map(float, rows)) > 2 * len(rows):
+        return None
+    sure = len(columns) > len(rows) or all(map(_ACCESSION.match, columns[-3:]))
+    return "the columns are named like genes, and the rows are not", sure
 
 
 def alike(first: str, second: str) -> bool:

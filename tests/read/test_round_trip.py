@@ -71,7 +71,8 @@ OTHER_READERS = {
 @pytest.mark.parametrize("ending", OTHER_READERS)
 def test_other_programs_read_what_is_written(tmp_path, ending):
     frame = OTHER_READERS[ending](written(MATRIX, tmp_path, ending))
-    assert (list(frame.index), list(frame), frame.to_numpy().tolist()) == (GENES, SAMPLES, VALUES)
+    genes = [gene.removeprefix("'") for gene in frame.index]  # text has a guard before =1+1
+    assert (genes, list(frame), frame.to_numpy().tolist()) == (GENES, SAMPLES, VALUES)
 
 
 @pytest.mark.parametrize("ending", ["gct", "gctx", "h5ad"])

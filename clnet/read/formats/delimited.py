@@ -1,16 +1,20 @@
 """Free-form tables: TSV, CSV and their kin, count tables and NMF-mGPU's text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clnet.errors import shorten
+from clnet.errors import examples, shorten
 from clnet.io.tables import joined
 from clnet.matrix import Matrix
+from clnet.read import measures, vocabulary
+from clnet.read.cleaning import MOST_TOTALS
 from clnet.read.draft import Axis, Draft, texts
 from clnet.read.log import Log
 from clnet.read.options import ReadOptions
@@ -18,6 +22,7 @@ from clnet.read.table.body import Body, Layout, is_comment, read_body
 from clnet.read.table.cells import is_number, is_text
 from clnet.read.table.columns import Columns, column_title
 from clnet.read.table.fields import SEPARATORS, Splitter
+from clnet.read.table.formulas import guarded, unguarded
 from clnet.read.table.header import Header, find_header
 from clnet.read.table.numbers import AMBIGUOUS
 from clnet.read.table.probe import Probe, kinds_by_column
@@ -32,7 +37,15 @@ _BLOCK_CELLS = 1 << 18
 def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: Log) -> Draft:
     records = splitter.records(lines)
     probe = Probe(records, splitter, log)
-    header = find_header(probe, options.header, log)
+    top = probe.rows[0]
+    if literal := options.header is not False and _is_literal(probe, splitter.separator):
+        header = Header(list(map(unguarded, top.fields)), top.line.number, [], probe.rows[1:])
+        named = options.annotation_columns or []
+        options = replace(
+            options, annotation_columns=["none", *named], label_column=options.label_column or top.fields[0]
+        )
+    else:
+        header = find_header(probe, options.header, log)
     columns = _columns(header, probe, options, log)
     layout = Layout(columns.titles, columns.values, columns.texts, columns.label, _ADVICE)
     body = read_body(
@@ -46,13 +59,27 @@ def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: L
     if header.titles is None:
         samples = Axis.by_position(len(columns.values))
     for row in header.extra:
-        title = row.fields[columns.label or 0] or f"{log.unit} {row.line.number}"
-        samples.annotate(title, texts(row.fields[c] if c < len(row.fields) else "" for c in columns.values))
+        fields = [*map(unguarded, row.fields), *[""] * len(columns.titles)]
+        title = fields[columns.label or 0] or f"{log.unit} {row.line.number}"
+        samples.annotate(title, texts(fields[column] for column in columns.values))
         message = f"{shorten(title)} is a further header row, and is set aside as an annotation."
         log.warn("set aside rows", message, [title], row.line.number)
-    settled = {"label_column", "annotation_columns"}
+    settled = {"label_column", "annotation_columns", *(["literal"] if literal else [])}
     rows = row_axis(layout, body)
-    return Draft("table", body.values, rows, samples, dialect(splitter, body), True, settled, log.unit)
+    return Draft("table", body.values, rows, samples, dialect(splitter, body), not literal, settled, log.unit)
+
+
+def _is_literal(probe: Probe, separator: str) -> bool:
+    """Whether clnet wrote this table, so that no label has a special meaning. See ``could_be_misread``."""
+    top, rows = probe.rows[0], probe.rows[1:]
+    corner, *titles = top.fields
+    if separator not in "\t," or corner not in vocabulary.OWN_CORNERS or len(top.fields) != probe.width:
+        return False
+    if not top.line.text.startswith('"'):
+        return corner in vocabulary.RESULT_CORNERS and not any(row.kinds[1:].strip("n") for row in rows)
+    unquoted = (row.kinds[0] == "t" and not row.line.text.startswith('"') for row in rows)
+    only_corner = any(joined([title], separator) == title for title in titles) or any(unquoted)
+    return only_corner and top.line.text == f'"{corner}"{separator}{joined(titles, separator)}'
 
 
 def row_axis(layout: Layout, body: Body) -> Axis:
@@ -111,9 +138,39 @@ def _check_text_columns(columns: Columns, body: Body, log: Log) -> None:
 
 def text(matrix: Matrix, separator: str) -> Iterator[str]:
     """Genes in rows under one header line. Each value has the fewest digits that read back exactly."""
-    yield joined(["gene", *matrix.samples], separator) + "\n"
+    stored = matrix.values if matrix.sparse is None else matrix.sparse
+    corner = '"gene"' if could_be_misread(matrix.genes, matrix.samples, stored) else "gene"
+    yield f"{corner}{separator}{guarded_line(matrix.samples, separator)}\n"
     for gene, values in zip(matrix.genes, value_rows(matrix, separator), strict=True):
-        yield f"{joined([gene], separator)}{separator}{values}\n"
+        yield f"{guarded_line([gene], separator)}{separator}{values}\n"
+
+
+def guarded_line(labels: Iterable[str], separator: str) -> str:
+    """Join labels so that they stay text in a spreadsheet."""
+    return joined((guarded(label, separator) for label in labels), separator)
+
+
+def warn_of_guards(labels: Iterable[str], separator: str, log: Log) -> None:
+    """Say once which labels ``guarded_line`` changes."""
+    if names := [label for label in labels if guarded(label, separator) != label]:
+        message = f"labels that a spreadsheet would run as formulas get a ' in front ({len(names):,})"
+        log.warn("guarded labels", f"{message}: {examples(names)}. clnet takes it off when it reads.", names)
+
+
+def could_be_misread(genes: Sequence[str], samples: Sequence[str], values: Any) -> bool:
+    """Whether, in a plain table, a sample or gene would pass for an annotation or a summary.
+
+    Such a table is written with quotes around its corner alone, which other programs ignore.
+    """
+    ends = [*genes[:1], *genes[-MOST_TOTALS:]]
+    return bool(
+        vocabulary.annotation_titles(["gene", *samples]) - {0}
+        or any(map(vocabulary.is_corner_title, samples))
+        or any(map(vocabulary.is_counter_row, genes))
+        or any(vocabulary.is_total(gene) or vocabulary.is_sample_fact(gene) for gene in ends)
+        or vocabulary.turned_sign(genes, samples)
+        or any(measures.judge(samples, values))
+    )
 
 
 def value_rows(matrix: Matrix, separator: str) -> Iterator[str]:
@@ -132,8 +189,7 @@ def _shortest(matrix: Matrix, separator: str) -> Iterator[str]:
 
     width = len(matrix.samples)
     for block in row_blocks(matrix):
-        content = pa.py_buffer(np.ascontiguousarray(block))
-        cells = pa.Array.from_buffers(pa.float64(), block.size, [None, content]).cast(pa.string())
+        cells = pa.array(block.ravel()).cast(pa.string())
         yield from pc.binary_join(
             pa.FixedSizeListArray.from_arrays(cells, width).cast(pa.list_(pa.string())), separator
         ).to_pylist()

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from clnet.read import limits
 from clnet.read.log import Log
 from clnet.read.table.cells import is_number, is_text
 from clnet.read.table.fields import COMMENT_MARKS, Splitter, trimmed
+from clnet.read.table.formulas import unguarded
 from clnet.read.table.numbers import BadCellError, DecimalMark, parse
 from clnet.read.text import Line
 
@@ -38,13 +39,6 @@ class Body:
     texts: dict[int, list[str]]
     lines: NDArray[np.int64]
     decimal_mark: str
-
-
-@dataclass
-class _Batch:
-    first_row: int
-    cells: list[str] = field(default_factory=list)
-    size: int = 0
 
 
 def is_comment(fields: list[str], values: int) -> bool:
@@ -93,7 +87,9 @@ class _Reader:
         return Body(shaped, self._texts, np.array(self._lines, np.int64), self._decimal.mark or ".")
 
     def _batches(self, records: Iterable[Line]) -> Iterator[tuple[int, str]]:
-        batch, previous, width = _Batch(0), 0, len(self._layout.values)
+        """Yield the cells of some rows, a line for each, with the number of rows before them."""
+        batch, width = list[str](), len(self._layout.values)
+        previous = size = 0
         for line in records:
             after_gap, previous = line.number > previous + 1, line.number
             plain = self._simple and not (after_gap or self._footer or line.text.startswith(COMMENT_MARKS))
@@ -101,17 +97,17 @@ class _Reader:
             if not row:
                 continue
             for column, texts in self._texts.items():
-                texts.append(row[0][column])
+                texts.append(unguarded(row[0][column]))
             self._lines.append(line.number)
-            batch.cells.append(row[1])
-            batch.size += len(line.text)
-            if batch.size >= _BATCH_CHARACTERS:
+            batch.append(row[1])
+            size += len(line.text)
+            if size >= _BATCH_CHARACTERS:
                 limits.check_shape(self._log.source, len(self._lines), width)
                 limits.check_memory(self._log.source, 8 * len(self._lines) * width)
-                yield batch.first_row, "\n".join([*batch.cells, ""])
-                batch = _Batch(len(self._lines))
-        if batch.cells:
-            yield batch.first_row, "\n".join([*batch.cells, ""])
+                yield len(self._lines) - len(batch), "\n".join([*batch, ""])
+                batch, size = [], 0
+        if batch:
+            yield len(self._lines) - len(batch), "\n".join([*batch, ""])
 
     def _with_known_mark(self, batches: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         """Holds batches back while their decimal mark is in doubt."""

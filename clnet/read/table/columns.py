@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from clnet.errors import examples, shorten
 from clnet.read.log import Log
@@ -13,7 +13,6 @@ from clnet.read.vocabulary import (
     alike,
     annotation_titles,
     is_corner_title,
-    is_doubtful_title,
     is_identifier_title,
     is_position_title,
 )
@@ -53,6 +52,7 @@ class Columns:
         known = {c for name in listed if name != "none" for c in self._find(name, "--annotation-columns")}
         if "none" not in listed:
             known |= self._known_annotations(present, bool(options.transpose))
+        known |= self._empty_annotations(present)
         self.by_content -= known
         aside, first = self.by_content | known | set(range(labels)), present[0]
         unlabelled = options.label_column == "none"
@@ -74,11 +74,7 @@ class Columns:
                 "names or annotations. If numeric ones are samples, use --annotation-columns none."
             )
         if options.annotation_columns is None and not options.label_column and (self.texts or not typed):
-            self._say_doubts()
-        doubtful = [self.titles[column] for column in self.values if is_doubtful_title(self.titles[column])]
-        if doubtful and options.annotation_columns is None and not options.transpose:
-            message = f"these columns are taken as samples: {examples(doubtful)}. If they are not, use"
-            log.warn("assumed sample", f"{message} --annotation-columns.", doubtful)
+            self._check_labels()
 
     def title(self, column: int) -> str:
         return column_title(self.titles, column)
@@ -105,9 +101,12 @@ class Columns:
 
     def _known_annotations(self, present: list[int], are_genes: bool) -> set[int]:
         """Those whose title says so, and an id or two among leading names that all the samples follow."""
+        ids = {column for column in present if is_identifier_title(self.titles[column])}
+        # IDS is a gene, and ids are no fractions.
+        measured = {c for c in ids - {present[0]} if self.titles[c] in ("IDS", "Ids") or self._fractions([c])}
         if are_genes:  # and may be called anything
-            return {column for column in present if is_identifier_title(self.titles[column])}
-        known = set(self._by_title)
+            return ids - measured
+        known = self._by_title - measured
         if len(present) > 2:
             known |= {c for c in present[1:] if is_corner_title(self.titles[c]) and self._row_numbers(c)}
         last = max(self.by_content, default=0)
@@ -118,6 +117,13 @@ class Columns:
         return known | {
             c for c in before if self._whole(c) and not alike(self.titles[c], self.titles[after[0]])
         }
+
+    def _empty_annotations(self, present: list[int]) -> set[int]:
+        """Leading columns that are empty so far, and precede a text column or are named like one."""
+        lead = list(takewhile(lambda c: c == present[0] or "n" not in self._kinds[c], present))
+        worded = self.by_content.intersection(lead)
+        empty = [column for column in lead if not self._kinds[column].strip("em")]
+        return {c for c in empty for text in worded if c < text or alike(self.titles[c], self.titles[text])}
 
     def _numbers(self, column: int) -> list[str]:
         return [
@@ -145,16 +151,15 @@ class Columns:
         cells = self._cells[column]
         return len(set(cells)) == len(cells) >= _ROWS_TO_TELL_IDS and all(map(is_whole, cells))
 
-    def _stands_out(self, columns: list[int]) -> bool:
-        """Whether the first holds distinct whole numbers, where the next hold fractions."""
-        rest = [cell for column in columns[1:6] for cell in self._numbers(column)]
-        fractions = 2 * sum(map(is_whole, rest)) < len(rest)
-        return self._distinct_whole(columns[0]) and fractions and not self._like_next(columns)
+    def _fractions(self, columns: list[int]) -> bool:
+        cells = [cell for column in columns for cell in self._numbers(column)]
+        return 2 * sum(is_whole(cell.removesuffix(".0").lstrip("-")) for cell in cells) < len(cells)
 
     def _looks_like_ids(self, present: list[int]) -> bool:
         first = present[0]
-        counted = self._distinct_whole(first) and self._row_numbers(first) and not self._like_next(present)
-        if len(present) == 1 or not (counted or self._stands_out(present)):
+        if len(present) == 1 or not self._distinct_whole(first) or self._like_next(present):
+            return False
+        if not (self._row_numbers(first) or self._fractions(present[1:6])):
             return False
         self._log.warn(
             "assumed labels",
@@ -186,7 +191,7 @@ class Columns:
         ]
         return next(iter(varied or telling or names), None)
 
-    def _say_doubts(self) -> None:
+    def _check_labels(self) -> None:
         column = self.values[0]
         title = shorten(self.title(column))
         if self.label is None:
@@ -196,16 +201,12 @@ class Columns:
                 "no column names the rows, so they are numbered from 0."
                 + (f" If {title} holds ids, use --label-column {column + 1}." if doubt else ""),
             )
-        elif self._stands_out(self.values) or (
-            self._row_numbers(self.label)
-            and self._distinct_whole(column)
-            and not self._like_next(self.values)
-        ):
-            self._log.warn(
-                "assumed sample",
-                f"{title} is taken as a sample, though its whole numbers may be ids. If so, name it with "
-                "--label-column or --annotation-columns.",
-                [self.title(column)],
+            return
+        counted = not self.titles[self.label] and self._row_numbers(self.label)
+        if counted and self._distinct_whole(column) and not self._like_next(self.values):
+            self._log.fail(
+                f"the rows are only numbered, and {title} may hold their ids. If it does, use "
+                f"--label-column {column + 1}; if it is a sample, --annotation-columns none."
             )
 
     def say_set_aside(self) -> None:

@@ -7,8 +7,16 @@ from itertools import pairwise
 from clnet.errors import examples, shorten
 from clnet.read.log import Log
 from clnet.read.table.cells import is_whole
+from clnet.read.table.formulas import unguarded
 from clnet.read.table.probe import Probe, Row
-from clnet.read.vocabulary import alike, bare, is_corner_title, is_identifier_title, is_sample_fact
+from clnet.read.vocabulary import (
+    OWN_CORNERS,
+    alike,
+    bare,
+    is_corner_title,
+    is_identifier_title,
+    is_sample_fact,
+)
 
 _LEAST_NUMBERED_SAMPLES = 4
 _MOST_LEVELS = 8
@@ -54,7 +62,8 @@ def find_header(probe: Probe, wanted: bool | None, log: Log) -> Header:
     others = rows[:chosen] + rows[chosen + 1 : end]
     extra = [row for row in others if _is_extra(row, probe) or row in rows[chosen + 1 : levels]]
     _say_skipped([row for row in others if row not in extra], log)
-    return Header(_titles(rows[chosen], probe, log), rows[chosen].line.number, extra, rows[end:])
+    titles = list(map(unguarded, _titles(rows[chosen], probe, log)))
+    return Header(titles, rows[chosen].line.number, extra, rows[end:])
 
 
 def _holds_values(row: Row, probe: Probe) -> bool:
@@ -93,7 +102,11 @@ def _choose(probe: Probe, start: int, wanted: bool | None, log: Log) -> int | No
     row = probe.rows[start]
     corner = row.fields[row.kinds.index("t")] if "t" in row.kinds else ""
     whole = all(is_whole(row.fields[column]) for column in probe.numeric if row.kinds[column] == "n")
-    if is_identifier_title(corner) or (is_corner_title(corner) and whole and corner != "X"):
+    if (
+        corner in OWN_CORNERS
+        or is_identifier_title(corner)
+        or (is_corner_title(corner) and whole and corner != "X")
+    ):
         return start
     if best is not None or wanted:
         return start if best is None else best

@@ -1,0 +1,81 @@
+"""Text tables that clnet writes keep every label, for clnet, for pandas and in a spreadsheet."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clnet
+from clnet.read.formats import delimited
+from clnet.read.log import Log
+from support import annotations, contents
+
+AWKWARD = (
+    "IDS/ID/Name/Symbol/gene/X/index/Total/Grand Total/SUM/Mean/MAX/SD/GC/SET/AGE/TIME/rin/Length/start/Chr/"
+    "pvalue/logFC/t/TPM/count/A_count/A_var/N_unmapped/__no_feature/TP53/MYC/ACTB/cell1/cell2/#1/!x/%/NA/nan/"
+    "-/1/2/3/007/0.5/1e5/1-Mar/2024-03-01/=A1/-Dox/'=x/@z/a,b/a;b/a|b/5'UTR/TP53 (7157)/MYC (4609)/"
+    'say "x"/a\tb/sep=;/padj/log2FoldChange'
+)
+
+
+def drawn(seed):
+    random = np.random.default_rng(seed)
+
+    def labels(stem):
+        plain = [f"{stem}{number + 1}" for number in range(random.choice([0, 0, 1, 3, 12]))]
+        for label in random.choice(
+            AWKWARD.split("/"), random.integers(0 if plain else 1, 4), replace=False
+        ).tolist():
+            plain.insert(random.choice([0, len(plain) // 2, len(plain)]), label)
+        return list(dict.fromkeys(plain))
+
+    genes, samples = labels(random.choice(["g", ""])), labels(random.choice(["S", ""]))
+    values = random.poisson(random.choice([2, 900]), (len(genes), len(samples))) / random.choice([1, 1, 8])
+    values[-1] = values[:-1].sum(axis=0) if seed % 3 == 0 else values[-1]
+    values[:, -1] = values[:, :-1].mean(axis=1) if seed % 5 == 0 and len(samples) > 1 else values[:, -1]
+    return clnet.Matrix(values, genes, samples)
+
+
+@pytest.mark.parametrize("separator", "\t,")
+@pytest.mark.parametrize("corner", ["gene", "regulator", "program"])
+def test_any_label_reads_back_in_any_place(read, separator, corner):
+    for seed in range(60):
+        matrix = drawn(seed)
+        text = "".join(delimited.text(matrix, separator))
+        if corner != "gene":  # a result's table
+            text = corner + text[text.index(separator) :]
+        assert contents(read(text)) == contents(matrix), text
+        turned = list(matrix.samples), list(matrix.genes), matrix.values.T.tolist()
+        assert contents(read(text, transpose=True)) == turned, text
+
+
+def test_only_a_table_that_could_be_misread_has_its_corner_quoted():
+    plain = clnet.Matrix([[1, 2]], ["A"], ["wt", "ko"])
+    assert "".join(delimited.text(plain, ",")) == "gene,wt,ko\nA,1,2\n"
+    text = "".join(delimited.text(clnet.Matrix([[1, 2]], ["A"], ["wt", "Length"]), ","))
+    assert text == '"gene",wt,Length\nA,1,2\n'
+    assert pd.read_csv(io.StringIO(text), index_col="gene").to_dict() == {"wt": {"A": 1}, "Length": {"A": 2}}
+
+
+@pytest.mark.parametrize("label", ['"A"', "A", "7157"])
+def test_the_quotes_of_other_programs_mean_nothing(read, label):
+    assert read(f'"gene","wt","Length"\n{label},1,2\n').samples == ("wt",)
+
+
+@pytest.mark.parametrize(("separator", "dox"), [(",", "'-Dox"), ("\t", "-Dox")])
+def test_formulas_are_guarded_and_named(read, separator, dox):
+    matrix = clnet.Matrix([[1, -2], [3, 4]], ["=1+1", "'=x"], ["-Dox", "@z"])
+    text = "".join(delimited.text(matrix, separator))
+    rows = list(csv.reader(io.StringIO(text), delimiter=separator))
+    assert rows == [["gene", dox, "'@z"], ["'=1+1", "1", "-2"], ["''=x", "3", "4"]]
+    assert contents(read(text)) == contents(matrix)
+    delimited.warn_of_guards(["A", *matrix.genes], separator, log := Log("out"))
+    assert [step["names"] for step in log.steps] == [["=1+1", "'=x"]]
+
+
+def test_annotations_lose_their_guards(read):
+    matrix = read("gene,'=note,a,b\ntreatment,,'-Dox,'+Dox\nA,'@x,1,2\n")
+    assert annotations(matrix.gene_annotations) == {"=note": ["@x"]}
+    assert annotations(matrix.sample_annotations) == {"treatment": ["-Dox", "+Dox"]}
