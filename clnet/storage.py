@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -119,6 +119,13 @@ def read_columns(values: Stored, columns: NDArray[np.intp]) -> NDArray[Any]:
     block: Any = values.read(span) if isinstance(values, OnDisk) else values[:, span]
     block = block if block.shape[1] == len(columns) else block[:, columns - span.start]
     return np.asarray(block.toarray() if is_sparse(block) else block)
+
+
+def take_rows(values: Stored, rows: NDArray[np.intp]) -> Stored:
+    """Keep some rows, held in the same way as all were."""
+    if not isinstance(values, OnDisk):
+        return (values.tocsc() if is_sparse(values) else values)[rows]
+    return replace(values, shape=(len(rows), values.shape[1]), read=lambda span: values.read(span)[rows])
 
 
 def take_columns(values: Stored, columns: NDArray[np.intp]) -> Stored:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clnet.read.options import Duplicates
 from clnet.read.vocabulary import ABSENT
-from clnet.storage import Stored, in_memory, is_sparse
+from clnet.storage import Stored, in_memory, take_rows
 
 
 @dataclass
@@ -73,8 +73,7 @@ class Draft:
 
     def drop_rows(self, rows: Iterable[int]) -> None:
         kept = np.delete(np.arange(len(self.rows.names)), list(rows))
-        values = in_memory(self.values)
-        self.values = (values.tocsc() if is_sparse(values) else values)[kept]
+        self.values = take_rows(self.values, kept)
         self.rows = self.rows.take(kept)
 
     def drop_columns(self, columns: Iterable[int]) -> None:

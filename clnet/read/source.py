@@ -42,7 +42,9 @@ class Source(io.RawIOBase):
         self.packing: tuple[str, ...] = (*outer.packing, layer) if outer else ()
         self._stream, self._outer = stream, outer
         self._digest = hashlib.sha256()
-        self._taken = 0
+        self._taken = self._allowance = 0
+        self._near_limit = False
+        self._rows = set[int]()
         self._copy: Path | None = None
         self._described: Callable[[], dict[str, Any]] | None = None
         with self._errors():
@@ -68,9 +70,18 @@ class Source(io.RawIOBase):
         if not self.path:
             in_archive = {"zip", "tar"}.intersection(self.packing)  # which is read out of order
             read = (in_archive and self.stored.size()) or self.stored._taken
-            limits.check_unpacked(self.log.source, self._taken, read)
+            limits.check_unpacked(self.log.source, self._taken, read, self._allowance)
+            self._near_limit = 4 * self._taken > limits.MAX_RATIO * read
         buffer[: len(piece)] = piece
         return len(piece)
+
+    def allow_row(self, line: str) -> None:
+        """Exempt a table's line from the limit on unpacking, if it ends in a number and repeats no other."""
+        if self._near_limit and line[-1].isdigit() and hash(line) not in self._rows:
+            self._rows.add(hash(line))
+            values = max(line.count("\t"), line.count(","))
+            self._allowance += min(len(line), limits.BYTES_PER_ROW + limits.BYTES_PER_VALUE * values)
+            limits.check_memory(self.log.source, 8 * self._allowance // limits.BYTES_PER_VALUE)
 
     def take(self, count: int) -> bytearray:
         """Up to this many bytes. Memory grows with what arrives, not with what a header has promised."""

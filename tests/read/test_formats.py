@@ -120,6 +120,7 @@ FAULTS = {
     "not their labels": FORMS["native float64"][:45],
     "line 4: '3 1 2' is not an entry within 2 rows": MTX + "2 2 2\n1 1 1\n3 1 2\n",
     "line 3: '1 1' is not an entry": MTX + "2 2 2\n1 1\n2 1 2 1\n",
+    "lists both": MTX.replace("general", "symmetric") + "2 2 2\n1 2 5\n2 1 5\n",
     "promises 3 entries, but 1 follow": MTX + "2 2 3\n1 1 1\n",
 }
 
@@ -157,8 +158,7 @@ def test_the_native_type_can_be_named(read):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_npy_is_read_and_checked_by_runs(tmp_path, monkeypatch, order):
-    monkeypatch.setattr("clnet.read.formats.npy._RUN_CELLS", 4)
+def test_npy_is_checked_by_runs(tmp_path, monkeypatch, order):
     monkeypatch.setattr("clnet.storage._RUN_CELLS", 4)
     np.save(path := tmp_path / "x.npy", array := np.arange(15, dtype=">f4").reshape(5, 3).copy(order))
     matrix = clnet.read_matrix(path)
@@ -170,13 +170,45 @@ def test_npy_is_read_and_checked_by_runs(tmp_path, monkeypatch, order):
         clnet.read_matrix(path)
 
 
+@pytest.mark.parametrize("kind", [np.array, sparse.coo_array])
 @pytest.mark.parametrize(
-    "values", [sparse.coo_array(VALUES), sparse.coo_array([[1, 2], [2, 0]]), np.array(VALUES)], ids=str
+    "values",
+    [
+        np.array(VALUES),
+        *(np.array([[1, 0, 1], [0, 1, 1]], kind) for kind in ("u1", "u4", "u8", "i2", "i8", "f4")),
+        np.array([[1, 2, 3], [2, 0, 5], [3, 5, 6]], "u4"),
+        np.array([[0, 2, 3.5], [-2, 0, -5], [-3.5, 5, 0]]),
+    ],
+    ids=range(9),
 )
-def test_matrix_market_as_scipy_writes_it(read, values):
-    content = saved(lambda file: mmwrite(file, values))
+def test_matrix_market_as_scipy_writes_it(read, kind, values):
+    content = saved(lambda file: mmwrite(file, kind(values)))
     for variant in (content, content.replace(b" ", b" \t").replace(b"\n", b"\r\n\r\n")):
-        assert read(variant).values.tolist() == sparse.coo_array(values).toarray().tolist()
+        assert read(variant).values.tolist() == values.tolist()
+
+
+def test_a_symmetric_pattern_is_ones(read):
+    values = [[0, 1, 1], [1, 1, 0], [1, 0, 0]]
+    content = saved(lambda file: mmwrite(file, sparse.coo_array(values), field="pattern"))
+    assert b"pattern symmetric" in content
+    assert read(content).values.tolist() == values
+
+
+@pytest.mark.parametrize(("above", "last"), [("120", "345"), ("1.25e-10", "3.25e-12"), ("-2.5", "2.5")])
+def test_a_last_entry_without_a_line_end_is_kept_only_if_it_looks_whole(read, above, last):
+    start = f"{MTX}1 2 2\n1 1 {above}\n1 2 "
+    assert read(start + last).values.tolist() == [[float(above), float(last)]]
+    with pytest.raises(clnet.InputError, match=f"its last number, {last[:-1]}, may be cut short"):
+        read(start + last[:-1])
+    assert read(gzip.compress(f"{start}7".encode())).values[0, 1] == 7
+
+
+@pytest.mark.filterwarnings("ignore:Feather V1")
+@pytest.mark.parametrize("kind", ["u2", "i8", "f4", "f8"])
+def test_feather_1(read, kind):
+    frame = (2 * FRAME).astype(kind).reset_index()
+    matrix = read(saved(lambda file: frame.to_feather(file, version=1)))
+    assert contents(matrix) == (*EXPECTED[:2], [[2, 0, 5], [0, 8, 12]])
 
 
 def tenx(folder, prefix="", features="E1\tA\nE2\tB\n", values=VALUES, name="genes"):
@@ -252,6 +284,36 @@ def test_label_files_of_other_tools(tmp_path, names, genes, cells):
     assert contents(clnet.read_matrix(tmp_path / names[0])) == EXPECTED
 
 
+@pytest.mark.parametrize("cells", [2, 3])
+def test_kb_pythons_folder_is_turned_even_if_square(tmp_path, cells):
+    values = np.array(VALUES)[:, :cells]
+    mmwrite(tmp_path / "cells_x_genes.mtx", sparse.coo_array(values.T))
+    for name, lines in {"barcodes": EXPECTED[1][:cells], "genes": ["E1", "E2"], "genes.names": "AB"}.items():
+        (tmp_path / f"cells_x_genes.{name}.txt").write_text("\n".join(lines))
+    assert contents(read_and_listen(tmp_path)) == (["A", "B"], EXPECTED[1][:cells], values.tolist())
+    assert read_and_listen(tmp_path, label_column="id").genes == ("E1", "E2")
+
+
+def test_a_square_10x_matrix_is_not_turned(tmp_path):
+    values = np.arange(9).reshape(3, 3)
+    assert clnet.read_matrix(tenx(tmp_path, "", "A\nB\nC\n", values)).values.tolist() == values.tolist()
+
+
+def test_a_gene_list_beside_a_bare_matrix_is_no_label_file(tmp_path):
+    mmwrite(tmp_path / "counts.mtx", sparse.coo_array(VALUES))
+    (tmp_path / "my_genes.txt").write_text("A\nB\n")
+    assert read_and_listen(tmp_path / "counts.mtx").genes == ("0", "1")
+
+
+def test_a_folders_only_matrix_folder_is_read(tmp_path):
+    tenx(tmp_path / "hg19")
+    (tmp_path / "plots").mkdir()
+    assert contents(clnet.read_matrix(tmp_path)) == EXPECTED
+    tenx(tmp_path / "mm10")
+    with pytest.raises(clnet.InputError, match="Name hg19, mm10 in it"):
+        clnet.read_matrix(tmp_path)
+
+
 def test_a_piped_matrix_takes_no_labels_from_its_surroundings(tmp_path):
     content = (tenx(tmp_path) / "matrix.mtx").read_bytes()
     os.mkfifo(pipe := tmp_path / "pipe")
@@ -259,13 +321,10 @@ def test_a_piped_matrix_takes_no_labels_from_its_surroundings(tmp_path):
     assert read_and_listen(pipe).genes == ("0", "1")
 
 
-def test_doubtful_entries_are_said(read):
-    matrix = read(MTX + "1 1 2\n1 1 5\n1 1 12")
-    assert (matrix.values.tolist(), "repeat" in matrix.said, "cut short" in matrix.said) == (
-        [[17]],
-        True,
-        True,
-    )
+def test_repeated_entries_are_added_and_said(read):
+    matrix = read(MTX + "1 1 2\n1 1 5\n1 1 12\n")
+    assert matrix.values.tolist() == [[17]]
+    assert "repeat" in matrix.said
 
 
 def test_10x_antibodies_go_and_repeated_symbols_are_told_apart(tmp_path):
@@ -297,7 +356,6 @@ def test_a_descriptor_is_opened_only_once(tmp_path, monkeypatch):
     """On macOS, two openings of it would take each other's bytes."""
     np.save(file := tmp_path / "m.npy", values := np.arange(12.0).reshape(4, 3))
     monkeypatch.setattr("clnet.read.source.describe_file", None)
-    monkeypatch.setattr(np, "fromfile", None)
     with file.open("rb") as stream:
         matrix = read_and_listen(f"/dev/fd/{stream.fileno()}")
     assert np.array_equal(matrix.values, values)

@@ -14,6 +14,7 @@ import pytest
 from scipy import sparse
 
 import clnet
+from clnet.ops.conditions import annotation_texts
 from support import annotations, contents, needs, read_and_listen
 
 VALUES = np.array([[1, 0, 2.5], [0, 4, 6]])
@@ -53,6 +54,51 @@ def test_anndata_and_its_layers(tmp_path, kind, way):
     assert read_and_listen(data, gene_list=["E1"]).genes == ("E1", "E2")
     with pytest.raises(clnet.InputError, match=r"no layer 'spliced'.*--layer: X, raw, counts"):
         clnet.read_matrix(data, layer="spliced")
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize("backed", [None, "r"])
+def test_raw_is_read_with_its_own_genes_and_the_cells_annotations(tmp_path, kind, backed):
+    annotated(kind).write_h5ad(path := tmp_path / "a.h5ad")
+    matrix = clnet.read_matrix(needs("anndata").read_h5ad(path, backed=backed).raw)
+    assert contents(matrix) == (["B"], EXPECTED[1], [[0, 4, 6]])
+    assert matrix.sample_annotations["type"].tolist() == ["T", "", "B"]
+
+
+@pytest.mark.parametrize("way", ["sparse_dataset", "read_lazy"])
+def test_lazy_anndata_stays_sparse(tmp_path, way):
+    anndata, data = needs("anndata"), annotated(sparse.csr_matrix)
+    data.write_h5ad(path := tmp_path / "a.h5ad")
+    with h5py.File(path) as file:
+        if way == "read_lazy":
+            needs("dask")
+            needs("xarray")
+            lazy = anndata.experimental.read_lazy(file)
+        else:
+            lazy = anndata.AnnData(anndata.io.sparse_dataset(file["X"]), data.obs, data.var)
+        matrix = clnet.read_matrix(lazy)
+    assert contents(matrix) == EXPECTED
+    assert matrix.sparse.nnz == 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [
+        ("boolean", [True, None, False]),
+        ("boolean", [True, True, False]),
+        ("Int64", [1, None, 0]),
+        ("Int64", [2**60 + 1, None, 3]),
+        ("string", ["a", None, "b"]),
+    ],
+)
+def test_nullable_annotations_are_the_same_in_a_file_and_in_memory(tmp_path, kind, cells):
+    data = annotated(np.array)
+    data.obs["flag"] = pd.array(cells, kind)
+    with needs("anndata").settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path := tmp_path / "a.h5ad")
+    for matrix in map(clnet.read_matrix, (data, path)):
+        texts = annotation_texts(matrix.sample_annotations)["flag"]
+        assert texts == ["" if cell is None else str(cell) for cell in cells]
 
 
 def test_h5ad_of_older_versions(tmp_path):

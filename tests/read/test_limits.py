@@ -5,6 +5,7 @@ import io
 import struct
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -88,6 +89,42 @@ def test_each_limit_holds(read, monkeypatch, limit, content, message):
     monkeypatch.setattr(limits, limit, 1000)
     with pytest.raises(clnet.InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("ending", ["tsv.bz2", "csv.xz", "gct.zst"])
+@pytest.mark.parametrize(("value", "samples"), [(0, 4000), (1 / 3, 500)])
+def test_own_output_is_read_however_well_it_packs(command, monkeypatch, ending, value, samples):
+    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "MAX_RATIO", 50)
+    np.save("m.npy", values := np.full((300, samples), value))
+    assert command("convert", "m.npy", packed := Path(f"m.{ending}"))[0] == 0
+    assert packed.stat().st_size < limits.FREE_UNPACKED_BYTES / 50
+    assert np.array_equal(clnet.read_matrix(packed).values, values)
+
+
+BOMBS = {
+    "one row": lambda _: b"A" + b"\t0" * 1000 + b"\n",
+    "comments": lambda line: b"# %d" % line + b"x" * 100_000 + b"\n",
+    "long names": lambda line: b"%d" % line + b"x" * 100_000 + b"\t0" * 1000 + b"\n",
+    "blanks": lambda _: b" " * 2000 + b"\n",
+}
+
+
+@pytest.mark.parametrize("kind", BOMBS)
+def test_bulk_that_is_no_new_values_is_refused(read, monkeypatch, kind):
+    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "MAX_RATIO", 50)
+    header = "\t".join(["gene", *(f"S{sample}" for sample in range(1000))]).encode() + b"\n"
+    lines = map(BOMBS[kind], range(4_000_000 // len(BOMBS[kind](0))))
+    with pytest.raises(clnet.InputError, match="more than 50 times"):
+        read(gzip.compress(header + b"".join(lines)))
+
+
+def test_new_rows_are_still_held_to_the_memory(read, monkeypatch):
+    monkeypatch.setattr(limits, "machine_memory", lambda: 10**5)
+    rows = (b"g%d" % row + b"\t0" * 5000 + b"\n" for row in range(200))
+    with pytest.raises(clnet.InputError, match="GB of memory"):
+        read(gzip.compress(b"".join(rows)))
 
 
 def test_a_sparse_matrix_too_large_to_be_dense_is_refused_only_then(monkeypatch):

@@ -1,5 +1,6 @@
 """Tables with typed columns: DataFrames, Parquet and Feather."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,12 @@ def read_parquet(source: Source, options: ReadOptions) -> Draft:
 
 
 def read_feather(source: Source, options: ReadOptions) -> Draft:
-    import pyarrow as pa
+    from pyarrow import feather
 
     log, path = source.log, source.file()
-    with log.decoding("Feather file"), pa.OSFile(str(path)) as file:
-        table = pa.ipc.open_file(file).read_all()
+    # Arrow would warn that version 1 is deprecated.
+    with log.decoding("Feather file"), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        table = feather.read_table(str(path))
         table.validate(full=True)
         frame = table.to_pandas()
     return from_frame(frame, options, log, "Feather")

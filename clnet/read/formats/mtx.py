@@ -3,6 +3,7 @@ an entry that it cannot read whole.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NoReturn
@@ -13,25 +14,29 @@ from numpy.typing import NDArray
 from clnet.errors import shorten
 from clnet.read import limits
 from clnet.read.log import GET_AGAIN, Log
+from clnet.read.source import Source
 from clnet.read.table.cells import is_whole, value_of
 from clnet.read.table.numbers import BadCellError, parse
 from clnet.read.text import Line
 
 BANNER = re.compile(r"%%?MatrixMarket\b", re.IGNORECASE)
-_KIND = re.compile(r"matrix (coordinate|array) (real|double|integer|pattern) (general|symmetric)")
+_KIND = re.compile(
+    r"matrix (coordinate|array) (real|double|integer|unsigned-integer|pattern) (general|(?:skew-)?symmetric)"
+)
 _LINES_OF_ENTRIES = 1 << 16
 
 
-def read(chunks: Iterator[Line], log: Log) -> Any:
+def read(chunks: Iterator[Line], source: Source) -> Any:
     """The values: sparse, unless the file is a dense array."""
     from scipy.sparse import coo_array
 
+    log = source.log
     banner, size_line, chunks = _header(chunks, log)
     kind = _KIND.fullmatch(" ".join(banner.lower().split()[1:]))
-    if not BANNER.match(banner) or not kind or (kind[1], kind[3]) == ("array", "symmetric"):
-        log.fail(f"{shorten(banner)!r} is no general matrix of real numbers. Save it as one.", 1)
+    if not BANNER.match(banner) or not kind or (kind[1], kind[2]) == ("array", "pattern"):
+        log.fail(f"{shorten(banner)!r} is no matrix of real numbers. Save it as one.", 1)
     listed, sizes = kind[1] == "coordinate", size_line.text.split()
-    if len(sizes) != 2 + listed or not all(map(is_whole, sizes)):
+    if len(sizes) != (3 if listed else 2) or not all(map(is_whole, sizes)):
         log.fail(
             f"this must be the matrix's size, but is {shorten(size_line.text)!r}. {GET_AGAIN}",
             size_line.number,
@@ -40,31 +45,50 @@ def read(chunks: Iterator[Line], log: Log) -> Any:
     limits.check_shape(log.source, rows, columns)
     promised = int(sizes[2]) if listed else rows * columns
     limits.check_memory(log.source, 28 * promised)
-    width = 2 * listed + (kind[2] != "pattern")
-    places, data, count = bytearray(), bytearray(), 0
+    symmetric = kind[3] != "general"
+    sign, first_diagonal = (-1, 1) if kind[3] == "skew-symmetric" else (1, 0)
+    if symmetric and rows != columns:
+        log.fail(f"a symmetric matrix must be square. {GET_AGAIN}", size_line.number)
+    if symmetric and not listed:
+        promised = rows * (rows + sign) // 2
+    width = 1 if not listed else 2 if kind[2] == "pattern" else 3
+    places, data, count, last = bytearray(), bytearray(), 0, deque[str](maxlen=2)
     for chunk in chunks:
-        if chunk.text[-1:].isdigit():
-            log.warn(
-                "no line end", "the last line has no end, so its value may be cut short. Check the file."
-            )
+        last.append(chunk.text)
         entries = _entries(chunk, width, (rows, columns) if listed else (), log)
-        places += (entries[:, : 2 * listed] - 1).astype(np.int32).tobytes()
+        places += (entries[:, : 2 if listed else 0] - 1).astype(np.int32).tobytes()
         data += (np.ones(len(entries)) if kind[2] == "pattern" else entries[:, -1]).tobytes()
         if (count := count + len(entries)) > promised:
             break
     if count != promised:
         found = "more follow" if count > promised else f"{count:,} follow, so the file is cut short"
         log.fail(f"the size line promises {promised:,} entries, but {found}. {GET_AGAIN}", size_line.number)
+    if not source.packing and last[-1][-1:].strip():  # packed data has its own mark of the end
+        _check_last_number("".join(last).split()[width - 1 :: width], log)
     numbers = np.frombuffer(data, np.float64)
-    if not listed:
+    if not (listed or symmetric):
         return numbers.reshape(columns, rows).T
     pairs = np.frombuffer(places, np.int32).reshape(-1, 2)
-    if kind[3] == "symmetric":
-        if rows != columns:
-            log.fail(f"a symmetric matrix must be square. {GET_AGAIN}", size_line.number)
+    if not listed:  # the lower triangle, column by column
+        pairs = np.column_stack(np.triu_indices(rows, first_diagonal)[::-1])
+    if symmetric:
+        if (pairs[:, 0] < pairs[:, 1]).any() and (pairs[:, 0] > pairs[:, 1]).any():
+            log.fail(f"a {kind[3]} matrix lists one triangle, and this lists both. Call it general.", 1)
         off = pairs[:, 0] != pairs[:, 1]
-        pairs, numbers = np.concatenate([pairs, pairs[off, ::-1]]), np.concatenate([numbers, numbers[off]])
-    return coo_array((numbers, (pairs[:, 0], pairs[:, 1])), shape=(rows, columns))
+        pairs = np.concatenate([pairs, pairs[off, ::-1]])
+        numbers = np.concatenate([numbers, sign * numbers[off]])
+    values = coo_array((numbers, (pairs[:, 0], pairs[:, 1])), shape=(rows, columns))
+    return values if listed else values.toarray()
+
+
+def _check_last_number(numbers: list[str], log: Log) -> None:
+    """Refuse a file with no last line end, unless its last number is as long as any of those above it."""
+    if len(numbers[-1].lstrip("+-")) < max(len(number.lstrip("+-")) for number in numbers):
+        log.fail(
+            f"the last line has no end, so its last number, {shorten(numbers[-1])}, may be cut short. "
+            f"{GET_AGAIN} If you know that it is whole, add a line end."
+        )
+    log.note("no line end", "the last line has no end. Its number is as long as the others, and is kept.")
 
 
 def compressed(entries: Any, log: Log) -> Any:

@@ -3,8 +3,11 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from clnet.matrix import Matrix
 from clnet.read.draft import Axis, Draft, labels
+from clnet.read.features import keep_named_genes
 from clnet.read.formats.frames import annotation, from_frame
 from clnet.read.layers import choose_layer
 from clnet.read.log import Log
@@ -16,8 +19,11 @@ def describe(data: Any) -> str:
     """What to call the data in messages."""
     if isinstance(data, Matrix):
         return data.source
-    kind = next((name for module, name in _CLASSES if _is(data, module, name)), None)
-    return f"the {kind or ('sparse matrix' if is_sparse(data) else 'array')}"
+    if _is(data, "pandas", "DataFrame"):
+        return "the DataFrame"
+    if _is(data, "anndata", "AnnData") or _is(data, "anndata", "Raw"):
+        return "the AnnData"
+    return "the sparse matrix" if is_sparse(data) else "the array"
 
 
 def read(data: Any, options: ReadOptions, log: Log) -> Draft:
@@ -26,17 +32,14 @@ def read(data: Any, options: ReadOptions, log: Log) -> Draft:
         columns = Axis(list(data.samples), annotations=dict(data.sample_annotations))
         return Draft(data._origin.format, data._stored, rows, columns, dict(data._origin.details))
     if _is(data, "pandas", "DataFrame"):
-        return from_frame(data, options, log)
+        return keep_named_genes(from_frame(data, options, log), options, log)
     if hasattr(data, "to_pandas"):  # Arrow, Polars, xarray
         return read(data.to_pandas(), options, log)
-    if _is(data, "anndata", "AnnData"):
-        return _from_anndata(data, options, log)
-    values = as_stored(data, log.source)
+    if _is(data, "anndata", "AnnData") or _is(data, "anndata", "Raw"):
+        return keep_named_genes(_from_anndata(data, options, log), options, log)
+    values = as_stored(_loaded(data), log.source)
     rows, columns = map(Axis.by_position, values.shape)
     return Draft("sparse matrix" if is_sparse(values) else "array", values, rows, columns)
-
-
-_CLASSES = ("pandas", "DataFrame"), ("anndata", "AnnData")
 
 
 def _is(data: Any, module: str, name: str) -> bool:
@@ -45,19 +48,29 @@ def _is(data: Any, module: str, name: str) -> bool:
 
 
 def _from_anndata(data: Any, options: ReadOptions, log: Log) -> Draft:
-    named = {name: data for name in data.layers if name is not None}
-    absent = "X" not in data.file if data.isbacked else data.X is None
-    holders = {"X": None if absent else data, "raw": data.raw, **named}
+    if _is(data, "anndata", "Raw"):
+        named, holders, obs = {}, {"X": data}, data._adata.obs  # to_adata would copy, and fails if backed
+    else:
+        named = {name: data for name in data.layers if name is not None}
+        absent = "X" not in data.file if data.isbacked else data.X is None
+        holders, obs = {"X": None if absent else data, "raw": data.raw, **named}, data.obs
     holders = {name: each for name, each in holders.items() if each is not None}
     layer = choose_layer(holders, options.layer, "X", log)
-    values = data.layers[layer] if layer in named else holders[layer].X
-    values = values.to_memory() if hasattr(values, "to_memory") else values  # a backed sparse array
-    values = as_stored(values.T if hasattr(values, "T") else values[()].T, log.source)
-    rows, columns, others = _axis(holders[layer].var), _axis(data.obs), [n for n in holders if n != layer]
+    values = _loaded(data.layers[layer] if layer in named else holders[layer].X)
+    values = values.T if is_sparse(values) else np.asanyarray(values).T
+    rows, columns, others = _axis(holders[layer].var), _axis(obs), [n for n in holders if n != layer]
     return Draft("AnnData", values, rows, columns, {"layer": layer}, settled={"layer"}, layers=others)
 
 
+def _loaded(data: Any) -> Any:
+    """Bring into memory what anndata keeps in a file, or Dask has yet to compute."""
+    if hasattr(data, "to_memory"):
+        return data.to_memory()
+    return data.compute() if hasattr(data, "compute") else data
+
+
 def _axis(frame: Any) -> Axis:
+    frame = frame if _is(frame, "pandas", "DataFrame") else frame.to_memory()
     axis = Axis(labels(frame.index), str(frame.index.name or ""))
     for title, column in frame.items():
         axis.annotate(str(title), annotation(column))

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from clnet.errors import examples
@@ -14,6 +13,7 @@ from clnet.io.tables import joined
 from clnet.matrix import Matrix
 from clnet.read.archive import Files
 from clnet.read.draft import Axis, Draft, labels, texts
+from clnet.read.features import by_symbol
 from clnet.read.formats import mtx
 from clnet.read.formats.label_files import CELLS, EXPRESSION, GENES, LabelFile, beside
 from clnet.read.log import Log
@@ -22,7 +22,8 @@ from clnet.read.options import ReadOptions
 from clnet.read.text import Text
 
 _MATRIX = re.compile(rf".*\.mtx{PACKED}", re.IGNORECASE)
-_SYMBOLS = re.compile(r"(gene|feature)?[_. ]?(name|symbol)s?", re.IGNORECASE)
+_USUAL_LABELS = re.compile(r"(features|genes|barcodes)\.tsv|\b(features|genes|barcodes)\.")
+_CELLS_IN_ROWS = re.compile(r"cells_x_|_rows\.")  # as kb-python and alevin name their files
 _ID_TITLES, _KIND_TITLES = ("id", "gene_ids"), ("feature_type", "feature_types")
 HELD_ANNOTATIONS = (*_ID_TITLES, *_KIND_TITLES)
 _MOST_UNNAMED = 1_000_000
@@ -45,14 +46,17 @@ def read_folder(files: Files, options: ReadOptions, log: Log) -> Draft:
         )
         names = usual
     with files[names[0]]() as source:
-        values = mtx.read(Text(source, None).chunks(), source.log)
+        values = mtx.read(Text(source, None).chunks(), source)
     return with_labels(values, names[0], files, options, log)
 
 
 def with_labels(values: Any, name: str, files: Files, options: ReadOptions, log: Log) -> Draft:
     """A Matrix Market file's values, with the labels from the files beside it."""
-    gene_file, cell_file = (beside(name, kind, files) for kind in (GENES, CELLS))
-    if not (gene_file or cell_file):
+    gene_file, cell_file = (_label_file(name, kind, files) for kind in (GENES, CELLS))
+    if not (gene_file and cell_file):
+        if _USUAL_LABELS.search(lone := gene_file or cell_file or ""):  # any other may be a mere gene list
+            absent = "barcodes.tsv" if gene_file else "features.tsv or genes.tsv"
+            log.fail(f"{lone} lies beside the matrix, but no {absent}. Put it there.")
         if max(values.shape) > max(_MOST_UNNAMED, values.size):
             log.fail(
                 "its size line promises far more rows or columns than it holds. Put its labels beside it."
@@ -62,9 +66,6 @@ def with_labels(values: Any, name: str, files: Files, options: ReadOptions, log:
         )
         rows, columns = map(Axis.by_position, values.shape)
         return Draft("Matrix Market", mtx.compressed(values, log), rows, columns)
-    if not (gene_file and cell_file):
-        absent = "barcodes.tsv" if gene_file else "features.tsv or genes.tsv"
-        log.fail(f"{gene_file or cell_file} lies beside the matrix, but no {absent}. Put it there.")
     genes, cells = (LabelFile.read(files, file, options.encoding) for file in (gene_file, cell_file))
     for shape in (values.shape, values.shape[::-1]):
         if genes.fits(shape[0]) and cells.fits(shape[1]):
@@ -77,24 +78,26 @@ def with_labels(values: Any, name: str, files: Files, options: ReadOptions, log:
     if shape != values.shape:
         values = values.T
         log.warn("transposed", f"the matrix is turned, because {gene_file} fits its columns.")
+    elif shape[0] == shape[1] and _CELLS_IN_ROWS.search(cell_file):
+        values = values.T
+        log.warn("transposed by name", f"the matrix is turned, because {cell_file} names its rows.")
     rows, columns = genes.axis(shape[0], ["id", "name", "feature_type"]), cells.axis(shape[1], ["barcode"])
+    symbol_file = gene_file.replace(".genes.txt", ".genes.names.txt")  # of kb-python
+    if symbol_file in files.keys() - {gene_file}:
+        symbols = LabelFile.read(files, symbol_file, options.encoding)
+        if symbols.fits(shape[0]):
+            rows.annotate("name", texts(symbols.axis(shape[0], ["name"]).names))
+            log.note("chose names", f"{symbol_file} names the genes.")
     details = {"beside": f"{gene_file}, {cell_file}"}
     return by_symbol(Draft("10x", mtx.compressed(values, log), rows, columns, details), log)
 
 
-def by_symbol(draft: Draft, log: Log) -> Draft:
-    """Symbols name the genes, and the reference genomes repeat a few of them."""
-    symbols = [title for title in (draft.rows.title, *draft.rows.annotations) if _SYMBOLS.fullmatch(title)]
-    if symbols and symbols[0] != draft.rows.title:
-        draft.rows.relabel(symbols[0])
-    draft.usual_duplicates = "rename"
-    kinds = texts(_annotation(draft.rows.annotations, _KIND_TITLES) or [])
-    if EXPRESSION in kinds and len(others := np.flatnonzero(kinds != EXPRESSION)):
-        message = f"features that are not gene expression are dropped ({len(others):,}): "
-        names = [draft.rows.names[row] for row in others]
-        log.warn("dropped rows", f"{message}{examples(sorted(set(kinds[others])))}.", names)
-        draft.drop_rows(others)
-    return draft
+def _label_file(matrix: str, kind: str, files: Files) -> str | None:
+    """Find a label file. In cells_x_genes.barcodes.txt, only what follows the shared stem says its kind."""
+    stem = re.sub(r"\.[^/]*$", ".", matrix)
+    own = {name.removeprefix(stem): files[name] for name in files if name.startswith(stem)}
+    found = beside(matrix.removeprefix(stem), kind, own)
+    return stem + found if found else beside(matrix, kind, files)
 
 
 def _annotation(annotations: Mapping[str, NDArray[Any]], titles: tuple[str, ...]) -> list[str] | None:

@@ -95,8 +95,11 @@ class File:
         return plain(self.array(dataset).reshape(count))
 
     def axis(self, names: Any, count: int, siblings: Mapping[str, Any] | None = None) -> Axis:
-        """Names, and as annotations those of the sibling datasets that have one entry for each."""
-        axis = Axis(labels(self.column(names, count)), names.name.rpartition("/")[2])
+        """Names, if any, and as annotations those of the sibling datasets that have one entry for each."""
+        if names is None:
+            axis = Axis.by_position(count)
+        else:
+            axis = Axis(labels(self.column(names, count)), names.name.rpartition("/")[2])
         for title, node in (siblings or {}).items():
             if isinstance(node, h5py.Dataset) and node != names and node.shape == (count,):
                 axis.annotate(title, self.column(node, count))

@@ -84,7 +84,9 @@ def _column(file: File, node: Any, count: int) -> NDArray[Any] | None:
         return _decoded(file, file.column(file.need("codes", node), count), file.need("categories", node))
     if node is not None and "mask" in node:
         values, mask = (file.column(file.need(name, node), count) for name in ("values", "mask"))
-        return np.where(mask, "" if values.dtype == object else np.nan, values) if mask.any() else values
+        if values.dtype.kind in "iuf" and np.abs(values).max() < 2**53:  # which float64 holds exactly
+            return np.where(mask, np.nan, values) if mask.any() else values
+        return np.where(mask, "", texts(labels(values))) if mask.any() else values
     return None
 
 

@@ -1,6 +1,7 @@
 """Loom, as loompy, velocyto and pySCENIC write it: genes by cells, with attributes for each."""
 
 from clnet.read.draft import Axis, Draft
+from clnet.read.features import naming_title
 from clnet.read.hdf5.file import File
 from clnet.read.layers import choose_layer
 from clnet.read.options import ReadOptions
@@ -17,10 +18,13 @@ def read(file: File, options: ReadOptions) -> Draft:
 
 
 def _axis(file: File, group: str, usual: tuple[str, ...], count: int) -> Axis:
-    members = {title: node for title, node in file.members(group).items() if node.shape == (count,)}
-    if not members:
-        file.log.warn("numbered rows", f"{group} holds no names, so positions from 0 stand for them.")
-        return Axis.by_position(count)
-    named = [title for title in usual if title in members]
-    named += [title for title, node in members.items() if node.dtype.kind in "OS"]
-    return file.axis(members[(named or list(members))[0]], count, members)
+    """Take the names from the attribute with a usual title, or else from one that tells the rows apart."""
+    axis = file.axis(None, count, file.members(group))
+    title = next((title for title in usual if title in axis.annotations), None)
+    if not title and (title := naming_title(axis)):
+        file.log.note("chose names", f"of {group}, {title} gives the names.", [title])
+    if title:
+        axis.relabel(title)
+    else:
+        file.log.warn("found no names", f"{group} holds no names, so positions from 0 stand for them.")
+    return axis

@@ -3,11 +3,10 @@
 from typing import Any
 
 from clnet.read.draft import Draft
+from clnet.read.features import by_symbol
 from clnet.read.hdf5.file import File
 from clnet.read.layers import choose_layer
 from clnet.read.options import ReadOptions
-
-FORMAT = "10x HDF5"
 
 
 def read(file: File, groups: dict[str, Any], options: ReadOptions) -> Draft:
@@ -21,4 +20,4 @@ def read(file: File, groups: dict[str, Any], options: ReadOptions) -> Draft:
     ids = features["id"] if "id" in features else file.need("genes", group)
     rows = file.axis(ids, values.shape[0], features)
     columns = file.axis(file.need("barcodes", group), values.shape[1])
-    return Draft(FORMAT, values, rows, columns, settled={"layer"})
+    return by_symbol(Draft("10x HDF5", values, rows, columns, settled={"layer"}), file.log)
