@@ -25,6 +25,8 @@ __all__ = [
     "Feed",
     "Format",
     "GeneList",
+    "GeneNames",
+    "GeneSets",
     "Grid",
     "InputError",
     "Kernel",
@@ -35,6 +37,8 @@ __all__ = [
     "Report",
     "Result",
     "Sheet",
+    "Signature",
+    "Signatures",
     "Table",
     "counts_layer",
     "hookimpl",
@@ -61,16 +65,20 @@ if TYPE_CHECKING:
     from clnet.errors import ClnetError, ClnetWarning, DeviceError, InputError
     from clnet.hookspecs import PLUGIN_API, Algorithm, Demo, Format, hookimpl
     from clnet.inputs.annotations import Annotations
+    from clnet.inputs.gene_sets import GeneSets
     from clnet.inputs.genelist import GeneList
+    from clnet.inputs.matching import GeneNames
+    from clnet.inputs.matrix import read_matrix
     from clnet.inputs.network import Network
+    from clnet.inputs.sheet import Sheet
+    from clnet.inputs.signature import Signature
+    from clnet.inputs.signatures import Signatures
     from clnet.io.tables import Coded, Grid, Table
     from clnet.matrix import Matrix
     from clnet.ops.preparation.deciding import counts_layer, prepare
     from clnet.ops.preparation.expression import Expression
     from clnet.ops.preparation.selection import select
     from clnet.params import Option
-    from clnet.read.reading import read_matrix
-    from clnet.read.sheet import Sheet
     from clnet.report.core import Report
     from clnet.result import Result
     from clnet.runner import run
@@ -89,8 +97,12 @@ else:
         "inputs.annotations": ["Annotations"],
         "inputs.genelist": ["GeneList"],
         "inputs.network": ["Network"],
-        "read.reading": ["read_matrix"],
-        "read.sheet": ["Sheet"],
+        "inputs.matrix": ["read_matrix"],
+        "inputs.gene_sets": ["GeneSets"],
+        "inputs.matching": ["GeneNames"],
+        "inputs.sheet": ["Sheet"],
+        "inputs.signature": ["Signature"],
+        "inputs.signatures": ["Signatures"],
         "io.tables": ["Coded", "Grid", "Table"],
         "matrix": ["Matrix"],
         "ops.preparation.deciding": ["counts_layer", "prepare"],

@@ -9,14 +9,14 @@ import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 from clnet.errors import ClnetError, InputError
-from clnet.inputs.annotations import Annotations
-from clnet.inputs.genelist import GeneList
-from clnet.inputs.network import Network
 from clnet.read.log import Voice
-from clnet.read.sheet import Sheet
+
+if TYPE_CHECKING:
+    from clnet.inputs.genelist import GeneList
+    from clnet.read.options import ReadOptions
 
 REQUIRED = inspect.Parameter.empty
 # The core's own options, and the names that it keeps for its later use.
@@ -31,10 +31,17 @@ _KINDS = {
     float: "a number",
     str: "text",
     Path: "a path",
-    GeneList: "a path or a list of gene names",
-    Annotations: "a path, a DataFrame, a Series, a dict or a list",
-    Sheet: "a path, a DataFrame, a Series, a dict or a list",
-    Network: "a path, a result, a DataFrame, a dict or a list of edges",
+}
+# The types that are read from files. They go by name, since importing them would bring NumPy into plain help.
+_TABLE = "a path, a DataFrame, a Series, a dict or a list"
+_INPUTS = {
+    "GeneList": "a path or a list of gene names",
+    "Annotations": _TABLE,
+    "Sheet": _TABLE,
+    "Network": "a path, a result, a DataFrame, a dict or a list of edges",
+    "GeneSets": "a path, a DataFrame or a dict of lists",
+    "Signatures": _TABLE,
+    "Matrix": "a matrix",
 }
 
 
@@ -84,30 +91,33 @@ class Parameter:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
-    def check(self, value: Any, voice: Voice | None = None) -> Any:
-        """The value as the algorithm gets it."""
+    def check(self, value: Any, voice: Voice | None = None, reading: "ReadOptions | None" = None) -> Any:
+        """Return the value as the algorithm gets it. A file is read with ``reading``'s encoding and mark."""
         if value is None and self.optional:
             return None
         if not self.many:
-            return self._check_one(value, voice)
-        if self.kind is Sheet:
-            return [self._check_one(each, voice) for each in _sheets_in(value, self.flag)]
-        if self.kind is Network:
+            return self._check_one(value, voice, reading)
+        if input_type(self.kind) in ("Sheet", "Signatures", "GeneSets"):
+            return [self._check_one(each, voice, reading) for each in _sheets_in(value, self.flag)]
+        if input_type(self.kind) == "Network":
             rows = isinstance(value, list) and all(_is_edge(each) for each in value or [None])
-            return [self._check_one(each, voice) for each in ([value] if rows else _tables_in(value))]
+            return [
+                self._check_one(each, voice, reading) for each in ([value] if rows else _tables_in(value))
+            ]
         values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         if self.choices:  # --export sif,graphml
             values = [
                 part for each in values for part in (each.split(",") if isinstance(each, str) else [each])
             ]
-        return [self._check_one(each, voice) for each in values]
+        return [self._check_one(each, voice, reading) for each in values]
 
-    def _check_one(self, value: Any, voice: Voice | None) -> Any:
-        converted = _convert(value, self.kind, voice, self.name)
+    def _check_one(self, value: Any, voice: Voice | None, reading: "ReadOptions | None") -> Any:
+        converted = _convert(value, self.kind, voice, self.name, reading)
         if self.choices and converted not in self.choices:
             wanted = "one of " + ", ".join(self.choices)
         elif converted is None or (self.kind in (int, float) and not self.option._allows(converted)):
-            wanted = " that is ".join(filter(None, [_KINDS[self.kind], self.option._bounds()]))
+            kind = _KINDS.get(self.kind) or _INPUTS[self.kind.__name__]
+            wanted = " that is ".join(filter(None, [kind, self.option._bounds()]))
         else:
             return converted
         raise InputError(f"{self.flag} is {value!r}. It must be {wanted}.")
@@ -137,7 +147,11 @@ def keyword_parameters(function: Callable[..., Any]) -> list[Parameter]:
 
 
 def check_options(
-    parameters: list[Parameter], given: Mapping[str, Any], algorithm: str, voice: Voice | None = None
+    parameters: list[Parameter],
+    given: Mapping[str, Any],
+    algorithm: str,
+    voice: Voice | None = None,
+    reading: "ReadOptions | None" = None,
 ) -> dict[str, Any]:
     """Every option's checked value, with the defaults filled in."""
     names = [parameter.name for parameter in parameters]
@@ -150,7 +164,7 @@ def check_options(
         value = given.get(parameter.name, parameter.default)
         if value is REQUIRED:
             raise InputError(f"{algorithm} needs the option {parameter.name}. {parameter.option.help}")
-        options[parameter.name] = parameter.check(value, voice)
+        options[parameter.name] = parameter.check(value, voice, reading)
     return options
 
 
@@ -164,27 +178,31 @@ def _parameter(argument: inspect.Parameter, hint: Any) -> Parameter:
             hint, optional = first, True
         else:
             break
-    many = get_origin(hint) is list and get_args(hint) not in ((bool,), (GeneList,), (Annotations,))
-    hint = get_args(hint)[0] if many else hint
+    item = get_args(hint)[0] if get_origin(hint) is list and get_args(hint) else bool
+    many = item is not bool and input_type(item) not in ("GeneList", "Annotations", "Matrix")
+    hint = item if many else hint
     choices = get_args(hint) if get_origin(hint) is Literal else ()
     kind = str if choices and all(isinstance(choice, str) for choice in choices) else hint
-    if kind not in _KINDS and (many or not is_matrix(kind)):
-        allowed = ", ".join([*(each.__name__ for each in _KINDS), "Matrix"])
-        lists = "or a list of numbers, strings, paths, sheets or networks"
+    if kind not in _KINDS and not input_type(kind):
+        allowed = ", ".join([*(each.__name__ for each in _KINDS), *_INPUTS])
+        lists = "or a list of numbers, strings, paths, sheets, networks, gene sets or signatures"
         raise TypeError(f"the type of {argument.name} must be {allowed} or a Literal of strings, {lists}")
     if option.short is not None and not re.fullmatch(r"-[A-Za-z]", option.short):
         raise TypeError(f"the short flag of {argument.name} must be a dash and a letter")
     return Parameter(argument.name, kind, choices, optional, argument.default, option, many)
 
 
-def gene_list_from(value: Any, voice: Voice | None) -> GeneList:
+def gene_list_from(value: Any, voice: Voice | None, reading: "ReadOptions") -> "GeneList":
+    from clnet.inputs.genelist import GeneList
+
     parameter = Parameter("gene_list", GeneList, choices=(), optional=False, default=None, option=Option())
-    return cast(GeneList, parameter.check(value, voice))
+    return cast(GeneList, parameter.check(value, voice, reading))
 
 
-def is_matrix(kind: Any) -> bool:
-    """To import the class would bring in NumPy, which plain help does without."""
-    return (getattr(kind, "__module__", ""), getattr(kind, "__name__", "")) == ("clnet.matrix", "Matrix")
+def input_type(kind: Any) -> str:
+    """Return the name of an option's type if that is read from a file, and else ""."""
+    name = getattr(kind, "__name__", "")
+    return name if name in _INPUTS and kind.__module__.startswith("clnet.") else ""
 
 
 def _tables_in(value: Any) -> Sequence[Any]:
@@ -216,30 +234,23 @@ def _sheets_in(value: Any, flag: str) -> list[Any]:
     return sheets
 
 
-def _convert(value: Any, kind: type, voice: Voice | None, name: str) -> Any:
+def _convert(value: Any, kind: type, voice: Voice | None, name: str, reading: "ReadOptions | None") -> Any:
     """The value as that kind, or None if it is not one."""
     is_path = isinstance(value, str | os.PathLike)
-    if kind is GeneList:
-        if is_path:
-            from clnet.inputs.listfile import read_gene_list
+    if type_name := input_type(kind):
+        if type_name == "Matrix":
+            from clnet.inputs.matrix import load_option
 
-            return read_gene_list(Path(value), voice)
-        if isinstance(value, GeneList):
-            return value
-        flat = isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1
-        return GeneList(value) if flat else None
-    if kind is Annotations:
-        if isinstance(value, Annotations):
-            return value
-        return Annotations(value, voice) if is_path or isinstance(value, Iterable) else None
-    if kind is Sheet or kind is Network:
+            return load_option(value, voice, reading)
+        from clnet.inputs.genelist import gene_list_of
+
         if isinstance(value, kind):
             return value
-        return kind(value, voice, f"the option {name}") if is_path or isinstance(value, Iterable) else None
-    if is_matrix(kind):
-        from clnet.read.reading import load_option
-
-        return load_option(value, voice)
+        if type_name == "GeneList":
+            flat = is_path or (isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1)
+            return gene_list_of(value, voice, reading) if flat else None
+        readable = is_path or isinstance(value, Iterable) or input_type(type(value)) == "Sheet"
+        return kind(value, voice, f"the option {name}", reading) if readable else None
     if kind is str and isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0:
         return str(math.floor(value))  # sheet=2
     if kind is Path:

@@ -7,16 +7,18 @@ from typing import Any
 
 from clnet import __version__
 from clnet.inputs.annotations import Annotations
+from clnet.inputs.gene_sets import GeneSets
 from clnet.inputs.genelist import GeneList
 from clnet.inputs.network import Network
+from clnet.inputs.sheet import Sheet
+from clnet.inputs.signatures import Signatures
 from clnet.io.checkpoint import Identity
 from clnet.io.folder import FORMAT_VERSION
 from clnet.matrix import Matrix
 from clnet.params import Parameter
-from clnet.read.sheet import Sheet
 from clnet.registry import OWN_PACKAGE, Installed
 
-READ = (GeneList, Annotations, Sheet, Matrix, Network)
+READ = (GeneList, Annotations, Sheet, Matrix, Network, GeneSets, Signatures)
 
 
 def identity_of(
@@ -35,7 +37,7 @@ def identity_of(
     def contents(place: str, value: Any) -> Any:
         if not (digest := inputs.get(place, {}).get("sha256")):
             return _plain(value)
-        return {"sha256": digest} | ({"name": value.name} if isinstance(value, Sheet) else {})
+        return {"sha256": digest} | ({"name": value.name} if isinstance(value, Sheet | Signatures) else {})
 
     package = "" if entry.package == OWN_PACKAGE else f" of {entry.package} {entry.version}"
     identity = {"the algorithm": entry.algorithm.name + package, "the input": contents("data", None)}
@@ -88,7 +90,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, GeneList):
-        return value._provenance()["path"] or list(value.names)
+        return value._provenance()["path"] or list(value.names) or "a mask"
     if isinstance(value, READ):
         return value.source
     return str(value) if isinstance(value, Path) else value

@@ -134,7 +134,9 @@ class Result:
         layouts = {**self._layouts, **{name: {**self._layouts[name], "guarded": True} for name in formulas}}
         with reporter.track("Writing", sum(map(self._rows, self._layouts))) as advance:
             own, record = self._contents(advance), self.record | {"tables": layouts}
-            write_folder(folder, {**{name: [text] for name, text in extras.items()}, **own}, record, force)
+            write_folder(
+                folder, {**{name: [text] for name, text in extras.items()}, **own}, record, force, reporter
+            )
         if labels := dict.fromkeys(label for each in formulas.values() for label in each):
             reporter.warn(
                 f"{folder}: labels that a spreadsheet would run as formulas have an apostrophe in front in "

@@ -15,6 +15,7 @@ from clnet.crew.pool import Pool
 from clnet.engine.selection import parse_device
 from clnet.errors import ClnetError, InputError
 from clnet.inputs.genelist import GeneList
+from clnet.inputs.matrix import load
 from clnet.inputs.network import Network
 from clnet.io.checkpoint import Checkpoint, Identity, fingerprint
 from clnet.io.claim import claim
@@ -23,7 +24,6 @@ from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.provenance import READ, former_defaults, identity_of, record_of, spread
 from clnet.read.options import split_options
-from clnet.read.reading import load
 from clnet.read.source import describe_file
 from clnet.registry import installed
 from clnet.result import Result
@@ -114,7 +114,7 @@ def execute(
     try:
         with context.stage("read"), while_waiting(open_devices):
             reading, own = split_options(given)
-            options = check_options(parameters, own, algorithm, context)
+            options = check_options(parameters, own, algorithm, context, reading)
             named = [each._genes if isinstance(each, Network) else each for _, each in spread(options)]
             lists = [each for each in named if isinstance(each, GeneList)]
             matrix = load(data, reading, lists, context, wait=False)

@@ -74,9 +74,9 @@ def warn_of_plugins(reporter: "Reporter") -> None:
 def read_input(
     data: Path, gene_list: Path | None, reading: Mapping[str, Any], reporter: "Reporter"
 ) -> "tuple[Matrix, GeneList | None]":
-    from clnet.read.reading import load
+    from clnet.inputs.matrix import load
 
     warn_of_plugins(reporter)
     options = reading_options(reading)
-    genes = gene_list_from(gene_list, reporter) if gene_list else None
+    genes = gene_list_from(gene_list, reporter, options) if gene_list else None
     return load(data, options, [genes] if genes else [], reporter), genes

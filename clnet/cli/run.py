@@ -26,8 +26,7 @@ from clnet.cli.options import (
 )
 from clnet.cli.reading import as_typer, warn_of_plugins, with_reading_options
 from clnet.errors import ClnetError, InputError
-from clnet.inputs.network import Network, table_in
-from clnet.params import Parameter, is_matrix, parameters_of
+from clnet.params import Parameter, input_type, parameters_of
 from clnet.read.names import unpacked_name
 from clnet.registry import Installed, installed
 
@@ -72,7 +71,7 @@ def _command(name: str, entry: Installed) -> Any:
     function = entry.load(entry.algorithm.function)
     parameters = parameters_of(function, name)
     own = [as_typer(parameter) for parameter in parameters]
-    built_on = [each for each in parameters if is_matrix(each.kind) or each.kind is Network]
+    built_on = [each for each in parameters if input_type(each.kind) in ("Matrix", "Network")]
     command = with_reading_options(_bound_to(name, entry, built_on), own)
     text = inspect.getdoc(function) or entry.algorithm.summary
     app = typer.Typer(add_completion=False, **APP_SETTINGS)
@@ -109,7 +108,7 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
         start = perf_counter()
         from clnet.io.checkpoint import Checkpoint, Finished
         from clnet.io.claim import claim
-        from clnet.io.folder import PAGE, check_folder, check_not_replaced, finished_record
+        from clnet.io.folder import PAGE, check_folder, check_not_replaced, finished_record, report_damage
         from clnet.report.painter import painter
         from clnet.report.saving import is_wanted, try_report
         from clnet.runner import execute
@@ -133,6 +132,8 @@ def _bound_to(algorithm: str, entry: Installed, built_on: list[Parameter]) -> Ca
             except Finished:
                 added = render and not (folder / PAGE).exists() and try_report(folder, reporter, render)
                 rest = f"Its {PAGE} was missing, and is there now." if added else "Nothing is left to do."
+                if render and (fault := report_damage(folder)):
+                    rest = f"Its tables are whole, but {fault}. To draw again: clnet report {folder}"
                 reporter.note(f"{folder} holds the finished result of this run. {rest}")
                 return
             already_said = result.record.get("preparation", {}).get("message")
@@ -159,16 +160,21 @@ def _keeping_partial(folder: Path, reporter: "Reporter") -> Iterator[None]:
     except ClnetError as error:
         if error.partial is None:
             raise
-        with claim(kept := unused_folder(folder, "unfinished")):
-            error.partial._save(kept, False, reporter, {})
+        try:
+            with claim(kept := unused_folder(folder, "unfinished")):
+                error.partial._save(kept, False, reporter, {})
+        except ClnetError as failure:
+            raise type(error)(f"{error} The files made so far could not be kept. {failure}") from error
         advice = error.partial.record["summary"][-1]
         raise type(error)(f"{error} The files made so far are in {kept}. {advice}") from error
 
 
 def _files(parameter: Parameter, options: Mapping[str, Any]) -> list[Path]:
+    from clnet.inputs.network import table_in
+
     given = options[parameter.name]
     paths = [] if given is None else given if parameter.many else [given]
-    return [table_in(path) if parameter.kind is Network else path for path in paths]
+    return [table_in(path) if input_type(parameter.kind) == "Network" else path for path in paths]
 
 
 def _stem(path: Path) -> str:

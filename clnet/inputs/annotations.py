@@ -1,23 +1,28 @@
 """A table of facts about samples, such as their known classes, and joining it to a matrix."""
 
-import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from clnet.errors import examples, shorten
+from clnet.inputs.sheet import Sheet
+from clnet.read.draft import unused
 from clnet.read.log import Log, Voice
-from clnet.read.vocabulary import ABSENT
+from clnet.read.table.cells import is_absent
+from clnet.read.table.outline import Hints
+from clnet.read.table.text_table import TextTable
+from clnet.read.vocabulary import is_corner_title
 
 if TYPE_CHECKING:
     from clnet.context import Context
     from clnet.matrix import Matrix
 
-_ABSENT = {"", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL", ABSENT}
 _LINCS_LEVELS = " In LINCS, sig_info describes level 5, and inst_info levels 3 and 4, of the same release."
+_OF_A_RUN = r".*(lane|run|flowcell|fastq|file|read[12]).*"
 
 
 class Annotations:
@@ -27,137 +32,176 @@ class Annotations:
     value, or a list with a value for each sample in order.
     """
 
-    def __init__(self, data: Any, _voice: Voice | None = None) -> None:
-        self._path: str | None = None
-        self._sha256: str | None = None
-        self._named = True
+    def __init__(
+        self, data: Any, _voice: Voice | None = None, _source: str = "", _options: Any = None
+    ) -> None:
+        self._in_order: list[str] | None = None
         if isinstance(data, str | os.PathLike):
-            self.source = self._path = os.fspath(data)
-            self._read(Path(data), _voice)
-            return
-        self.source = "the annotations"
-        if hasattr(data, "columns"):
-            rows = [["", *data.columns], *data.itertuples()]
-        elif isinstance(data, Mapping) or hasattr(data, "iloc"):
-            rows = [["", getattr(data, "name", None) or "class"], *data.items()]
+            self._sheet = Sheet(data, _voice, _options=_options)
+            self._in_order = _cls_labels(self._sheet)
         else:
-            rows, self._named = [["class"], *([value] for value in data)], False
-        self._rows = [["" if cell is None else str(cell) for cell in row] for row in rows]
+            if hasattr(data, "columns"):
+                rows = [["", *data.columns], *data.itertuples()]
+            elif isinstance(data, Mapping) or hasattr(data, "iloc"):
+                rows = [["", getattr(data, "name", None) or "class"], *data.items()]
+            else:
+                rows = [["class"], *([value] for value in data)]
+            rows = [["" if cell is None else str(cell) for cell in row] for row in rows]
+            self._sheet = Sheet(rows, _voice, "the annotations")
+            self._sheet._titled = True
+            self._in_order = [row[0] for row in rows[1:]] if rows[0] == ["class"] else None
+        self.source, self._provenance = self._sheet.source, self._sheet._provenance
+        if not len(self._sheet._cells.lines):
+            Log(self.source).fail("it is empty. Give a row for each sample, with its name and its class.")
 
     def of_samples(self, matrix: "Matrix", context: "Context") -> dict[str, list[str]]:
         """For each column's title, a text for each sample; "" where there is none.
 
         Samples that the table lacks get a warning. Finding none is an error.
         """
-        log, origin = Log(self.source, context), matrix._origin
-        if origin.kept_samples is None or (self._named and not _are_positions(origin.all_samples)):
-            return self._joined(matrix.samples, "sample", matrix.source, log)
+        origin = matrix._origin
+        if origin.kept_samples is None or (self._in_order is None and not _are_positions(origin.all_samples)):
+            return self._joined(matrix.samples, "sample", matrix.source, context)
         # The table goes by position, and so describes the samples as they were before --where.
-        whole = self._joined(origin.all_samples, "sample", matrix.source, log)
+        whole = self._joined(origin.all_samples, "sample", matrix.source, context)
         return {title: [column[place] for place in origin.kept_samples] for title, column in whole.items()}
 
     def of_genes(self, matrix: "Matrix", context: "Context") -> dict[str, list[str]]:
         """As ``of_samples``, for a table of facts about genes."""
-        return self._joined(matrix.genes, "gene", matrix.source, Log(self.source, context))
+        return self._joined(matrix.genes, "gene", matrix.source, context)
 
-    def _joined(self, labels: tuple[str, ...], kind: str, source: str, log: Log) -> dict[str, list[str]]:
-        rows = self._rows
-        if not self._named:
-            if len(rows) - 1 != len(labels):
-                log.fail(
-                    f"there are {len(rows) - 1:,} values, and {source} has {len(labels):,} {kind}s. "
+    def _joined(self, labels: tuple[str, ...], kind: str, source: str, voice: Voice) -> dict[str, list[str]]:
+        if self._in_order is not None:
+            if len(self._in_order) != len(labels):
+                Log(self.source).fail(
+                    f"there are {len(self._in_order):,} values, and {source} has {len(labels):,} {kind}s. "
                     f"Give one for each {kind} in order, or a table that names the {kind}s."
                 )
-            return {rows[0][0]: _present(row[0] for row in rows[1:])}
-        columns = list(zip_longest(*rows, fillvalue=""))
-        spelled, names = _best_key(labels, columns)
-        if spelled != labels:
-            pairs = [f"{a} as {b}" for a, b in zip(labels, spelled, strict=True) if a != b]
-            log.note("matched", f"{kind}s are found under other names: {examples(pairs, 3)}.")
-        known = set(spelled)
-        if known.isdisjoint(names):
-            log.fail(
-                f"none of its cells ({examples([cell for row in rows[-2:] for cell in row if cell], 4)}) is "
-                f"a {kind} of {source} ({examples(labels, 3)}). Give a row for each {kind}, with its "
-                "name as the matrix has it." + (_LINCS_LEVELS if {"sig_id", "inst_id"} & set(rows[0]) else "")
-            )
-        first = int(self._path is None or names[0] not in known)  # a file may have no header
-        others = {
-            (column[0] if first else f"column {number}"): column
-            for number, column in enumerate(columns, 1)
-            if column is not names and (number > 1 or column[0])  # not the rows' numbers
-        }
+            return {"class": _present(self._in_order)}
+        known = set(labels)
+        table = self._sheet._table(Hints(is_name=known.__contains__, header=True), voice)
+        table.require_even_rows(1)
+        spelled, key = _find_key(table, labels, kind, source)
+        others = [c for c in table.columns if c != key and (c or table.header[c] or not table.has_header)]
         if not others:
-            log.fail(f"it names the {kind}s and says nothing of them. Add a column, after a tab or a comma.")
-        places: dict[str, int] = {}
-        for place, name in enumerate(names[first:], first):
-            earlier = places.setdefault(name, place)
-            if earlier != place and name in known and any(c[earlier] != c[place] for c in others.values()):
-                log.fail(f"the {kind} {shorten(name)} has two rows that differ. Keep one.")
-        if absent := [name for name in spelled if name not in places]:
-            log.warn("absent", f"some {kind}s are not in it ({len(absent):,}): {examples(absent)}.", absent)
-        taken = [places.get(name, -1) for name in spelled]
-        return {title: _present(map((*column, "").__getitem__, taken)) for title, column in others.items()}
-
-    def _read(self, path: Path, voice: Voice | None) -> None:
-        from clnet.inputs.listfile import read_lines, split_rows
-
-        log = Log(self.source, voice)
-        lines, self._sha256 = read_lines(path, log)
-        words = [line.text.split() for line in lines[:3] if line.text.strip()]
-        if (
-            len(words) == 3
-            and words[1][0][0] == "#"
-            and len(words[0]) == 3
-            and all(map(str.isdecimal, words[0]))
-        ):
-            self._rows, self._named = [["class"], *([label] for label in _cls_labels(words))], False
-            return
-        self._rows = split_rows(lines)
-        if not self._rows:
-            log.fail("it is empty. Give a row for each sample, with its name and its class.")
-
-    def _provenance(self) -> dict[str, Any]:
-        sha256 = self._sha256 or hashlib.sha256(repr(self._rows).encode()).hexdigest()
-        return {"path": self._path, "sha256": sha256}
+            table.log.fail(
+                f"it names the {kind}s and says nothing of them. Add a column, after a tab or a comma."
+            )
+        names = table.cells(key)
+        first_rows = dict(zip(names[::-1], range(len(names) - 1, -1, -1), strict=True))
+        rows = np.fromiter((first_rows.get(name, -1) for name in spelled), np.intp)
+        if len(first_rows) < len(names):
+            firsts = np.fromiter(map(first_rows.__getitem__, names), np.intp)
+            others = _agreeing_columns(table, key, others, np.where(np.isin(firsts, rows), firsts, -1), kind)
+        if absent := [spelled[place] for place in np.flatnonzero(rows < 0)]:
+            message = f"some {kind}s are not in it ({len(absent):,}): {examples(absent)}."
+            table.log.warn("absent", message, absent)
+        joined: dict[str, list[str]] = {}
+        for column in others:
+            codes, firsts, places = np.unique(np.where(rows < 0, 0, table.codes(column)[rows]), True, True)
+            texts = np.where(codes > 0, np.array(_present(table.cells(column, rows[firsts])), object), "")
+            joined[unused(table.header[column] or f"column {column + 1}", joined)] = texts[places].tolist()
+        return joined
 
 
-def _best_key(
-    labels: tuple[str, ...], columns: list[tuple[str, ...]]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The spelling of the labels, and the column, that have the most in common."""
-    best, most = (labels, columns[0]), 0
-    for spelling in _spellings(labels):
-        known = set(spelling)
-        for column in columns:
-            if (count := len(known.intersection(column))) == len(known):
-                return spelling, column
-            if count > most:
-                best, most = (spelling, column), count
-    return best
+def _find_key(
+    table: TextTable, labels: tuple[str, ...], kind: str, source: str
+) -> tuple[tuple[str, ...], int]:
+    """Return the spelling of the labels, and the column, that have the most in common."""
+    spelled, counts = labels, _count_matches(table, labels)
+    if max(counts, default=0) < len(set(labels)):
+        other = _respelled(labels)
+        if max(others := _count_matches(table, other), default=0) > max(counts, default=0):
+            spelled, counts = other, others
+            pairs = [f"{a} as {b}" for a, b in zip(labels, other, strict=True) if a != b]
+            table.log.note("matched", f"{kind}s are found under other names: {examples(pairs, 3)}.")
+    if not any(counts):
+        cells = [cell for column in table.columns for cell in table.cells(column, slice(1))]
+        table.log.fail(
+            f"none of its cells ({examples(filter(None, [*table.header, *cells]), 4)}) is a {kind} of {source} "
+            f"({examples(labels, 3)}). Give a row for each {kind}, with its name as the matrix has it."
+            + (_LINCS_LEVELS if table.find("sigid|instid") else "")
+        )
+    key = counts.index(max(counts))
+    if not table.holds_whole_numbers(key):
+        return spelled, key
+    # Numbers match by chance, and row numbers best of all. So the title of a column of names decides.
+    rivals = [c for c, count in enumerate(counts) if 2 * count > counts[key] and _tells_rows_apart(table, c)]
+    rivals = [c for c in rivals if c == key or not np.array_equal(table.codes(c), table.codes(key))] or [key]
+    named = [c for c in rivals if _names_rows(table.header[c]) and not table.may_count_rows(c)]
+    if len(named or rivals) > 1 and not (named[:1] == [key] and table.titles[key] == kind):
+        table.fail(
+            f"several columns could name the {kind}s ({table.named(*named or rivals)}). Title the right one "
+            f"{kind}, and put it first."
+        )
+    if (best := (named or rivals)[0]) != key:
+        table.log.note("joined by title", f"it is joined on {table.named(best)}, not {table.named(key)}.")
+    return spelled, best
 
 
-def _spellings(labels: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """As they are; then counted from 1, if they are only positions, or else as R's make.names has them."""
-    yield labels
+def _names_rows(title: str) -> bool:
+    return is_corner_title(title) or bool(re.search(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$", title))
+
+
+def _tells_rows_apart(table: TextTable, column: int) -> bool:
+    return len(table.distinct(column)) == len(table) or _names_rows(table.header[column])
+
+
+def _count_matches(table: TextTable, labels: tuple[str, ...]) -> list[int]:
+    """Count the labels in each column. The first column of text that has them all settles the matter."""
+    known, counts = set(labels), list[int]()
+    for column in table.columns:
+        counts.append(len(known.intersection(table.distinct(column))))
+        if counts[-1] == len(known) and not table.holds_whole_numbers(column):
+            break
+    return counts
+
+
+def _respelled(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Count the labels from 1 if they are only positions, or else spell them as R's make.names does."""
     if _are_positions(labels):
-        yield tuple(map(str, range(1, len(labels) + 1)))
-        return
+        return tuple(map(str, range(1, len(labels) + 1)))
     dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in labels)
-    if len(set(dotted)) == len(set(labels)):
-        yield dotted
+    return dotted if len(set(dotted)) == len(set(labels)) else labels
+
+
+def _agreeing_columns(
+    table: TextTable, key: int, columns: list[int], firsts: NDArray[np.intp], kind: str
+) -> list[int]:
+    """Leave out the columns that describe each of a sample's rows, as its lanes and files do.
+
+    ``firsts`` is the first row with each row's name, or -1 if the matrix lacks that.
+    """
+    later = np.flatnonzero((firsts >= 0) & (firsts != np.arange(len(table))))
+    differing = {c: later[table.codes(c)[later] != table.codes(c)[firsts[later]]] for c in columns}
+    aside = [column for column in columns if len(differing[column])]
+    for column in aside:
+        present = [cell for cell in table.cells(column) if not is_absent(cell)]
+        in_all = len(set(firsts[differing[column]])) == len(set(firsts[later])) > 1
+        of_rows = in_all or len(set(present)) == len(present) or column in table.find(_OF_A_RUN)
+        if aside == columns or not of_rows:
+            name = shorten(table.cells(key, differing[column])[0])
+            problem = f"the {kind} {name} has two rows that differ in {table.named(column)}. Keep one."
+            table.fail(problem, differing[column][0])
+    if aside:
+        message = f"some {kind}s have several rows, so the columns that differ among them are left out"
+        table.log.warn("set aside columns", f"{message}: {table.named(*aside)}.")
+    return [column for column in columns if column not in aside]
 
 
 def _are_positions(labels: tuple[str, ...]) -> bool:
-    return labels == tuple(map(str, range(len(labels))))
+    return labels[:1] == ("0",) and labels == tuple(map(str, range(len(labels))))
 
 
-def _cls_labels(words: list[list[str]]) -> list[str]:
+def _cls_labels(sheet: Sheet) -> list[str] | None:
     """GenePattern's lines: the counts, the classes' names after a #, and a name or number for each sample."""
-    classes = " ".join(words[1])[1:].split()
-    numbered = {str(number): name for number, name in enumerate(classes)}
-    return [numbered[word] for word in words[2]] if set(words[2]) <= set(numbered) else words[2]
+    cells = sheet._cells
+    counts, words = [" ".join(row).split() for row in sheet.rows] if len(cells.lines) == 2 else ([], [])
+    if len(counts) != 3 or not all(map(str.isdecimal, counts)) or not cells.comments.get(1):
+        return None
+    numbered = {str(number): name for number, name in enumerate(" ".join(cells.comments[1]).split())}
+    return [numbered[word] for word in words] if set(words) <= set(numbered) else words
 
 
 def _present(cells: Iterable[str]) -> list[str]:
-    return ["" if cell in _ABSENT else cell for cell in cells]
+    return ["" if is_absent(cell) else cell for cell in cells]

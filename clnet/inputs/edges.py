@@ -1,22 +1,26 @@
-"""From the cells of a table of edges to each edge's ends, mode and weight."""
+"""From a table to each edge's ends, mode and weight, in the layouts of the programs that write one."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet.errors import InputError, examples, shorten
-from clnet.inputs.edge_layouts import MODES, cells_by_role
+from clnet.errors import examples
+from clnet.inputs.edge_columns import END_HINTS, find_ends, find_figures
+from clnet.inputs.gene_sets import listed_sets
+from clnet.inputs.sheet import Sheet
 from clnet.read.log import Log
-from clnet.read.sheet import Sheet
 from clnet.read.table.cells import is_number
-
-Floats = NDArray[np.float64]
+from clnet.read.table.coded import Cells
+from clnet.read.table.fields import trimmed
+from clnet.read.table.signs import TRUTH, sign_of
+from clnet.read.table.text_table import Floats, TextTable
 
 _SIGNED_NAME = re.compile(r"(.+?)_?\(([+-])\)")  # as pySCENIC names its regulons
-_TRUTH = {"true": 1.0, "false": 0.0}
+_MOTIF_TARGET = re.compile(r"""\((?:np\.str_\()?['"](.+?)['"]\)?, (?:np\.float\d+\()?([\d.e+-]+)""")
 
 
 class Edges(NamedTuple):
@@ -27,65 +31,119 @@ class Edges(NamedTuple):
     weight: Floats | None
 
 
-def read_edges(sheet: Sheet, log: Log) -> Edges:
-    table = cells_by_role(sheet, log)
-    _move_signs_from_names(table.cells)
+def read_edges(sheet: Sheet) -> Edges:
+    log = sheet._cells.log
+    if (listed := _listed_edges(sheet)) is None:
+        table = sheet._table(END_HINTS, log.voice)
+    else:
+        titles, rows = listed
+        cells = Cells.of_rows([titles, *(row[1:] for row in rows)], log)
+        lines = sheet._cells.lines[[0, *(row[0] for row in rows)]] if rows else cells.lines
+        table = TextTable(replace(cells, lines=lines, decimal=sheet._cells.decimal), END_HINTS, titled=True)
+    if not len(table):
+        log.fail("there are no edges in it. Check the step that wrote it.")
+    ends = find_ends(table)
+    columns = find_figures(table, ends)
+    table.require_even_rows(max(*ends, *columns.values()) + 1)
+    for column in ends:
+        for row in np.flatnonzero(table.codes(column) == 0)[:1]:
+            table.refuse(column, row, ". It must be a gene's name.")
+    if len(table.columns) - table.may_count_rows(0) > 2 + len(columns):
+        log.note("chose columns", f"the edges are read from {table.named(*ends, *columns.values())}.")
+    mode, weight = _modes_and_weights(table, columns)
+    regulators = table.cells(ends[0])
+    if mode is None and all(map(_SIGNED_NAME.fullmatch, table.distinct(ends[0]))):
+        mode = np.array([sign_of(name[-2]) for name in regulators])
+        regulators = [_SIGNED_NAME.sub(r"\1", name) for name in regulators]
+    return _merged(regulators, table.cells(ends[1]), mode, weight, log)
 
-    def fail(role: str, edge: int, wanted: str) -> NoReturn:
-        title, cell = table.titles.get(role, f"the {role}"), shorten(table.cells[role][edge])
-        raise InputError(f"{sheet.place(table.rows[edge])}: {title} is {cell!r}. It must be {wanted}.")
 
-    def numbers(role: str, words: dict[str, float], wanted: str) -> Floats | None:
-        if role not in table.cells:
-            return None
-        values = _parsed(table.cells[role], words)
-        wrong = ~np.isfinite(values) | ((values < 0) & (role == "weight"))
-        if wrong.any():
-            fail(role, int(wrong.argmax()), wanted)
+def _listed_edges(sheet: Sheet) -> tuple[list[str], list[tuple]] | None:  # type: ignore[type-arg]
+    """Turn a file with several targets to a row into titles and edges, each after its row in the file."""
+    ending, cells = sheet.name.lower().rpartition(".")[2], sheet._cells
+    if any("TargetGenes" in "".join(cells.row(row)) for row in range(min(len(cells.lines), 4))) and any(
+        text.startswith("[(") for text in cells.texts
+    ):
+        return ["tf", "target", "mor", "importance"], _motif_edges(sheet.rows)
+    rows = enumerate(map(trimmed, sheet.rows if ending in ("adj", "sif") else []))
+    if ending == "adj":  # ARACNe's: a regulator, and each target with its MI
+        pairs = ((at, row[0], zip(row[1::2], [*row[2::2], ""], strict=False)) for at, row in rows)
+        return ["tf", "target", "mi"], [
+            (at, tf, *each) for at, tf, own in pairs if tf[0] != ">" for each in own
+        ]
+    if ending == "sif":  # a regulator, a relation and targets
+        edges = [(at, row[0], target, row[1]) for at, row in rows for target in row[2:] if target]
+        header = edges and not is_number(edges[0][3]) and all(map(END_HINTS.is_title, edges[0][1:3]))
+        return ["tf", "target", "relation"], edges[1:] if header and not edges[0][1].isupper() else edges
+    if (sets := listed_sets(sheet)) is not None:
+        return ["tf", "target"], [(each.row, each.name, gene) for each in sets for gene in each.genes]
+    return None
+
+
+def _motif_edges(rows: list[list[str]]) -> list[tuple]:  # type: ignore[type-arg]
+    """Read pySCENIC's table of motifs. A regulon has the targets of all its motifs, at their most important."""
+    of_regulators = next((row.index("TF") for row in rows[:4] if "TF" in row), 0)
+    edges: dict[tuple[str, str, str], tuple[float, int]] = {}
+    for at, row in enumerate(rows):
+        mode = "-1" if any("'repressing'" in cell for cell in row) else "1"
+        for cell in row:
+            for target, importance in _MOTIF_TARGET.findall(cell) if cell.startswith("[(") else ():
+                edge = row[of_regulators], target, mode
+                edges[edge] = max(edges.get(edge, (0, at)), (float(importance), at))
+    return [(at, *edge, f"{importance:.17e}") for edge, (importance, at) in edges.items()]
+
+
+def _modes_and_weights(table: TextTable, columns: dict[str, int]) -> tuple[Floats | None, Floats | None]:
+    def require(role: str, valid: NDArray[np.bool_], wanted: str) -> None:
+        for row in np.flatnonzero(~valid)[:1]:
+            table.refuse(columns[role], row, f". It must be {wanted}.")
+
+    def truths(role: str) -> Floats:
+        values = np.array([TRUTH.get(cell.lower(), np.nan) for cell in table.cells(columns[role])])
+        values = np.where(np.isnan(values), table.values(columns[role]), values)
+        require(role, np.isin(values, (0, 1)), "True or False")
         return values
 
-    for role in ("regulator", "target"):
-        if "" in table.cells[role]:
-            fail(role, table.cells[role].index(""), "a gene's name")
-    mode = numbers("mode", MODES, "a number from -1 to 1, or activation, repression or unknown")
-    weight = numbers("weight", {}, "a number that is not negative")
-    up, down = (numbers(role, _TRUTH, "True or False") for role in ("up", "down"))
-    if mode is None and up is not None and down is not None:
-        mode = up - down
-    if weight is None and (value := numbers("value", MODES, "a number")) is not None:
+    mode = weight = None
+    if (
+        "value" in columns
+        and not any(map(is_number, table.sample(columns["value"])))
+        and "mode" not in columns
+    ):
+        if any(map(sign_of, table.distinct(columns["value"]))):  # they are modes, in words
+            columns = {"mode": columns["value"]}
+    if "mode" in columns:
+        mode = _modes(table, columns["mode"])
+        require("mode", np.isfinite(mode), "a number from -1 to 1, or activation, repression or unknown")
+    elif "down" in columns:
+        mode = (truths("up") if "up" in columns else 1 - truths("down")) - truths("down")
+    if "weight" in columns:
+        weight = table.values(columns["weight"])
+        require("weight", np.isfinite(weight) & (weight >= 0), "a number that is not negative")
+    elif "value" in columns:
+        value = table.values(columns["value"], words=True)
+        require("value", np.isfinite(value), "a number")
         signed = (value < 0).any() or np.isin(value, (0, 1)).all()
         mode, weight = np.sign(value) if mode is None and signed else mode, np.abs(value)
         if not np.isin(value, (-1, 0, 1)).all() and mode is not None:
-            log.note("signed weights", "the weights count by their size, and the modes by their sign.")
-        elif not any(map(is_number, set(table.cells["value"]))):  # they are modes, in words
-            mode, weight = value, None
-    if mode is not None and (beyond := np.abs(mode) > 1).any():
+            table.log.note("signed weights", "the weights count by their size, and the modes by their sign.")
+    if mode is not None and (np.abs(mode) > 1).any():
         if weight is not None:
-            fail("mode", int(beyond.argmax()), "from -1 to 1")
+            require("mode", np.abs(mode) <= 1, "from -1 to 1")
         mode, weight = np.sign(mode), np.abs(mode)
-        log.note("signed weights", "the modes go beyond 1, so their size is taken as a weight.")
-    return _merged(table.cells["regulator"], table.cells["target"], mode, weight, log)
+        table.log.note("signed weights", "the modes go beyond 1, so their size is taken as a weight.")
+    return mode, weight
 
 
-def _move_signs_from_names(cells: dict[str, Sequence[str]]) -> None:
-    if "mode" not in cells and all(map(_SIGNED_NAME.fullmatch, cells["regulator"])):
-        cells["mode"] = [name[-2] for name in cells["regulator"]]
-        cells["regulator"] = [_SIGNED_NAME.sub(r"\1", name) for name in cells["regulator"]]
-
-
-def _parsed(cells: Sequence[str], words: dict[str, float]) -> Floats:
-    """NaN stands for a cell that is neither a number nor one of the words."""
-
-    def parse(cell: str) -> float:
-        try:
-            return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            return words.get(cell.lower(), np.nan)
-
-    try:
-        return np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return np.array(list(map(parse, cells)))
+def _modes(table: TextTable, column: int) -> Floats:
+    """Among words, one that is missing or tells no direction, such as "binding", means unknown."""
+    mode = table.values(column, words=True)
+    if any(map(is_number, table.sample(column))) or not np.nan_to_num(mode).any():
+        return mode
+    if others := [cell or "an empty cell" for cell in table.cells(column, np.flatnonzero(np.isnan(mode)))]:
+        message = f"these in {table.named(column)} tell no direction, so their edges' mode is unknown"
+        table.log.warn("chose modes", f"{message} ({len(others):,}): {examples(others)}.")
+    return np.nan_to_num(mode)
 
 
 def _merged(

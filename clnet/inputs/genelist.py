@@ -1,12 +1,16 @@
 """Lists of genes, and finding them in a matrix."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from clnet.errors import InputError, examples, shorten
-from clnet.inputs.matching import Match, match
+from clnet.inputs.listings import Listing, listings_of
+from clnet.inputs.matching import Match, match, say_how
+from clnet.inputs.sheet import Sheet
 from clnet.read.log import Log, Voice
 
 if TYPE_CHECKING:
@@ -14,38 +18,29 @@ if TYPE_CHECKING:
     from clnet.matrix import Matrix
 
 _FAR_BEHIND = 10
-_HOW = {
-    "version": "with version suffixes ignored",
-    "part": "by one part of a label such as symbol|id",
-    "punctuation": "with a dot for a hyphen",
-    "case": "only with letter case ignored",
-}
-
-
-@dataclass(frozen=True)
-class Listing:
-    """One way to read a list's file, such as one of its columns."""
-
-    names: list[str]
-    place: str = ""
-    header: str = ""
-    only_if: list[str] | None = None  # one of these names is found
 
 
 class GeneList:
     """Distinct gene ``names``, in the order given. As an option's type it takes a file or a Python list.
 
     For a file of several columns ``names`` is the first, and ``rows_in`` takes the one that fits the matrix.
+    A boolean mask marks genes: by its index if it is a Series of names, and else by position.
     """
 
     def __init__(self, names: Iterable[object], *, source: str = "the gene list") -> None:
-        self.names = tuple(dict.fromkeys(map(str, names)))
+        items = list(names)
+        self._mask = None
+        if items and all(isinstance(item, bool | np.bool_) for item in items):
+            if hasattr(names, "iloc") and names.index.dtype.kind not in "iu":  # type: ignore[attr-defined]
+                items = list(names.index[items])  # type: ignore[attr-defined]
+            else:
+                self._mask, items = items, []
+        self.names = tuple(dict.fromkeys(map(str, items)))
         self.source = source
         self._listings = [Listing(list(self.names))]
-        self._file_sha256: str | None = None
-        self._steps: list[dict[str, Any]] = []
+        self._file: dict[str, Any] = {}
         self._matching_steps: list[dict[str, Any]] = []
-        if not self.names:
+        if not (self.names or any(self._mask or ())):
             raise InputError(f"{source}: there are no names in it. Give at least one gene.")
 
     def rows_in(self, matrix: "Matrix", context: "Context") -> list[int]:
@@ -60,17 +55,29 @@ class GeneList:
 
         Other spellings are found, and get a warning, as in ``rows_in``. Nothing is said of absent names.
         """
+        if self._mask:
+            return {labels[row]: [row] for row in self._marked(labels, source)}
         found = match(self.names, labels)
         say_how(found, labels, source, Log(self.source, context))
         return {name: each.rows for name, each in found.items()}
 
+    def _marked(self, labels: Sequence[str], source: str) -> list[int]:
+        if len(mask := self._mask or []) != len(labels):
+            raise InputError(
+                f"{self.source}: the mask has {len(mask):,} values, and {source} has {len(labels):,} genes. "
+                "Give the genes' names."
+            )
+        return [row for row, marked in enumerate(mask) if marked]
+
     def _rows_in(self, matrix: "Matrix", voice: Voice | None) -> list[int]:
+        if self._mask:
+            return self._marked(matrix.genes, matrix.source)
         log = Log(self.source, voice)
         self._matching_steps = log.steps
         listing, found, others = self._match(matrix.genes)
         names = list(dict.fromkeys(listing.names))
         if not found:
-            turned = self._count_in(matrix.samples)
+            turned = self.count_in(matrix.samples)
             log.fail(
                 f"none of its names ({examples(self.names, 3)}) is a gene of {matrix.source} "
                 f"({examples(matrix.genes, 3)}). "
@@ -86,6 +93,9 @@ class GeneList:
         elif listing.place:
             sure = listing.header or listing.place == "column 1"
             (log.note if sure else log.warn)("chose column", f"the names are taken from {listing.place}.")
+        if listing.skipped:
+            message = f"the lines around the list are skipped: {shorten(listing.skipped)!r}."
+            log.warn("skipped captions", message)
         if listing.header:
             message = f"{shorten(listing.header)!r} is taken as a header."
             if listing.header in matrix.genes and not listing.place and listing.header not in names:
@@ -103,14 +113,9 @@ class GeneList:
         if len(self._listings) == 1:
             return self._listings[0], match(self._listings[0].names, labels), []
         known = match((name for each in self._listings for name in each.names), labels)
-        counts = [sum(name in known for name in each.names) for each in self._listings]
-        counts = [
-            count if each.only_if is None or any(name in known for name in each.only_if) else 0
-            for each, count in zip(self._listings, counts, strict=True)
-        ]
-        near = [
-            each for each, n in zip(self._listings, counts, strict=True) if n * _FAR_BEHIND >= max(counts)
-        ]
+        ways = [each for each in self._listings if sum(name in known for name in each.needs) >= each.least]
+        counts = [sum(name in known for name in each.names) for each in ways]
+        near = [each for each, count in zip(ways, counts, strict=True) if count * _FAR_BEHIND >= max(counts)]
         found = match(near[0].names, labels)
         rivals = [
             each
@@ -119,28 +124,26 @@ class GeneList:
         ]
         return near[0], found, rivals
 
-    def _count_in(self, labels: Sequence[str]) -> int:
+    def count_in(self, labels: Sequence[str]) -> int:
+        """Count the names that are among these labels, in silence."""
         return len(self._match(labels)[1])
 
     def _provenance(self) -> dict[str, Any]:
-        sha256 = self._file_sha256 or hashlib.sha256(repr(self.names).encode()).hexdigest()
-        return {
-            "path": self.source if self._file_sha256 else None,
-            "sha256": sha256,
-            "genes": len(self.names),
-            "steps": self._steps + self._matching_steps,
-        }
+        sha256 = hashlib.sha256(repr(self._mask or self.names).encode()).hexdigest()
+        steps = self._file.get("steps", []) + self._matching_steps
+        return {"path": None, "sha256": sha256, **self._file, "genes": len(self.names), "steps": steps}
 
 
-def say_how(
-    found: dict[str, Match], labels: Sequence[str], source: str, log: Log, several: str = "all those are used"
-) -> None:
-    for way, how in _HOW.items():
-        if names := [name for name, each in found.items() if each.way == way]:
-            pairs = examples([f"{name} as {labels[found[name].rows[0]]}" for name in names], 3)
-            advice = " Check that both are of one species." if way == "case" else ""
-            message = f"names found in {source} {how} ({len(names):,}): {pairs}.{advice}"
-            log.warn(f"matched by {way}", message, names)
-    if names := [name for name, each in found.items() if len(each.rows) > 1]:
-        message = f"some names fit several rows of {source}, and {several}: {examples(names)}."
-        log.warn("matched several", message, names)
+def gene_list_of(data: Any, voice: Voice | None, options: Any = None) -> GeneList:
+    """Make a gene list of a file, or of names."""
+    if not isinstance(data, str | os.PathLike):
+        return GeneList(data)
+    sheet = Sheet(data, voice, _options=options)
+    listings = listings_of(sheet, voice)
+    if not (names := next((each.names for each in listings if not each.least), [])):
+        raise InputError(
+            f"{sheet.source}: the list is empty: there are no names in it. Give at least one gene."
+        )
+    genes = GeneList(names, source=sheet.source)
+    genes._listings, genes._file = listings, sheet._provenance()
+    return genes

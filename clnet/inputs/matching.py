@@ -3,8 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+
+from clnet.errors import examples
+from clnet.read.log import Log
 
 # Only accessions have versions: AC004556.1 and AC004556.2 are different genes, and so are ZK617.1 and .2.
 _VERSIONED = re.compile(
@@ -53,6 +57,12 @@ _WAYS = {
     "punctuation": (_keys(_dotted, False), _keys(_dotted, False)),
     "case": (_keys(_folded, True, 2), _keys(_folded, True)),
 }
+_HOW = {
+    "version": "with version suffixes ignored",
+    "part": "by one part of a label such as symbol|id",
+    "punctuation": "with a dot for a hyphen",
+    "case": "only with letter case ignored",
+}
 
 
 @dataclass(frozen=True)
@@ -83,3 +93,62 @@ def match(names: Iterable[str], labels: Sequence[str]) -> dict[str, Match]:
                 found[name] = Match(way, rows)
         left = [name for name in left if name not in found]
     return found
+
+
+def say_how(
+    found: dict[str, Match], labels: Sequence[str], source: str, log: Log, several: str = "all those are used"
+) -> None:
+    """Warn of the names that were found under another spelling, or in several rows."""
+    for way, how in _HOW.items():
+        if names := [name for name, each in found.items() if each.way == way]:
+            pairs = examples([f"{name} as {labels[found[name].rows[0]]}" for name in names], 3)
+            advice = " Check that both are of one species." if way == "case" else ""
+            message = f"names found in {source} {how} ({len(names):,}): {pairs}.{advice}"
+            log.warn(f"matched by {way}", message, names)
+    if names := [name for name, each in found.items() if len(each.rows) > 1]:
+        message = f"some names fit several rows of {source}, and {several}: {examples(names)}."
+        log.warn("matched several", message, names)
+
+
+def rows_of_names(names: Sequence[str], labels: Sequence[str], source: str, log: Log) -> list[int]:
+    """Return each name's first row, or -1. Absent names and other spellings get a warning."""
+    found = match(names, labels)
+    if not found:
+        log.fail(
+            f"none of its genes ({examples(names, 3)}) is a gene of {source} ({examples(labels, 3)}). Use "
+            "the same kind of identifier in both, for the same species."
+        )
+    say_how(found, labels, source, log, several="the first of those is used")
+    if absent := [name for name in names if name not in found]:
+        message = f"{len(found):,} of its {len(names):,} genes are in {source}."
+        log.warn("absent", f"{message} Not found: {examples(absent)}.", absent)
+    return [found[name].rows[0] if name in found else -1 for name in names]
+
+
+class GeneNames:
+    """The names by which a matrix's genes are known: its own, and those in the given annotations.
+
+    ``labels`` has each column that tells genes apart, and the matrix's own names under the title "".
+    """
+
+    def __init__(self, genes: Sequence[str], source: str, annotations: Mapping[str, Sequence[str]]) -> None:
+        self.source, self._own = source, set(genes)
+        varied = {title: cells for title, cells in annotations.items() if 4 * len(set(cells)) > len(cells)}
+        self.labels = {"": genes, **varied}
+        self._keys = cache(lambda title: {key for label in self.labels[title] for key in _loose_keys(label)})
+
+    def best_labels(self, names: Iterable[str]) -> tuple[str, int]:
+        """Return the title of the labels that have the most of these names, and about how many they have."""
+        distinct = set(names) - {""}
+        if 2 * (exact := len(distinct & self._own)) > len(distinct):
+            return "", exact
+        keys = list(map(_loose_keys, distinct))
+        counts = {
+            title: sum(not self._keys(title).isdisjoint(each) for each in keys) for title in self.labels
+        }
+        best = max(counts, key=lambda title: counts[title] * (1 if title else 2))
+        return best, counts[best]
+
+
+def _loose_keys(label: str) -> list[str]:
+    return [_folded(part) for part in (label, *_parts(label))]

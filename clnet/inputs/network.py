@@ -4,16 +4,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from clnet.errors import InputError, examples
-from clnet.inputs.genelist import GeneList, say_how
-from clnet.inputs.matching import match
+from clnet.inputs.edges import read_edges
+from clnet.inputs.genelist import GeneList
+from clnet.inputs.matching import rows_of_names
+from clnet.inputs.sheet import Sheet
 from clnet.read.log import Log, Voice
-from clnet.read.sheet import Sheet, collector_paused
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from clnet.context import Context
     from clnet.matrix import Matrix
 
@@ -28,41 +29,33 @@ class Network:
     Either is None if the table does not give it.
     """
 
-    @collector_paused()
-    def __init__(self, data: Any, _voice: Voice | None = None, _source: str = "the network") -> None:
-        from clnet.inputs.edges import read_edges
-
-        sheet = Sheet(table_in(data), _voice, _source)
-        log = Log(sheet.source, _voice)
-        self.source, self._file, self._steps = sheet.source, sheet._provenance(), log.steps
-        self.names, self.regulator, self.target, self.mode, self.weight = read_edges(sheet, log)
+    def __init__(
+        self, data: Any, _voice: Voice | None = None, _source: str = "the network", _options: Any = None
+    ) -> None:
+        sheet = Sheet(table_in(data), _voice, _source, _options)
+        self.names, self.regulator, self.target, self.mode, self.weight = read_edges(sheet)
+        self.source, self._file = sheet.source, sheet._provenance()
         self._matching_steps: list[dict[str, Any]] = []
         self._genes = GeneList(self.names, source=self.source)
 
-    def rows_in(self, matrix: "Matrix", context: "Context") -> "NDArray[np.intp]":
+    def rows_in(self, matrix: "Matrix", context: "Context") -> NDArray[np.intp]:
         """The row of each of the ``names``, or -1. Absent names and other spellings get a warning.
 
         Finding no target is an error.
         """
-        import numpy as np
-
-        log, found = Log(self.source, context), match(self.names, matrix.genes)
-        rows = np.array([found[name].rows[0] if name in found else -1 for name in self.names], np.intp)
+        log = Log(self.source, context)
+        self._matching_steps = log.steps
+        rows = np.array(rows_of_names(self.names, matrix.genes, matrix.source, log), np.intp)
         if (rows[self.target] < 0).all():
             log.fail(
                 f"none of its targets ({examples((self.names[at] for at in self.target[:100]), 3)}) is a "
-                f"gene of {matrix.source} ({examples(matrix.genes, 3)}). Use the same kind of identifier in "
-                "both, for the same species."
+                f"gene of {matrix.source}. Use the same kind of identifier in both, for the same species."
             )
-        say_how(found, matrix.genes, matrix.source, log, several="the first of those is used")
-        if absent := [name for name in self.names if name not in found]:
-            message = f"{len(found):,} of its {len(rows):,} genes are in {matrix.source}."
-            log.warn("absent", f"{message} Not found: {examples(absent)}.", absent)
-        self._matching_steps = log.steps
         return rows
 
     def _provenance(self) -> dict[str, Any]:
-        return {**self._file, "edges": len(self.target), "steps": self._steps + self._matching_steps}
+        steps = self._file.get("steps", []) + self._matching_steps
+        return {**self._file, "edges": len(self.target), "steps": steps}
 
 
 def table_in(data: Any) -> Any:

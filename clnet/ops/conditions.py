@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.errors import InputError, examples, nearest_first
+from clnet.read.table.cells import is_missing, value_of
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>"}
 _ABSENT = -666  # as LINCS writes it
 
 
@@ -62,19 +62,19 @@ def meeting(
 def _satisfying(condition: str, sign: str, value: str, column: Sequence[str], noun: str) -> set[str]:
     present = dict.fromkeys(column)
     if sign in _COMPARISONS:
-        numbers = {cell: _number(cell) for cell in present if cell.lower() not in _MISSING}
-        if others := [
-            text for text, number in {**numbers, value: _number(value)}.items() if math.isnan(number)
-        ]:
+        numbers = _numbers([cell for cell in present if not is_missing(cell)])
+        limit = _numbers([value])[value]
+        if others := [text for text, number in {**numbers, value: limit}.items() if math.isnan(number)]:
             raise InputError(
-                f"--where {condition} compares numbers, and these are none: "
+                f"--where {condition} compares numbers, and these are none, or can be read in two ways: "
                 f"{examples(map(repr, others), 3)}. List the values to keep after =."
             )
-        return {cell for cell, number in numbers.items() if _COMPARISONS[sign](number, _number(value))}
+        return {cell for cell, number in numbers.items() if _COMPARISONS[sign](number, limit)}
     values = [value] if value in present else [part.strip() for part in value.split(",")]
     cells = set[str]()
     for each in values:
-        if not (equal := {each} if each in present else {c for c in present if _number(c) == _number(each)}):
+        numbers, wanted = _numbers([] if each in present else list(present)), _numbers([each])[each]
+        if not (equal := {each} if each in present else {c for c in present if numbers[c] == wanted}):
             raise InputError(
                 f"--where {condition}: no {noun} has the value {each!r}. "
                 f"Choose among: {nearest_first(each, filter(None, present))}."
@@ -83,8 +83,12 @@ def _satisfying(condition: str, sign: str, value: str, column: Sequence[str], no
     return set(present) - cells if sign == "!=" else cells
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+def _numbers(cells: list[str]) -> dict[str, float]:
+    """Read cells with the decimal mark that fits them. Text is NaN, as is 1,234 if nothing shows the mark."""
+    by_point, by_comma = ({cell: value_of(cell, mark) for cell in cells} for mark in ".,")
+    surplus = list(by_point.values()).count(None) - list(by_comma.values()).count(None)
+    chosen = by_comma if surplus > 0 else by_point
+    return {
+        cell: math.nan if number is None or ("," in cell and not surplus) else number
+        for cell, number in chosen.items()
+    }

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ from clnet.read import archive
 from clnet.read.archive import Files
 from clnet.read.checksums import combined, of_file, of_files, of_folder
 from clnet.read.draft import Draft
-from clnet.read.formats import delimited, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
+from clnet.read.features import keep_named_genes
+from clnet.read.formats import delimited, differential, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
 from clnet.read.log import Log
 from clnet.read.names import unpacked_name
 from clnet.read.options import ReadOptions
@@ -49,28 +49,33 @@ def read_path(path: Path, options: ReadOptions, log: Log) -> tuple[Draft, Callab
         if profiles := [path.absolute() / name for name in sorted(files) if sscmap.ENDING.search(name)]:
             return _read_profiles(profiles, options, log), partial(of_files, path.absolute(), profiles)
         if not tenx.matrix_files(files):
-            inner = sorted(
-                name
-                for name in files
-                if "feature_bc_matrix" in name or "gene_bc_matrices" in name or name == "reffiles"
-            )
-            advice = (
-                f"Name {examples(inner)} in it."
-                if inner
-                else "Name a file, Cell Ranger's matrix folder, or sscMap's."
-            )
-            if path.suffix == ".zarr":
-                advice = "Open a Zarr store with anndata, and save it as h5ad."
-            log.fail(f"this is a folder, and no matrix.mtx or .ref.tab file is in it. {advice}")
-        return tenx.read_folder(files, options, log), partial(combined, checksums)
+            inner = _inner_folder(path, log)
+            return read_path(inner, options, log.about(str(inner)))
+        draft = keep_named_genes(tenx.read_folder(files, options, log), options, log)
+        return draft, partial(combined, checksums)
     with open_source(path, log) as source:
         neighbours = partial(_files_in, path.parent, log, checksums) if source.stored.path else dict[str, Any]
-        draft = _read(source, options, neighbours, path.name)
+        draft = keep_named_genes(_read(source, options, neighbours, path.name), options, log)
     if checksums:
         checksums[path.name] = source.sha256()
     if isinstance(draft.values, OnDisk) and source.path:
         return draft, partial(of_file, source.path)
     return draft, partial(combined, checksums) if checksums else source.sha256
+
+
+def _inner_folder(folder: Path, log: Log) -> Path:
+    """Find the one subfolder that holds a matrix."""
+    with file_errors(folder):
+        found = {file.parent for kind in ("*/*.mtx*", "*/*.ref.tab*") for file in folder.glob(kind)}
+        found.update(folder.glob("*_bc_matri*"))  # Cell Ranger's raw and filtered, as folders or HDF5
+    names = sorted(each.name for each in found if not archive.is_litter(each.name))
+    if len(names) == 1 and (folder / names[0]).is_dir():
+        log.note("chose folder", f"its only matrix folder, {names[0]}, is read.", names)
+        return folder / names[0]
+    advice = f"Name {examples(names)} in it." if names else "Name a file, or a 10x or sscMap folder."
+    if folder.suffix == ".zarr":
+        advice = "Open a Zarr store with anndata, and save it as h5ad."
+    log.fail(f"this is a folder, and no matrix.mtx or .ref.tab file is in it. {advice}")
 
 
 def _read_profiles(files: list[Path], options: ReadOptions, log: Log) -> Draft:
@@ -110,10 +115,13 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
     if archive.is_archive(head):
         return _read_archive(source, options)
     if is_hdf5(head):
-        return _read_hdf5(source, options)
+        from clnet.read.hdf5.trial import read_guarded
+
+        return read_guarded(source, options)
     readers = {
         b"PAR1\x15": frames.read_parquet,
         b"ARROW1\0": frames.read_feather,
+        b"FEA1\0": frames.read_feather,
         b"\x93NUMPY": npy.read,
         nmf_mgpu.SIGNATURE: nmf_mgpu.read,
     }
@@ -129,9 +137,9 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
         return nmf_mgpu.read(source, options)
     text = Text(source, options.encoding)
     if mtx.BANNER.match(head.decode(text.encoding, "ignore")):
-        return tenx.with_labels(mtx.read(text.chunks(), source.log), name, neighbours(), options, source.log)
-    first, lines = peek(text.lines())
-    draft = _read_lines(lines, Splitter(find_separator(first)), options, source.log)
+        return tenx.with_labels(mtx.read(text.chunks(), source), name, neighbours(), options, source.log)
+    lines = _allowed(text.lines(), source) if source.packing else text.lines()
+    draft = _read_lines(lines, options, source.log)
     draft.details["encoding"] = text.encoding
     if text.open_ended:
         source.log.note(
@@ -146,15 +154,22 @@ def refuse_other_formats(source: Source) -> None:
             source.log.fail(f"clnet does not read this: it is {kind}")
 
 
-def _read_lines(lines: Iterator[Line], splitter: Splitter, options: ReadOptions, log: Log) -> Draft:
-    if (first := next(lines, None)) is None:
+def _allowed(lines: Iterator[Line], source: Source) -> Iterator[Line]:
+    for line in lines:
+        source.allow_row(line.text)
+        yield line
+
+
+def _read_lines(lines: Iterator[Line], options: ReadOptions, log: Log, separator: str = "") -> Draft:
+    head, lines = peek(lines)
+    if not head:
         log.fail("the file is empty. Check the step that wrote it.")
-    reader = delimited.read
-    if gct.VERSION_LINE.fullmatch(first.text):
-        reader = gct.read
-    elif geo.FIRST_LINE.match(first.text):
-        reader = geo.read
-    return reader(chain([first], lines), splitter, options, log)
+    splitter = Splitter(separator or find_separator(head))
+    if gct.VERSION_LINE.fullmatch(head[0].text):
+        return gct.read(lines, splitter, options, log)
+    if geo.FIRST_LINE.match(head[0].text):
+        return geo.read(lines, splitter, options, log)
+    return differential.statistics_in(head, lines, options, log) or delimited.read(lines, splitter, options, log)
 
 
 def is_hdf5(head: bytes) -> bool:
@@ -188,15 +203,7 @@ def _read_archive(source: Source, options: ReadOptions) -> Draft:
 def _read_workbook(source: Source, options: ReadOptions) -> Draft:
     with xlsx.sheet_lines(source, options) as (lines, log, sheet):
         decided = replace(options, decimal=options.decimal or "point")
-        draft = _read_lines(lines, Splitter("\t"), decided, log)
+        draft = _read_lines(lines, decided, log, "\t")
     draft.format, draft.details = "xlsx", {"sheet": sheet}
     draft.settled.add("sheet")
     return draft
-
-
-def _read_hdf5(source: Source, options: ReadOptions) -> Draft:
-    from clnet.read.hdf5.tenx import FORMAT
-    from clnet.read.hdf5.trial import read_guarded
-
-    draft = read_guarded(source, options)
-    return tenx.by_symbol(draft, source.log) if draft.format == FORMAT else draft

@@ -61,6 +61,8 @@ class Verdict:
 def judge_columns(expression: Expression, batched: bool) -> Verdict:
     """Decide whether the columns are samples or contrasts. If nothing tells, that is an error."""
     data = expression.matrix
+    if data.format == "differential expression" and not batched:
+        return Verdict("none", "they are test statistics")
     if expression.is_depth_removed:
         if _are_titled(data, _CONTRAST_TITLE):
             raise _undecided(data, "They are titled as contrasts, but have sequencing depths")

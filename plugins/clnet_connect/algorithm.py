@@ -1,15 +1,15 @@
 """Connectivity mapping from start to end. The signature of ``connect`` is also its command line and help."""
 
+from functools import partial
 from typing import Annotated, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Sheet, Table, ops
+from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Signatures, Table, ops
 from clnet_connect.backend import Walk
 from clnet_connect.background import choose_background
 from clnet_connect.centred_zhang import CentredZhang
-from clnet_connect.differential import MAX_PADJ, Cutoffs
 from clnet_connect.enrichment import Enrichment
 from clnet_connect.evidence import add_evidence
 from clnet_connect.facts import SSCMAP, ProfileFacts
@@ -19,7 +19,7 @@ from clnet_connect.nulls import Rule
 from clnet_connect.panel import Panel, choose_panel, normalising_groups
 from clnet_connect.progression import shorten
 from clnet_connect.reference import Reference
-from clnet_connect.signatures import Reader
+from clnet_connect.signatures import gather
 from clnet_connect.summary import summarise
 from clnet_connect.tables import make_tables
 from clnet_connect.wording import counted
@@ -31,6 +31,7 @@ _DRAWS, _EXTREMES = 100_000, 500
 _WALKS = {"wtcs": Walk.WEIGHTED_ES, "ks": Walk.KS, "xsum": Walk.XSUM}
 _BYTES_PER_ROW = {"zhang": 110, "wtcs": 90, "ks": 90, "xsum": 60}
 _FULL_BACKGROUND = 100
+_MAX_PADJ = 0.05
 
 
 def connect(
@@ -38,11 +39,11 @@ def connect(
     context: Context,
     *,
     signature: Annotated[
-        list[Sheet] | None,
+        list[Signatures] | None,
         Option("A .sig, GMT, list or DESeq2 or limma table, or a folder of them. May repeat.", short="-s"),
     ] = None,
-    up: Annotated[Sheet | None, Option("The genes that go up: a list, GRP or GMT.")] = None,
-    down: Annotated[Sheet | None, Option("The genes that go down.")] = None,
+    up: Annotated[Signatures | None, Option("The genes that go up: a list, GRP or GMT.")] = None,
+    down: Annotated[Signatures | None, Option("The genes that go down.")] = None,
     ordered: Annotated[
         bool | None,
         Option(
@@ -51,13 +52,17 @@ def connect(
     ] = None,
     max_padj: Annotated[
         float, Option("From a DESeq2 or limma table: the cut-off.", above=0, most=1, group="Signature")
-    ] = MAX_PADJ,
+    ] = _MAX_PADJ,
     min_lfc: Annotated[
         float, Option("From such a table: the least log fold change, either way.", least=0, group="Signature")
     ] = 0,
     max_genes: Annotated[
         int | None,
         Option("The most genes each way; by default 150 from such a table.", least=1, group="Signature"),
+    ] = None,
+    split_by: Annotated[
+        list[str] | None,
+        Option("The column that tells a table's signatures apart, or none. May repeat.", group="Signature"),
     ] = None,
     score: Annotated[Score, Option("sscMap's, clue.io's, the first CMap's, or the extreme sum.")] = "zhang",
     null: Annotated[
@@ -88,7 +93,7 @@ def connect(
         Option("For wtcs: the groups of NCS, or none; by default cell line and pert_type.", group="Scores"),
     ] = None,
     background: Annotated[
-        list[Sheet] | None,
+        list[Signatures] | None,
         Option("For wtcs: the signatures that tau compares with. May repeat.", group="Scores"),
     ] = None,
     extremes: Annotated[
@@ -160,11 +165,15 @@ def connect(
 
     with context.stage("prepare"):
         space = Genes(data, gene_annotations, gene_space, genes, context)
-        reader = Reader(space, Cutoffs(max_padj, min_lfc, max_genes), context)
-        found = find_genes(reader.read(signature or [], up, down), space, context)
+        read = partial(gather, genes=space.names, context=context, max_padj=max_padj, min_lfc=min_lfc)
+        listed, rival_lists = (
+            read(signature or [], up, down, split_by=split_by),
+            read(background or [], None, None),
+        )
+        found = find_genes(listed, space, max_genes, context)
         queries = as_queries(found, space, ordered if score == "zhang" else False, context)
-        rivals = as_queries(find_genes(reader.read(background or []), space, context), space, False, context)
-        if not reader.has_cut and (max_padj != MAX_PADJ or min_lfc):
+        rivals = as_queries(find_genes(rival_lists, space, max_genes, context), space, False, context)
+        if not any(each.tested for each in listed + rival_lists) and (max_padj != _MAX_PADJ or min_lfc):
             raise InputError(
                 "--max-padj and --min-lfc apply to a table with columns such as logFC and FDR, and no "
                 "signature is one. Leave them out; --max-genes shortens any signature."
@@ -246,8 +255,8 @@ def _check_belongs(setting: str, chosen: bool, **given: object) -> None:
             raise InputError(f"--{name.replace('_', '-')} belongs to {setting}. Add that, or leave it out.")
 
 
-def _name_background(background: list[Sheet], count: int, context: Context) -> None:
-    sources = ops.examples(sheet.source for sheet in background)
+def _name_background(background: list[Signatures], count: int, context: Context) -> None:
+    sources = ops.examples(each.source for each in background)
     context.summarise(
         f"Tau compares with the {counted(count, 'signature')} of {sources}, so it is not clue.io's.",
         background=count,

@@ -1,14 +1,11 @@
 """The reference's genes: the space in which profiles are ranked, and the names by which they are found."""
 
-import re
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Annotations, Context, GeneList, InputError, Matrix, ops
+from clnet import Annotations, Context, GeneList, GeneNames, InputError, Matrix, ops
 from clnet_connect.wording import counted
 
 Space = Literal["all", "landmark", "bing"]
@@ -24,22 +21,20 @@ _MARKS = {
     },
     "bing": {"feature_space": {"landmark", "best inferred"}, "pr_is_bing": _TRUE, "is_bing": _TRUE},
 }
-_VERSION = re.compile(r"\.\d+$")
-_PARTS = re.compile(r"\s*(?:\||///)\s*")
 
 
 class Genes:
-    """``kept`` are the rows of the space, or None for all. ``labels`` has the ids under the title ""."""
+    """``kept`` are the rows of the space, or None for all. ``names`` are those by which genes are found."""
 
     def __init__(
         self, data: Matrix, table: Annotations | None, space: Space, listed: GeneList | None, context: Context
     ) -> None:
-        self.source, self.ids, self._id_set = data.source, data.genes, set(data.genes)
+        self.source, self.ids = data.source, data.genes
         self.profiles = data.samples
         self._annotations = ops.annotation_texts(data.gene_annotations)
         if table:
             self._annotations |= table.of_genes(data, context)
-        self._keys = cache(lambda title: {key for label in self.labels[title] for key in _keys(label)})
+        self.names = GeneNames(data.genes, data.source, self._annotations)
         inside = np.ones(len(data.genes), bool) if space == "all" else self._marked(space)
         if listed:
             inside &= np.isin(np.arange(len(inside)), self._rows_of(listed, data, context))
@@ -52,33 +47,10 @@ class Genes:
         self.kept: NDArray[np.intp] | None = None if inside.all() else np.flatnonzero(inside)
         self.places: NDArray[np.intp] = np.where(inside, np.cumsum(inside) - 1, -1)
 
-    @cached_property
-    def labels(self) -> dict[str, Sequence[str]]:
-        """The columns that tell genes apart."""
-        named = {
-            title: column for title, column in self._annotations.items() if 4 * len(set(column)) > len(column)
-        }
-        return {"": self.ids, **named}
-
-    def knows(self, name: str) -> bool:
-        return self.best_labels([name])[1] > 0
-
-    def best_labels(self, names: Iterable[str]) -> tuple[str, int]:
-        """The title of the labels that have the most of these names, and about how many they have."""
-        distinct = set(names) - {""}
-        if 2 * (exact := len(distinct & self._id_set)) > len(distinct):
-            return "", exact
-        keys = [_keys(name) for name in distinct]
-        counts = {
-            title: sum(not self._keys(title).isdisjoint(each) for each in keys) for title in self.labels
-        }
-        best = max(counts, key=lambda title: counts[title] * (1 if title else 2))
-        return best, counts[best]
-
     def _rows_of(self, listed: GeneList, data: Matrix, context: Context) -> list[int]:
-        if not (title := self.best_labels(listed.names)[0]):
+        if not (title := self.names.best_labels(listed.names)[0]):
             return listed.rows_in(data, context)
-        found = listed.find(self.labels[title], self.source, context)
+        found = listed.find(self.names.labels[title], self.source, context)
         if absent := [name for name in listed.names if name not in found]:
             context.warn(
                 f"{listed.source}: {counted(len(absent), 'gene')} not in {self.source}: "
@@ -95,8 +67,3 @@ class Genes:
             f"{' or '.join(_MARKS[space])}. Join LINCS's gene_info or geneinfo_beta with --gene-annotations, "
             "or list the genes with --genes."
         )
-
-
-def _keys(label: str) -> list[str]:
-    """Loose spellings, only to choose a column by."""
-    return [_VERSION.sub("", part) for part in _PARTS.split(label.casefold()) if part]

@@ -8,9 +8,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Coded, Context, GeneList, InputError, Table, ops
+from clnet import Coded, Context, GeneList, InputError, Signature, Table, ops
 from clnet_connect.genes import Genes
-from clnet_connect.listed import Listed, goes_both_ways
 from clnet_connect.query import Query
 from clnet_connect.wording import counted
 
@@ -25,16 +24,21 @@ _STATUSES = (
 )
 USED, ABSENT, OUTSIDE, REPEATED, UNSIGNED, BOTH_WAYS, LATE = range(len(_STATUSES))
 _LONG = 2000
+_MOST_TESTED = 150  # genes each way, from a table of differential expression
 
 
 @dataclass(frozen=True)
 class Found:
-    """A signature's genes from the most important: positions in the list, rows or -1, and statuses."""
+    """A signature's genes from the most important: positions in the list, rows or -1, and statuses.
 
-    listed: Listed
+    ``most`` is how many genes may be taken each way.
+    """
+
+    listed: Signature
     entries: NDArray[np.intp]
     rows: NDArray[np.intp]
     statuses: NDArray[np.intp]
+    most: float
 
     @cached_property
     def counts(self) -> list[int]:
@@ -48,11 +52,13 @@ class Found:
         return self.listed.weights[self.entries[self.statuses <= last]]
 
 
-def find_genes(signatures: Sequence[Listed], genes: Genes, context: Context) -> list[Found]:
+def find_genes(
+    signatures: Sequence[Signature], genes: Genes, max_genes: int | None, context: Context
+) -> list[Found]:
     of_source: dict[str, dict[str, None]] = {}
     for each in signatures:
         of_source.setdefault(each.source, {}).update(dict.fromkeys(each.genes))
-    titles = {source: genes.best_labels(names)[0] for source, names in of_source.items()}
+    titles = {source: genes.names.best_labels(names)[0] for source, names in of_source.items()}
     rows: dict[str, dict[str, list[int]]] = {}
     for title in dict.fromkeys(titles.values()):
         sources = [source for source, own in titles.items() if own == title]
@@ -60,12 +66,13 @@ def find_genes(signatures: Sequence[Listed], genes: Genes, context: Context) -> 
             context.note(f"{ops.examples(sources, 2)}: the genes are found by the annotation {title}.")
         if names := [name for source in sources for name in of_source[source]]:
             rows[title] = GeneList(names, source=ops.examples(sources, 2)).find(
-                genes.labels[title], genes.source, context
+                genes.names.labels[title], genes.source, context
             )
-    return [_settled(each, rows.get(titles[each.source], {}), genes) for each in signatures]
+    return [_settled(each, rows.get(titles[each.source], {}), genes, max_genes) for each in signatures]
 
 
-def _settled(listed: Listed, rows_of: dict[str, list[int]], genes: Genes) -> Found:
+def _settled(listed: Signature, rows_of: dict[str, list[int]], genes: Genes, max_genes: int | None) -> Found:
+    most = max_genes or (_MOST_TESTED if listed.tested else np.inf)
     order, absent = np.argsort(-np.abs(listed.weights), kind="stable"), dict[str, list[int]]()
     names = map(listed.genes.__getitem__, order.tolist())
     own = [rows_of.get(name) or absent.setdefault(name, [~len(absent)]) for name in names]
@@ -78,9 +85,9 @@ def _settled(listed: Listed, rows_of: dict[str, list[int]], genes: Genes) -> Fou
     cases = [signs == 0, earlier < np.arange(len(rows)), rows < 0, genes.places[rows] < 0]
     statuses = np.select(cases, [UNSIGNED, REPEATED, ABSENT, OUTSIDE], USED)
     while True:  # dropping genes makes room for later ones, which may in turn contradict earlier ones
-        kept = _within_length(signs, statuses, listed.most)
+        kept = _within_length(signs, statuses, most)
         if not (opposed := kept & (signs * signs[earlier] < 0) & (statuses != BOTH_WAYS)).any():
-            return Found(listed, entries[kept], rows[kept], statuses[kept])
+            return Found(listed, entries[kept], rows[kept], statuses[kept], most)
         statuses[np.isin(same, same[opposed])] = BOTH_WAYS
 
 
@@ -166,15 +173,19 @@ def _say_what_is_dropped(found: Sequence[Found], genes: Genes, context: Context)
             f"{_whose(few)}: under half of the genes are found, so the scores rest on a small part. Check "
             "the species, the kind of identifier and the gene space."
         )
-    if long := [each for each in found if each.counts[USED] > _LONG and each.listed.most == np.inf]:
+    if long := [each for each in found if each.counts[USED] > _LONG and each.most == np.inf]:
         context.warn(
             f"{_whose(long)}: all of over {_LONG:,} genes are used, as in a whole ranked list. --max-genes "
             "takes the top."
         )
     if halved := [
-        each for each in found if goes_both_ways(each.weights(OUTSIDE)) > goes_both_ways(each.weights())
+        each for each in found if _goes_both_ways(each.weights(OUTSIDE)) > _goes_both_ways(each.weights())
     ]:
         context.warn(f"{_whose(halved)}: only the genes of one direction are found.")
+
+
+def _goes_both_ways(weights: NDArray[np.float64]) -> bool:
+    return bool((weights < 0).any() and (weights > 0).any())
 
 
 def _whose(found: Sequence[Found]) -> str:

@@ -64,10 +64,7 @@ def find_classes(
             for title, values in data.sample_annotations.items()
         }
     if column is None:
-        column = next(
-            (title for title, values in columns.items() if len(set(values)) < len(values)),
-            next(iter(columns)),
-        )
+        column = next((title for title in columns if _could_classify(columns[title])), next(iter(columns)))
         others = [title for title in columns if title != column]
         if others:
             context.note(
@@ -86,3 +83,9 @@ def find_classes(
             "in the matrix, or choose another --class-column."
         )
     return classes
+
+
+def _could_classify(values: list[str]) -> bool:
+    """Tell whether a column has several classes, of which some repeat."""
+    present = list(filter(None, values))
+    return 1 < len(set(present)) < len(present)

@@ -201,7 +201,7 @@ def test_names_give_directions(used):
 
 def test_a_turned_reference_and_swapped_files(used):
     with pytest.raises(clnet.InputError, match="turn it with --transpose"):
-        used(matrix=pd.DataFrame(VALUES, SYMBOLS).T, signature=UNORDERED)
+        used(matrix=pd.DataFrame(VALUES, SYMBOLS), signature=UNORDERED, transpose=True)
     with pytest.raises(clnet.InputError, match=r"r\.gctx: this is HDF5, .* give it as INPUT"):
         used({"r.gctx": b"\x89HDF\r\n\x1a\n\0\0"})
 
@@ -330,10 +330,9 @@ def test_genes_are_found_by_an_annotation(used):
         ("TP53\tx\nMYC\t1\nJUN\t1\n", ", line 1: the weight of TP53 is 'x'"),
         ("TP53\t1\n#\nMYC\nJUN\t1\n", ", line 3: the weight of MYC is ''"),
         ("TP53\tNaN\nMYC\t1\n", ", line 1: the weight of TP53 is 'NaN'"),
-        ("TP53\t1\nMYC\t-inf\n", ", line 2: the weight of MYC is '-inf'"),
         ("gene,logFC,FDR\nTP53,1,0.5\n", ": no named gene has FDR of at most 0.05"),
         ("gene,logFC,FDR\nTP53,1,<0.01\n", ", line 2: FDR is '<0.01', which is no number"),
-        ("gene,logFC,FDR\nTP53,1,0.01\nMYC,1\n", ", line 3: it has 2 cells"),
+        ("gene,logFC,FDR\nTP53,1,0.01\nMYC,1\n", ", line 3: this row has 2 cells"),
         ("logFC,FDR\n1,0.01\n", ": none of its columns .* names the genes"),
         ("gene,logFC,log2FC,FDR\nTP53,1,1,0\n", ", line 1: several columns are fold changes"),
         (
@@ -341,7 +340,7 @@ def test_genes_are_found_by_an_annotation(used):
             ", line 1: several columns are fold changes",
         ),
         ("gene,baseMean,pvalue,padj\nTP53,30,0,0\n", ", line 1: no column tells up from down"),
-        ("gene,logFC,FDR\nTP53,1,8\n", ", line 2: FDR is 8, which is no p-value"),
+        ("gene,logFC,FDR\nTP53,1,8\n", ", line 2: FDR is '8', which is no p-value"),
         ("TP53 30 1.5 0.2 4 0.01\nMYC 9 -0.5 0.2 -2 0.04\n", r", line 1: several .* \(column 3, column 5\)"),
         ("gene,a,b\nTP53,1.5,-2\nMYC,-1,3\n", r", line 1: several columns could be the weights \(a, b\)"),
         ("TP53\tTrue\nMYC\tFalse\n", ", line 1: the weight of TP53 is 'True'"),

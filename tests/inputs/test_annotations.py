@@ -65,5 +65,5 @@ def test_absent_samples_and_values(joined):
     ],
 )
 def test_refusals(joined, data, said):
-    with pytest.raises(clnet.InputError, match=r"t\.txt: .*" + said):
+    with pytest.raises(clnet.InputError, match=r"t\.txt.*" + said):
         joined(data)

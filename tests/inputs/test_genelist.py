@@ -6,7 +6,11 @@ import pytest
 
 import clnet
 from clnet.context import Reporter
-from clnet.inputs.listfile import read_gene_list
+from clnet.inputs.genelist import gene_list_of
+
+
+def read_gene_list(path):
+    return gene_list_of(path, None)
 
 
 def found(genes, labels):

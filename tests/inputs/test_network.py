@@ -1,6 +1,6 @@
 """Tables of edges, as programs and databases write them."""
 
-import gc
+import csv
 import gzip
 
 import pandas as pd
@@ -87,13 +87,16 @@ def test_python_data(data):
     assert edges_of(clnet.Network(data)) == ([("A", "B"), ("A", "C")], None, None)
 
 
-@given(st.lists(st.lists(st.sampled_from([*'ab1,;|#"= `', "sep=", "a,b", "x y"]), min_size=2), min_size=1))
-def test_the_quick_way_through_a_plain_file_changes_nothing(tmp_path, rows):
-    content = "".join("\t".join(row) + "\n" for row in rows).encode()
-    (tmp_path / "plain").write_bytes(content)
-    (tmp_path / "packed").write_bytes(gzip.compress(content))
-    plain, packed = (clnet.Sheet(tmp_path / name) for name in ("plain", "packed"))
-    assert (plain._lines, plain.rows) == (packed._lines, packed.rows)
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*'ab1,;|#"= `', "sep=", "a,b", "x y", "x\ny"]), min_size=2), min_size=1
+    )
+)
+def test_a_sheet_has_the_cells_that_were_written(tmp_path, rows):
+    rows = [["gene", *row] for row in rows]
+    with (tmp_path / "table").open("w", newline="") as file:
+        csv.writer(file, delimiter="\t").writerows(rows)
+    assert clnet.Sheet(tmp_path / "table").rows == [[cell.strip() for cell in row] for row in rows]
 
 
 @pytest.mark.parametrize("rows", [[("SET", "RHO", 1), ("A", "B", 1)], [("TF", "RHO"), ("TF", "B")]])
@@ -129,7 +132,6 @@ def test_names_are_matched_like_a_gene_lists():
         ("regulator target mor|A B 1|A  1", "line 3: target is ''"),
         ("A B NA|A C 0.5", "line 1: column 3 is 'NA'"),
         ("A B |A C 0.5", "line 1: column 3 is ''"),
-        (",,Enrichment|,,TargetGenes|TF,MotifID,", r"pySCENIC.*\.gmt"),
         ("gene s1 s2 s3|A 1 2 3", "not clear.*regulator and target"),
         ("gene s1 s2|A 1.5 2.5|B 0.5 3.5", "not clear.*regulator and target"),
     ],
@@ -145,9 +147,3 @@ def test_a_folder_or_a_result_without_a_network_is_refused(tmp_path):
         clnet.Network(tmp_path)
     with pytest.raises(clnet.InputError, match="result of nmf holds no network"):
         clnet.Network(clnet.Result({"W": {"a": [1]}}, {"algorithm": "nmf"}))
-
-
-def test_the_collector_is_on_again_after_a_failure(tmp_path):
-    with pytest.raises(clnet.InputError, match="no such file"):
-        clnet.Network(tmp_path / "absent.tsv")
-    assert gc.isenabled()

@@ -12,12 +12,12 @@ from clnet.context import Context, Reporter
 from clnet.errors import InputError, nearest_first
 from clnet.inputs.annotations import Annotations
 from clnet.inputs.genelist import GeneList
+from clnet.inputs.matrix import load
 from clnet.inputs.network import Network
 from clnet.matrix import Matrix
 from clnet.ops.conditions import annotation_texts, meeting
 from clnet.ops.preparation.copies import find_copies
 from clnet.read.options import ReadOptions
-from clnet.read.reading import load
 from clnet.storage import take_columns
 
 _HARMLESS_COPIES = 0.02  # a share of the samples

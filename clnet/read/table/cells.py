@@ -4,9 +4,10 @@ import math
 import re
 
 from clnet.read.text import PADDING
+from clnet.read.vocabulary import ABSENT
 
-MISSING = {"", "na", "nan", "-nan", "n/a", "null", "none", "<na>", ".", "?", "-", "--", "n.a."}
-MISSING |= {"#n/a", "#nv", "#n/d", "#n/b"}
+_NO_TEXT = {"", "na", "nan", "n/a", "null", "<na>", "n.a.", "#n/a", "#nv", "#n/d", "#n/b"}
+MISSING = _NO_TEXT | {"-nan", "none", ".", "?", "-", "--"}
 _GAPS = " '\u2019\xa0\u202f\u2009"
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
 
@@ -33,6 +34,11 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
+
+
+def is_absent(cell: str) -> bool:
+    """Tell whether a cell of text is missing. There "None" and "-" are values, and Na is sodium."""
+    return cell == ABSENT or (cell.lower() in _NO_TEXT and cell != "Na")
 
 
 def is_text(cell: str) -> bool:

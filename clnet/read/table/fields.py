@@ -17,6 +17,8 @@ SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "spa
 COMMENT_MARKS = ("#", "!", "%", "```")
 _UNQUOTED_PADDING = PADDING + "\t"
 _BLANKS = re.compile(r"[ \t]+")
+_REMARK = re.compile(r""" *(#|```|"?sep=.|"#[^"]* [^"]*"[\t;, "]*$)""")
+_INNER_MARKS = re.compile(r'"[^"]*"|(?<=\d),(?=\d)')  # in quotes or in a number
 _MOST_LINES_IN_A_FIELD = 50
 _HEAD_LINES, _HEAD_CHARACTERS, _SAMPLED_LINES, _SAMPLED_CELLS = 2000, 8 << 20, 20, 40
 
@@ -107,14 +109,27 @@ def peek(lines: Iterator[Line]) -> tuple[list[Line], Iterator[Line]]:
     return head, chain(head, lines)
 
 
-def find_separator(head: Sequence[Line]) -> str:
-    """The one after a title such as "gene"; or else tabs; or else the one that yields the most numbers."""
+def is_remark(text: str) -> bool:
+    """Tell whether a line of a table of text is a comment, a code fence or Excel's hint at the separator."""
+    return text[0] in '# "`s' and bool(_REMARK.match(text))
+
+
+def find_separator(head: Sequence[Line], of_numbers: bool = True) -> str:
+    """The one after a title such as "gene"; or else tabs; or else the one that yields the most numbers.
+
+    Unless the table is ``of_numbers``, as a matrix is, the last choice is the one that cuts most evenly.
+    """
+    if not of_numbers:
+        head = [line for line in head if not is_remark(line.text)]
     for separator in "\t;,":
         corner = head and Splitter(separator).peel(head[0].text, 1)
-        if corner and is_corner_title(corner[0][0]) and (cut := _Cut(head, separator)).numbers and cut.usual:
+        titled = corner and is_corner_title(corner[0][0])
+        if titled and (cut := _Cut(head, separator)).usual and (cut.numbers or not of_numbers):
             return separator
-    if (tabs := _Cut(head, "\t")).numbers and tabs.usual:
+    if (tabs := _Cut(head, "\t")).usual and (tabs.numbers or not of_numbers):
         return "\t"
+    if not of_numbers:
+        return _separator_of_text(head)
     # Among regular tabs, commas are part of the cells.
     others = " " if tabs.usual and tabs.even > 1 else SEPARATORS
     cuts = [cut for separator in others if (cut := _Cut(head, separator)).numbers]
@@ -129,6 +144,25 @@ def find_separator(head: Sequence[Line]) -> str:
     return max(even, key=lambda cut: (cut.numbers, cut.even)).separator
 
 
+def _separator_of_text(head: Sequence[Line]) -> str:
+    """Names may hold spaces and bars, and numbers commas, so each counts only if nothing better does."""
+    if _Cut(head, "|").usual and any(map(is_corner_title, Splitter("|").split(head[0].text))):
+        return "|"
+    spaces, texts = _Cut(head, " "), [_INNER_MARKS.sub("", line.text) for line in head]
+
+    def separates(cut: _Cut) -> bool:
+        mostly = 2 * sum(cut.separator in text for text in texts) > len(texts)
+        return not spaces.usual or mostly or (cut.separator in texts[0] and cut.even >= spaces.even)
+
+    if cuts := [cut for separator in ";," if (cut := _Cut(head, separator)).usual and separates(cut)]:
+        return max(cuts, key=lambda cut: cut.even).separator
+    return (
+        " "
+        if spaces.usual
+        else next((each for each in "\t;, " if any(each in line.text for line in head)), "\t")
+    )
+
+
 class _Cut:
     """How a separator cuts lines: whether it is ``usual`` there, and how many have ``even`` widths."""
 
@@ -139,7 +173,7 @@ class _Cut:
         sample = (plain if len(plain) > _SAMPLED_LINES else texts)[-_SAMPLED_LINES:]
         rows = [row for text in sample if separator in text and len(row := splitter.split(text)) > 1]
         self.numbers = sum(is_number(cell) for row in rows for cell in _ends(row))
-        self.usual = 2 * len(rows) >= min(len(sample), len(plain))
+        self.usual = bool(rows) and 2 * len(rows) >= min(len(sample), len(plain))
         widths = Counter(map(len, rows))
         width = max(widths, key=widths.__getitem__, default=0)
         self.even = widths[width] + bool(widths[width - 1])  # R's header is one short

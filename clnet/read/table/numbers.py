@@ -6,7 +6,7 @@ which rounds correctly and releases the interpreter's lock.
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 import numpy as np
@@ -14,14 +14,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from clnet.read.arrow import to_floats
 from clnet.read.log import Log
-from clnet.read.table.cells import MISSING, SPELLINGS, value_of
+from clnet.read.table.cells import MISSING, SPELLINGS, is_number, value_of
 from clnet.read.text import PADDING
 
 _NULLS = sorted({spelling for cell in MISSING for spelling in (cell, cell.upper(), cell.title())})
 _EITHER = r" *[-+]?[1-9]\d{0,2}[.,]\d{3} *$"
 AMBIGUOUS = {sign: re.compile("^" + _EITHER.replace(".,", sign), re.MULTILINE) for sign in ".,"}
+_MARKS = {"point": ".", "comma": ","}
 _OTHER = {".": ",", ",": "."}
 _TELLING = re.compile(rf"^(?!{_EITHER})[^\n.,]*+[.,].*", re.MULTILINE)
 _GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")
@@ -36,14 +36,14 @@ class BadCellError(Exception):
         self.index, self.text = index, text
 
 
-def parse(cells: str, mark: str) -> NDArray[np.float64]:
-    """The values, with NaN for missing ones. Every cell ends in a line feed."""
+def parse(cells: str, mark: str, strict: bool = True) -> NDArray[np.float64]:
+    """The values, with NaN for missing ones, and unless ``strict`` for text. Each cell ends in a line feed."""
     try:
         return _parse_plain(cells.encode(), mark)
     except pa.ArrowInvalid:
         texts = cells.split("\n")[:-1]
     values = [value_of(text, mark) for text in texts]
-    if None in values:
+    if strict and None in values:
         raise BadCellError(index := values.index(None), texts[index].strip(PADDING))
     return np.array(values, np.float64)
 
@@ -55,7 +55,8 @@ def _parse_plain(cells: bytes, mark: str) -> NDArray[np.float64]:
         csv.ParseOptions(delimiter="\x01", quote_char=False, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.float64()}, null_values=_NULLS, decimal_point=mark),
     )
-    return to_floats(table.column(0))
+    (batch,) = table.combine_chunks().to_batches()
+    return np.asarray(batch.to_tensor(null_to_nan=True)).ravel()  # to_numpy would import pandas
 
 
 def _has_large_whole(cells: str) -> bool:
@@ -70,7 +71,7 @@ class DecimalMark:
     """
 
     def __init__(self, given: str | None, separator: str, place: Callable[[int], int], log: Log) -> None:
-        self.mark = given and {"point": ".", "comma": ","}[given]
+        self.mark = given and _MARKS[given]
         self._separator, self._place, self._log = separator, place, log
         self._sure = bool(given)  # of what the other sign means
         self._seen = Counter[str]()
@@ -138,3 +139,26 @@ class DecimalMark:
             f"{cell} can mean {cell.replace(',', '.')} or {cell.replace(sign, '')}, {remark}. "
             "Name the decimal mark with --decimal point or --decimal comma."
         ), self._place(before)
+
+
+def column_mark(
+    cells: list[str],
+    others: Iterable[str],
+    given: str | None,
+    separator: str,
+    lines: NDArray[np.intp],
+    log: Log,
+) -> str:
+    """Find the decimal mark of one column of a table of text, asking the table's ``others`` if in doubt.
+
+    ``--decimal`` may be meant for another file, so the ``given`` mark counts only if the cells allow it.
+    """
+    text = "\n".join([*cells, ""])
+    if given and _OTHER[mark := _MARKS[given]] in text:
+        given = None if any(is_number(c) and value_of(c, mark) is None for c in cells) else given
+    decimal = DecimalMark(given, separator, lambda cell: int(lines[cell]), log)
+    decimal.look_at(text, 0)
+    if decimal.in_doubt:
+        decimal.look_at("".join(f"{c}\n" for c in others if is_number(c) and _TELLING.match(c)), 0)
+    decimal.finish()
+    return decimal.mark or "."

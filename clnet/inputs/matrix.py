@@ -11,6 +11,7 @@ from typing import Any
 from clnet.context import Reporter
 from clnet.errors import InputError, examples
 from clnet.inputs.genelist import GeneList
+from clnet.inputs.sheet import Sheet
 from clnet.io.folder import RECORD
 from clnet.matrix import Matrix, Origin
 from clnet.ops.threads import meanwhile
@@ -18,9 +19,10 @@ from clnet.params import gene_list_from
 from clnet.read import cleaning, labelling
 from clnet.read.detect import read_path
 from clnet.read.draft import Draft
-from clnet.read.formats import objects
+from clnet.read.formats import differential, objects
 from clnet.read.log import Log, Voice
 from clnet.read.options import ReadOptions, reading_options
+from clnet.read.table.text_table import TextTable
 from clnet.storage import OnDisk, as_stored
 
 # Ignoring one of these would give other values than were asked for.
@@ -36,9 +38,10 @@ def read_matrix(
     columns of gene names, the one that ``gene_list`` matches is taken. Whatever is dropped, filled or turned
     gives a ``ClnetWarning``.
     """
-    voice = Reporter()
-    lists = [] if gene_list is None else [gene_list_from(gene_list, voice)]
-    return load(data, reading_options(options), lists, voice)
+    voice, reading = Reporter(), reading_options(options)
+    return load(
+        data, reading, [] if gene_list is None else [gene_list_from(gene_list, voice, reading)], voice
+    )
 
 
 def load(
@@ -53,7 +56,7 @@ def load(
         origin = Origin(log.source, cache(sha256) if on_disk else sha256() if wait else meanwhile(sha256))
     else:
         log = Log(objects.describe(data), voice)
-        draft = objects.read(data, options, log)
+        draft = _statistics(data, options, log) or objects.read(data, options, log)
         origin = data._origin if isinstance(data, Matrix) else Origin()
     log = log.about(log.source, draft.unit)
     _settle(draft, options, lists, log, again=isinstance(data, Matrix))
@@ -80,6 +83,15 @@ def load(
             again = partial(_reopen, path, options, lists, log.source, _labels_of(matrix))
             matrix._origin = replace(matrix._origin, reopen=again)
     return matrix
+
+
+def _statistics(data: Any, options: ReadOptions, log: Log) -> Draft | None:
+    """Read a DataFrame of differential expression as its test statistics."""
+    if not (hasattr(data, "head") and differential.may_hold_tests(" ".join(map(str, data.columns)), options)):
+        return None
+    if not differential.lacks_samples(Sheet(data.head(200))._table(differential.HINTS, None)):
+        return None
+    return differential.read(TextTable(replace(Sheet(data)._cells, log=log), differential.HINTS, titled=True))
 
 
 def _other_layers(
@@ -111,14 +123,16 @@ def _labels_of(matrix: Matrix) -> int:
     return zlib.crc32("\t".join(matrix.genes + matrix.samples).encode(errors="replace"))
 
 
-def load_option(data: Any, voice: Voice | None) -> Matrix:
-    """A matrix that an option names. It is never turned: reading options are for the main input."""
+def load_option(data: Any, voice: Voice | None, reading: ReadOptions | None) -> Matrix:
+    """Read a matrix that an option names. Of the main input's options, only the encoding applies to it."""
     if isinstance(data, str | os.PathLike) and os.path.lexists(Path(data, RECORD)):
         raise InputError(f"{os.fspath(data)} is a result's folder. Name the table in it.")
     if hasattr(data, "record") and hasattr(type(data), "tables"):
         raise InputError(f"This is a whole result. Give one of its tables: {examples(data)}.")
     try:
-        return load(data, ReadOptions(transpose=False), [], voice)
+        return load(
+            data, ReadOptions(transpose=False, encoding=reading.encoding if reading else None), [], voice
+        )
     except InputError as error:
         if " --" not in str(error):
             raise

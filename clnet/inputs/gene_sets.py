@@ -1,0 +1,138 @@
+"""Named sets of genes: GMT, GMX, a table with a column for each set, or one with a row for each member."""
+
+import re
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from clnet.errors import examples
+from clnet.inputs.edge_columns import END_HINTS, find_ends
+from clnet.inputs.matching import rows_of_names
+from clnet.inputs.sheet import Sheet
+from clnet.read.log import Log, Voice
+from clnet.read.table.cells import is_absent, is_whole
+from clnet.read.table.fields import trimmed
+from clnet.read.table.outline import is_value
+from clnet.read.table.signs import direction
+
+if TYPE_CHECKING:
+    from clnet.context import Context
+    from clnet.matrix import Matrix
+
+_MEMBERSHIP = re.compile(r",\d*\.?\d+$")  # as in Enrichr's "TP53,1.0"
+_LOOKED_AT = 50
+
+
+class NamedSet(NamedTuple):
+    name: str
+    genes: list[str]
+    row: int
+
+
+class GeneSets:
+    """Gene sets, as an option's type. It takes a GMT or GMX file, a table of sets and genes, or a dict.
+
+    ``sets`` has each set's distinct genes by its name, all in the order given.
+    """
+
+    def __init__(
+        self, data: Any, _voice: Voice | None = None, _source: str = "the gene sets", _options: Any = None
+    ) -> None:
+        sheet = Sheet(data, _voice, _source, _options)
+        self.source, self._provenance, self._log = sheet.source, sheet._provenance, sheet._cells.log
+        pairs: Iterable[tuple[str, str]]
+        if (listed := listed_sets(sheet, by_columns=True)) is None:
+            table = sheet._table(END_HINTS, _voice)
+            of_sets, of_genes = find_ends(table, "set", "gene")
+            table.require_even_rows(max(of_sets, of_genes) + 1)
+            pairs = zip(table.cells(of_sets), table.cells(of_genes), strict=True)
+        else:
+            pairs = ((each.name, gene) for each in listed for gene in each.genes)
+        members: dict[str, dict[str, None]] = {}
+        for name, gene in pairs:
+            if name and gene:
+                members.setdefault(name, {})[gene] = None
+        if not members:
+            self._log.fail("there are no genes in it. Check the step that wrote it.")
+        self.sets = {name: tuple(genes) for name, genes in members.items()}
+
+    def rows_in(self, matrix: "Matrix", context: "Context") -> dict[str, list[int]]:
+        """Return the rows of each set's genes. Absent names and other spellings get one warning for all.
+
+        Finding none is an error.
+        """
+        names = list(dict.fromkeys(gene for genes in self.sets.values() for gene in genes))
+        log = Log(self.source, context, self._log.steps)
+        rows = dict(zip(names, rows_of_names(names, matrix.genes, matrix.source, log), strict=True))
+        return {
+            name: list(dict.fromkeys(rows[gene] for gene in genes if rows[gene] >= 0))
+            for name, genes in self.sets.items()
+        }
+
+
+def listed_sets(sheet: Sheet, by_columns: bool = False) -> list[NamedSet] | None:
+    """Return the sets of a GMT, which has a row for each, or of a GMX, which has a column. Else None.
+
+    With ``by_columns``, so has any table of names in which no column repeats one.
+    """
+    cells, ending = sheet._cells, sheet.name.lower().rpartition(".")[2]
+    head = [trimmed(cells.row(row)) for row in range(min(len(cells.lines), _LOOKED_AT))]
+    while len(head) > 2 and len(head[0]) == 1 < len(head[1]):  # a caption
+        head.pop(0)
+    turned = not (ending == "gmt" or (ending != "gmx" and not sheet._titled and _is_gmt(head)))
+    if not turned:
+        rows = list(enumerate(map(trimmed, sheet.rows)))
+    elif ending == "gmx" or _is_gmx(head) or (by_columns and _are_lists(head)):
+        start = next((at for at, row in enumerate(sheet.rows) if trimmed(row) == head[0]), 0)
+        rows = [
+            (start, list(column)) for column in zip_longest(*sheet.rows[start:], fillvalue="") if column[0]
+        ]
+    else:
+        return None
+    members = {cell for _, row in rows for cell in row[2:] if not is_absent(cell)}
+    seconds = [row[1] for _, row in rows if len(row) > 1 and row[1] != row[0]]
+    # Descriptions may be left out, and empty ones vanish with a blank line or in a run of spaces.
+    first = 1 if 4 * sum(cell in members for cell in seconds) > len(seconds) else 2
+    if first == 2 and (turned or cells.separator == " ") and not all(map(_describes, seconds)):
+        if cells.separator == " ":
+            cells.log.fail(
+                "its cells are separated by spaces, so descriptions and genes cannot be told apart. Use tabs."
+            )
+        first = 1
+    sets = [
+        NamedSet(row[0], [_MEMBERSHIP.sub("", cell) for cell in row[first:] if cell], at) for at, row in rows
+    ]
+    if first == 1 or any("," in cell for cell in members):
+        cells.log.note("read sets", f"the sets are read as {examples(sets[0].genes, 3)} and so on.")
+    return sets
+
+
+def _describes(cell: str) -> bool:
+    return is_absent(cell) or " " in cell or "://" in cell or cell.lower() in ("description", "desc", "-")
+
+
+def _are_names(cells: Iterable[str]) -> bool:
+    return not any(" " in cell or (is_value(cell) and not is_whole(cell)) for cell in cells)
+
+
+def _is_gmt(head: list[list[str]]) -> bool:
+    """Each row has a name of its own, a description and genes; or its name ends in a direction."""
+    rows = [row for row in head if len(row) > 2]
+    if not rows or 2 * len(rows) < len(head) or len({row[0] for row in rows}) < len(rows):
+        return False
+    described = max(map(len, rows)) > 3 and all(_describes(row[1]) or row[1] == row[0] for row in rows)
+    genes = (_MEMBERSHIP.sub("", cell) for row in rows for cell in row[2:])
+    return (described and _are_names(genes)) or all(all(direction(row[0])) for row in rows)
+
+
+def _is_gmx(head: list[list[str]]) -> bool:
+    """Under the names is a row of descriptions, and under that are only genes."""
+    if len(head) < 3 or len(head[0]) < 2 or len(head[1]) != len(head[0]):
+        return False
+    return all(map(_describes, head[1])) and _are_names(cell for row in head[2:] for cell in row)
+
+
+def _are_lists(head: list[list[str]]) -> bool:
+    columns = [list(filter(None, column)) for column in zip_longest(*head)]
+    unique = all(len(set(column)) == len(column) and _are_names(column[1:]) for column in columns)
+    return len(head) > 2 and unique and not any(map(END_HINTS.is_title, head[0]))

@@ -1,0 +1,178 @@
+"""Tables of differential expression, as DESeq2, limma, edgeR, sleuth, Cuffdiff, Seurat or scanpy writes them.
+
+As a matrix, such a table has a column of test statistics for each of its contrasts.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clnet.read.draft import Axis, Draft, texts
+from clnet.read.log import Log
+from clnet.read.options import ReadOptions
+from clnet.read.table.cells import is_absent
+from clnet.read.table.coded import Cells
+from clnet.read.table.groups import GROUP, SET, group_rows
+from clnet.read.table.outline import Hints
+from clnet.read.table.signs import sign_of
+from clnet.read.table.text_table import Floats, TextTable
+from clnet.read.table.titles import ADJUSTED, CHANGE, FIGURES, ID, RATIO, RAW, STATISTIC, WEIGHT
+from clnet.read.text import Line
+
+FORMAT = "differential expression"
+HINTS = Hints(f"{ID}|{WEIGHT}|{FIGURES}|{SET}")
+MAX_PADJ = 0.05
+_EFFECT = r"b|beta|coef(ficient)?|estimate|effect(size)?"
+_NO_SAMPLE = rf"{FIGURES}|{ID}|{GROUP}|{SET}|{_EFFECT}|weight|rank|value\d|seb?|stderr(or)?"
+_NO_SAMPLE += r"|(mean|avg|pct|sigma).*|.*(mean|var|varobs|sigmasq)"
+_TEST_TITLE = re.compile(r"(?i)[pq]\W?_?val|adj|fdr")
+_LEAST_SAMPLES = 3
+_AGREEING = 0.9  # the share of a signed statistic's signs that are those of the changes
+
+
+@dataclass(frozen=True)
+class Differential:
+    """Each row's log ``change``, p-values and ``statistic``, which has the change's sign."""
+
+    change: Floats
+    adjusted: Floats
+    raw: Floats
+    strength: Floats
+    of_change: int
+    of_adjusted: int
+    of_statistic: int | None
+
+
+def is_differential(table: TextTable) -> bool:
+    """Tell whether a table has changes and p-values, and no weights that its author has given signs."""
+    weighted = any(map(table.holds_negatives, table.find("weight")))
+    return bool(table.find(f"{ADJUSTED}|{RAW}") and not weighted and change_columns(table))
+
+
+def change_columns(table: TextTable) -> list[int]:
+    """Return the fold changes; or else, beside adjusted p-values and no weights, whatever has both signs."""
+    if found := table.find(CHANGE) or table.find(RATIO):
+        return found
+    if not table.find(ADJUSTED) or table.find("weight|regulation|direction|sign|value|score|zscore"):
+        return []
+    signed = [c for c in table.columns if table.holds_negatives(c) and not table.holds_whole_numbers(c)]
+    return table.find(_EFFECT)[:1] or [c for c in table.find(STATISTIC) if c in signed][:1] or signed
+
+
+def only_change(table: TextTable) -> int:
+    if len(columns := change_columns(table)) > 1:
+        table.fail(f"several columns are fold changes ({table.named(*columns)}). Keep the one that is meant.")
+    return columns[0]
+
+
+def directed(table: TextTable, sizes: Floats) -> Floats:
+    """Give sizes the signs of a column of directions, if they have none and there is one."""
+    for column in table.columns if not (sizes < 0).any() else ():
+        words = set(map(sign_of, set(table.sample(column))))
+        titled = column in table.find("regulation|direction|sign")
+        if column in table.find("strand"):
+            continue
+        if (None not in words and any(words)) or (titled and set(table.values(column).tolist()) == {1, -1}):
+            return sizes * table.values(column, words=True)
+    return sizes
+
+
+NO_DIRECTION = (
+    "no column tells up from down. Add log fold changes, under the title logFC, or weights of 1 and -1."
+)
+
+
+def read_differential(table: TextTable) -> Differential:
+    """Parse the figures of a table that ``is_differential``."""
+    if not len(table):
+        table.log.fail("there are no genes under its header. Check the step that wrote it.")
+    table.require_even_rows(table.widths[0])
+    of_change, of_adjusted = only_change(table), (table.find(ADJUSTED) or table.find(RAW))[0]
+    change = table.numbers(of_change)
+    if of_change not in table.find(RATIO):
+        change = directed(table, change)
+    elif not (change < 0).any():
+        table.fail(NO_DIRECTION)
+    elif not (np.abs(change) < 1).any():  # a fold change of -4 is a quarter; signed ones below 1 are logs
+        change = np.sign(change) * np.log2(np.abs(change))
+    adjusted, raw = (_p_values(table, column) for column in (of_adjusted, [*table.find(RAW), of_adjusted][0]))
+    of_statistic = next(iter(table.find(STATISTIC)), None)
+    strength = change if of_statistic is None else table.numbers(of_statistic)
+    return Differential(change, adjusted, raw, strength, of_change, of_adjusted, of_statistic)
+
+
+def _p_values(table: TextTable, column: int) -> Floats:
+    values = table.numbers(column)
+    for row in np.flatnonzero((values < 0) | (values > 1))[:1]:
+        table.refuse(column, row, ", which is no p-value. Give them from 0 to 1, and not as logarithms.")
+    return values
+
+
+def may_hold_tests(text: str, options: ReadOptions) -> bool:
+    """Tell cheaply whether text has the title of a p-value, unless the options choose the columns."""
+    chosen = options.annotation_columns or options.transpose or options.header is False
+    return not chosen and bool(_TEST_TITLE.search(text))
+
+
+def statistics_in(head: list[Line], lines: Iterator[Line], options: ReadOptions, log: Log) -> Draft | None:
+    """Read the ``lines`` as a matrix of test statistics, if their ``head`` shows such a table."""
+    if not may_hold_tests("\n".join(line.text[:2000] for line in head[:10]), options):
+        return None
+    first_rows = Cells.of_lines(iter(head[:200]), options.decimal, Log(log.source))
+    if not lacks_samples(TextTable(first_rows, HINTS)):
+        return None
+    return read(TextTable(Cells.of_lines(lines, options.decimal, log), HINTS))
+
+
+def lacks_samples(table: TextTable) -> bool:
+    """Tell whether this is a table of differential expression with no samples' values beside the tests."""
+    numeric = [c for c in table.columns if table.holds_values(c) and not table.holds_truths(c)]
+    samples = [c for c in numeric if table.titles[c] and not re.fullmatch(_NO_SAMPLE, table.titles[c])]
+    return len(samples) < _LEAST_SAMPLES and is_differential(table) and len(change_columns(table)) == 1
+
+
+def read(table: TextTable) -> Draft:
+    """Make a matrix of the test statistics. The columns of names label its rows, and annotate them."""
+    figures = read_differential(table)
+    statistic, title = _signed_statistic(table, figures)
+    names = [c for c in table.columns if c not in table.find(f"{FIGURES}|{SET}|{GROUP}")]
+    names = [c for c in names if not table.holds_values(c) or c in table.find(f"{ID}|")]
+    if not (names := [c for c in names if not table.counts_rows(c)]):
+        table.log.fail("none of its columns names the genes. Save it with its row names.")
+    names.sort(key=lambda c: (table.titles[c] != "gene", table.may_count_rows(c)))
+    signs = np.where(figures.adjusted <= MAX_PADJ, np.sign(figures.change), 0)
+    groups = group_rows(table, names[0], signs, table.find(FIGURES))
+    genes, places = table.cells(names[0]), dict[tuple[str, int], int]()
+    values, firsts = np.full((len(table), len(groups)), np.nan), np.zeros(len(table), np.intp)
+    for column, rows in enumerate(groups.values()):
+        seen = Counter[str]()  # a gene may have several probes
+        for row in rows[~np.isnan(statistic[rows])].tolist():
+            seen[genes[row]] += 1
+            place = places.setdefault((genes[row], seen[genes[row]]), len(places))
+            values[place, column], firsts[place] = statistic[row], row
+    firsts = firsts[: len(places)]
+    axis = Axis(["" if is_absent(genes[row]) else genes[row] for row in firsts], table.header[names[0]])
+    for column in names[1:]:
+        axis.annotate(table.named(column), texts(table.cells(column, firsts)))
+    untested = f" Rows without one are dropped ({n:,})." if (n := np.isnan(statistic).sum()) else ""
+    message = f"this is a table of differential expression, so its one value for each gene is {title}."
+    table.log.warn("chose statistic", message + untested, [title])
+    columns = Axis([name or title for name in groups])
+    return Draft(FORMAT, values[: len(places)], replace(axis, lines=table.lines[firsts]), columns)
+
+
+def _signed_statistic(table: TextTable, figures: Differential) -> tuple[Floats, str]:
+    """Give the table's own statistic if it has the changes' signs, or else the p-value's signed z-score."""
+    from scipy.special import ndtri
+
+    products = figures.strength * np.sign(figures.change)
+    if figures.of_statistic is not None and (products > 0).sum() >= _AGREEING * (np.abs(products) > 0).sum():
+        return np.nan_to_num(figures.strength, nan=np.nan, posinf=1e30, neginf=-1e30), table.named(
+            figures.of_statistic
+        )
+    # Where the p-values have rounded to 0, the changes still order the genes.
+    beyond = np.where(figures.raw < 1e-300, np.minimum(np.abs(figures.change), 1e3), 0)
+    return np.sign(figures.change) * (beyond - ndtri(np.maximum(figures.raw, 1e-300) / 2)), "signed z"

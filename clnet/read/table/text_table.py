@@ -1,0 +1,142 @@
+"""A table of text under its header, for a reader that gives the columns their meaning."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet.errors import examples, shorten
+from clnet.read.table.cells import is_missing, is_number, is_whole
+from clnet.read.table.coded import Cells
+from clnet.read.table.numbers import column_mark, parse
+from clnet.read.table.outline import Hints, Outline, is_value
+from clnet.read.table.signs import TRUTH, sign_of
+from clnet.read.vocabulary import bare
+
+Floats = NDArray[np.float64]
+_SAMPLED_ROWS = 1000
+_ROW_TITLES = "|x|v1|index|unnamed0|no|nr|row|rownames?|number"
+
+
+class TextTable:
+    """``header`` has each column's title or "", and ``titles`` their ``bare`` forms. Rows count from 0."""
+
+    def __init__(self, cells: Cells, hints: Hints, titled: bool = False) -> None:
+        outline = Outline(cells, hints, titled)
+        self.log, self._cells, self._rows = cells.log, cells, slice(outline.start, outline.end)
+        self.lines, self.widths = cells.lines[self._rows], cells.widths[self._rows]
+        self.has_header = bool(outline.header)
+        self.codes, self.sample, self.distinct = (
+            cache(self._codes),
+            cache(self._sample),
+            cache(self._distinct),
+        )
+        self.header = outline.header + [""] * (self.widths.max(initial=0) - len(outline.header))
+        while self.header and not self.header[-1] and not self.codes(len(self.header) - 1).any():
+            self.header.pop()
+        self._named_width = len(outline.header) or int(self.widths[:1].sum())
+        self.titles, self.columns = list(map(bare, self.header)), range(len(self.header))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def _codes(self, column: int) -> NDArray[np.int32]:
+        """Number a column's cells so that equal ones agree. An empty cell is 0, as is one that a row lacks."""
+        codes = self._cells.codes.take(self._cells.starts[self._rows] + column, mode="clip")
+        return np.where(column < self.widths, codes, 0)
+
+    def _sample(self, column: int) -> list[str]:
+        """Give enough evenly spaced cells to judge a column by, without the missing ones."""
+        cells = self.cells(column, slice(None, None, 1 + len(self) // _SAMPLED_ROWS))
+        return [cell for cell in cells if not is_missing(cell) or cell == "-"]
+
+    def _distinct(self, column: int) -> list[str]:
+        return list(self._cells.texts[np.unique(self.codes(column))].tolist())
+
+    def cells(self, column: int, rows: slice | NDArray[np.intp] = slice(None)) -> list[str]:
+        return list(self._cells.texts[self.codes(column)[rows]].tolist())
+
+    def find(self, pattern: str) -> list[int]:
+        """Return the columns whose bare titles match."""
+        return [column for column, title in enumerate(self.titles) if re.fullmatch(pattern, title)]
+
+    def named(self, *columns: int) -> str:
+        return examples((self.header[column] or f"column {column + 1}" for column in columns), 8)
+
+    def holds_values(self, column: int) -> bool:
+        """Tell whether most cells are numbers, directions, or yes and no."""
+        return 2 * sum(map(is_value, self.sample(column))) >= len(self.sample(column)) > 0
+
+    def holds_whole_numbers(self, column: int) -> bool:
+        return all(is_whole(cell.removesuffix(".0")) for cell in self.sample(column))
+
+    def holds_negatives(self, column: int) -> bool:
+        signed = (cell for cell in self.distinct(column) if cell.startswith(("-", "\N{MINUS SIGN}")))
+        return self.holds_values(column) and any(map(is_number, signed))
+
+    def holds_truths(self, column: int) -> bool:
+        return {TRUTH.get(cell.lower()) for cell in self.sample(column)} in ({0}, {1}, {0, 1})
+
+    def may_count_rows(self, column: int) -> bool:
+        """Tell whether a column could be R's or pandas' row numbers, perhaps after sorting or filtering."""
+        untitled = self.has_header and column < 2 and bool(re.fullmatch(_ROW_TITLES, self.titles[column]))
+        return untitled and self.holds_whole_numbers(column) and len(self.distinct(column)) == len(self)
+
+    def counts_rows(self, column: int) -> bool:
+        """Tell whether a column surely is: it holds each number from 0 or 1 on."""
+        if not self.may_count_rows(column) or not all(map(is_whole, self.distinct(column))):
+            return False
+        return max(map(int, self.distinct(column)), default=0) <= len(self)
+
+    def values(self, column: int, words: bool = False) -> Floats:
+        """Give a column's numbers, with NaN for other cells. With ``words``, directions are 1, -1 or 0."""
+        texts = [text.replace("\n", " ") for text in self.distinct(column)]
+        codes, first_rows, places = np.unique(self.codes(column), True, True)
+        others = (cell for other in self.columns[:100] for cell in self.sample(other))
+        cells = self._cells
+        mark = column_mark(texts, others, cells.decimal, cells.separator, self.lines[first_rows], self.log)
+        values = np.array(parse("\n".join([*texts, ""]), mark, strict=False) if len(codes) else [])
+        for place in np.flatnonzero(np.isnan(values)) if words else ():
+            values[place] = sign_of(texts[place])
+        return np.asarray(values[places])
+
+    def numbers(self, column: int) -> Floats:
+        """Give a column's numbers, with NaN for missing ones. Any other cell is an error."""
+        values = self.values(column)
+        gaps = np.flatnonzero(np.isnan(values))
+        for row, cell in zip(gaps.tolist(), self.cells(column, gaps), strict=True):
+            if not is_missing(cell):
+                self.refuse(column, row, ", which is no number. Correct it, or write NA.")
+        return values
+
+    def require_even_rows(self, least: int) -> None:
+        """Refuse a row with fewer cells than this, or with more than the header or the first row."""
+        beyond = [self.codes(column) != 0 for column in self.columns[self._named_width :]]
+        for row in np.flatnonzero(np.any([self.widths < least, *beyond], axis=0))[:1]:
+            self.fail(
+                f"this row has {self.widths[row]} cells, where {self._named_width} are expected. Check that "
+                "the file is whole, and that text with the separator in it is quoted.",
+                row,
+            )
+
+    def refuse(self, column: int, row: int, problem: str, name: str = "") -> NoReturn:
+        """Stop at a cell. The ``problem`` follows the words "TITLE is 'CELL'"."""
+        cell = self.cells(column, slice(row, row + 1))[0]
+        if is_number(cell) and np.isnan(self.values(column)[row]):
+            problem = ", but other numbers here have another decimal mark. Write them all one way."
+        self.fail(f"{name or self.named(column)} is {shorten(cell)!r}{problem}", row)
+
+    def fail(self, problem: str, row: int | None = None) -> NoReturn:
+        """Stop at a row, or else at the header."""
+        line = self._cells.lines[max(self._rows.start - 1, 0)] if row is None else self.lines[row]
+        self.log.fail(problem, int(line))
+
+    def joined_codes(self, columns: Iterable[int]) -> NDArray[np.intp]:
+        """Number the rows so that those that agree in all these columns agree."""
+        codes = np.zeros(len(self), np.intp)
+        for column in columns:
+            codes = np.unique(codes * len(self._cells.texts) + self.codes(column), return_inverse=True)[1]
+        return codes
