@@ -10,6 +10,7 @@ from clnet.read.log import Log
 from clnet.read.options import ReadOptions
 from clnet.read.table.cells import is_whole
 from clnet.read.vocabulary import (
+    OWN_CORNERS,
     alike,
     annotation_titles,
     is_corner_title,
@@ -101,14 +102,14 @@ class Columns:
 
     def _known_annotations(self, present: list[int], are_genes: bool) -> set[int]:
         """Those whose title says so, and an id or two among leading names that all the samples follow."""
-        ids = {column for column in present if is_identifier_title(self.titles[column])}
+        ids = {c for c in (present if are_genes else self._by_title) if is_identifier_title(self.titles[c])}
         # IDS is a gene, and ids are no fractions.
         measured = {c for c in ids - {present[0]} if self.titles[c] in ("IDS", "Ids") or self._fractions([c])}
         if are_genes:  # and may be called anything
             return ids - measured
         known = self._by_title - measured
         if len(present) > 2:
-            known |= {c for c in present[1:] if is_corner_title(self.titles[c]) and self._row_numbers(c)}
+            known |= {c for c in present[1:] if self._row_numbers(c) and is_corner_title(self.titles[c])}
         last = max(self.by_content, default=0)
         before = [c for c in present if c < last and c not in known | self.by_content]
         after = [c for c in present if c > last and c not in known]
@@ -141,7 +142,7 @@ class Columns:
         if unlabelled or len(present) == 1 or self._like_next(present):
             return False
         mostly_text = kinds.count("t") >= max(1, kinds.count("n"))
-        titled = is_corner_title(title) and self._whole(first)
+        titled = title in OWN_CORNERS or (is_corner_title(title) and self._whole(first))
         return titled or mostly_text or ("t" in kinds and self._whole(first))
 
     def _like_next(self, present: list[int]) -> bool:
