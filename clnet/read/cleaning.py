@@ -29,7 +29,7 @@ _ASK_DUPLICATES = "Choose what to do with --duplicates: first, max-mean, max-var
 
 
 def drop_summaries(draft: Draft, log: Log) -> None:
-    """Drop counters' tallies anywhere in a matrix, and a free-form table's totals and empty columns."""
+    """Drop counters' tallies anywhere in a matrix, and totals at the end of a free-form table."""
     if "literal" in draft.settled:
         return
     names = draft.rows.names
@@ -50,8 +50,6 @@ def drop_summaries(draft: Draft, log: Log) -> None:
         message = f"these rows are summaries, not genes, and are dropped: {examples(dropped, 8)}."
         log.warn("dropped rows", f"{message} To keep one, rename it.", dropped, draft.rows.line(rows[0]))
         _drop_rows(draft, rows, log)
-    if draft.free_form and not is_sparse(draft.values):
-        _drop_empty_annotations(draft, log)
 
 
 def _sums_up(draft: Draft, row: int, others: list[int], log: Log) -> bool:
@@ -65,22 +63,24 @@ def _sums_up(draft: Draft, row: int, others: list[int], log: Log) -> bool:
     return bool(fits.mean(axis=1).max() > 0.5)
 
 
-def _drop_empty_annotations(draft: Draft, log: Log) -> None:
+def _drop_empty_annotations(draft: Draft, turned: bool, log: Log) -> None:
     """An empty column that is named like the others, as S2 beside S1, is a sample that lacks values."""
-    names, values = draft.columns.names, draft.values
+    columns, values = (draft.rows, in_memory(draft.values).T) if turned else (draft.columns, draft.values)
+    names = columns.names
+    drop = draft.drop_rows if turned else draft.drop_columns
     void = {
         column for column in np.flatnonzero(np.isnan(values[0])).tolist() if np.isnan(values[:, column]).all()
     }
     filled = [name for column, name in enumerate(names) if void and column not in void]
     empty = [c for c in sorted(void) if not any(alike(names[c], name) for name in filled[:_TRIED_SAMPLES])]
-    if empty and filled and not draft.columns.numbered:
+    if empty and filled and not columns.numbered:
         dropped = [names[column] for column in empty]
         log.warn(
             "set aside empty columns",
             f"these columns are empty, and are set aside: {examples(dropped)}.",
             dropped,
         )
-        draft.drop_columns(empty)
+        drop(empty)
 
 
 def clean(draft: Draft, options: ReadOptions, log: Log) -> None:
@@ -90,6 +90,8 @@ def clean(draft: Draft, options: ReadOptions, log: Log) -> None:
     if pending:
         _refuse_long_form(draft, log)
     turned = any(step["action"].startswith("transposed") for step in log.steps)
+    if draft.free_form and not is_sparse(draft.values) and not (turned and options.missing == "drop"):
+        _drop_empty_annotations(draft, turned, log)
     chosen = ",".join([options.label_column or "", *(options.annotation_columns or [])])
     if draft.free_form and not turned and "none" not in map(str.strip, chosen.split(",")):
         measures.set_aside(draft, log)
