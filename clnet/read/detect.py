@@ -128,7 +128,7 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
     for signature, reader in readers.items():
         if head.startswith(signature):
             return reader(source, options)
-    if options.native_type or not is_text(head, options.encoding):
+    if options.native_type or not is_text(head):
         if not nmf_mgpu.may_be_native(head):
             source.log.fail(
                 "this is neither text nor a binary format that clnet reads, or its start is damaged. "
@@ -136,7 +136,7 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
             )
         return nmf_mgpu.read(source, options)
     text = Text(source, options.encoding)
-    if mtx.BANNER.match(head.decode(text.encoding, "ignore")):
+    if mtx.BANNER.match(head.decode(text.encoding, "ignore").removeprefix("\ufeff")):
         return tenx.with_labels(mtx.read(text.chunks(), source), name, neighbours(), options, source.log)
     lines = _allowed(text.lines(), source) if source.packing else text.lines()
     draft = _read_lines(lines, options, source.log)

@@ -15,7 +15,7 @@ def read_cells(source: Source, options: ReadOptions) -> Cells:
     if is_hdf5(source.head):
         source.log.fail("this is HDF5, and no list or small table. If it is the matrix, give it as INPUT.")
     if not archive.is_archive(source.head):
-        if not is_text(source.head, options.encoding):
+        if not is_text(source.head):
             source.log.fail("this is a binary file. Save the table as tab-separated text, or as .xlsx.")
         return Cells.of_lines(Text(source, options.encoding).lines(), options.decimal, source.log)
     with archive.files_in(source) as files:

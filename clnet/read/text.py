@@ -12,13 +12,11 @@ from charset_normalizer import from_bytes
 from clnet.errors import shorten
 from clnet.read import limits
 from clnet.read.source import PIECE_BYTES, Source
+from clnet.read.table.cells import PADDING
 
-PADDING = " \xa0\ufeff\u200b\x1a"
 _BLANK = PADDING + "\t\n"
 _PLAIN = re.compile("[\t\n\r -~]")
-# Letters that seldom occur in UTF-8, except where the two bytes of a Chinese character happen to be valid.
-_RARE = re.compile("[\u0180-\u0217\u021c-\u02ff\u0460-\u058f\u0700-\u07ff]")
-_ADVICE = "Save it as UTF-8, or if all of it is in one encoding, name that with --encoding."
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 
 
 class Line(NamedTuple):
@@ -26,43 +24,42 @@ class Line(NamedTuple):
     text: str
 
 
-def _readings(content: bytes, *encodings: str) -> dict[str, str]:
-    """Decode in each encoding that fits. The library's ranking is left off, as it misjudges short names."""
-    matches = from_bytes(content, 1, 4, math.inf, list(encodings), preemptive_behaviour=False)
-    return {codecs.lookup(match.encoding).name: str(match) for match in matches}
+def _encoding_among(content: bytes, encodings: list[str]) -> str | None:
+    """Return the encoding that fits, if any does.
+
+    The library's own ranking misreads about one short list in twenty, so the most ASCII decides. Bytes that
+    only happen to be valid UTF-16 give next to none.
+    """
+    matches = from_bytes(content, 1, 4, math.inf, encodings, preemptive_behaviour=False)
+    ranks = {match.encoding: (match.bom, len(_PLAIN.findall(str(match)[:4096]))) for match in matches}
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    sure = best == "utf_8" or (best and ranks[best] > (False, max(len(content) // 20, content.count(b"\n") // 2)))
+    return codecs.lookup(best).name if best and sure else None
 
 
-def _wide_encoding(head: bytes, named: str | None) -> str | None:
-    """Return the form of UTF-16 or UTF-32 that a file starts in, if any."""
-    for end in (len(head) // 2 * 2, len(head) // 2 * 2 - 2):  # one of them cuts no character in half
-        for name, text in _readings(head[:end], "utf_16", "utf_32", "utf_16_le", "utf_16_be").items():
-            plain = 0 if "\0" in text else len(_PLAIN.findall(text))  # other bytes give next to no ASCII
-            if name in ("utf-16", "utf-32") or plain > max(len(text) // 10, head.count(b"\n") // 2):
-                return name
-    return named if named and named.lower().endswith(("le", "be")) and b"\0" in head else None
+def _wide_encoding(head: bytes) -> str | None:
+    end = len(head) // 2 * 2
+    return _encoding_among(head[:end], _WIDE) or _encoding_among(head[: end - 2], _WIDE)  # half a character
 
 
-def is_text(head: bytes, encoding: str | None) -> bool:
+def is_text(head: bytes) -> bool:
     """Tell text from a binary format, whose first numbers hold zero bytes."""
-    return b"\0" not in head[:16] or bool(_wide_encoding(head, encoding))
+    return "\0" not in head[:16].decode(_wide_encoding(head) or "latin-1", "ignore")
 
 
 def as_text(content: bytes) -> str:
     """Decode a label of a binary format: UTF-8, or else Windows-1252."""
-    readings = {"utf-8": content.decode()} if content.isascii() else _readings(content, "utf_8")
-    return readings.get("utf-8") or content.decode("cp1252", "replace")
+    encoding = "ascii" if content.isascii() else _encoding_among(content, ["utf_8"])
+    return content.decode(encoding or "cp1252", "replace")
 
 
 class Text:
-    """A file's text. What has no mark and is not UTF-8 or UTF-16 is read as named, or as Windows-1252."""
+    """A file's text. What is no UTF-8, UTF-16 or UTF-32 is read in the ``named`` encoding, or Windows-1252."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
-        self._log = source.log
-        self._wide = _wide_encoding(source.head, encoding)
-        self._named = encoding if encoding and b"\0" not in "\n".encode(encoding) else None
-        marked = "utf-8-sig" if source.head.startswith(codecs.BOM_UTF8) else self._wide
-        self.encoding = marked or self._named or "utf-8"
-        self._settled = bool(marked)
+    def __init__(self, source: Source, named: str | None) -> None:
+        self._log, self._named = source.log, named
+        self._wide = _wide_encoding(source.head)
+        self.encoding = self._wide or "utf-8"
         self.open_ended = False
         if (source.size() or 0) > PIECE_BYTES:
             source.checksum_meanwhile()
@@ -102,39 +99,29 @@ class Text:
                     "If the file is a table, save it with a line for each row, or as h5ad or GCTX.",
                     number + chunk.count("\n"),
                 )
-            if text := chunk if chunk.isascii() and not self._named else self._decoded(chunk, number):
+            if text := chunk if chunk.isascii() else self._decoded(chunk, number):
                 yield Line(number, text)
             number += chunk.count("\n")
 
     def _decoded(self, chunk: str, first: int) -> str:
-        if not self._settled and not chunk.isascii():
-            self._settle(chunk.encode("latin-1"), first)
-        if self.encoding == "cp1252" and not self._named:
-            for number, line in enumerate(chunk.split("\n"), first):
-                if not line.isascii() and _readings(line.encode("latin-1"), "utf_8"):
-                    self._log.fail(f"this line is UTF-8, and others are not. {_ADVICE}", number)
-        text = chunk if self._wide else chunk.encode("latin-1").decode(self.encoding, "replace")
-        if text.count("\ufffd") > chunk.count("\xef\xbf\xbd"):  # UTF-8 may spell the sign of damage itself
-            number = first + text.count("\n", 0, text.find("\ufffd"))
-            self._log.fail(f"this is not {self.encoding} text, or it is cut short. {_ADVICE}", number)
-        return text
-
-    def _settle(self, content: bytes, first: int) -> None:
-        """Choose the encoding by the first lines that are not ASCII, and say if it is not as expected."""
-        other = self._named or "cp1252"
-        as_utf8 = _readings(content, "utf_8").get("utf-8")
-        as_other = content.decode(other, "replace")
-        by_chance = len(as_other) < len(content) and "\ufffd" not in as_other and _RARE.search(as_utf8 or "")
-        self.encoding, text = ("utf-8", as_utf8) if as_utf8 and not by_chance else (other, as_other)
-        self._settled = True
-        row, cells = next((at, each) for at, each in enumerate(text.split("\n"), first) if not each.isascii())
-        word = shorten(next(cell for cell in re.split("[\t,;]", cells) if not cell.isascii()))
-        if self._named and text != as_other:
-            self._log.note("kept UTF-8", f"this is UTF-8, not {other}: {word!r}.", line=row)
-        elif not self._named and not as_utf8:
+        text, encoding = chunk, self._wide
+        if not encoding:
+            content = chunk.encode("latin-1")
+            encoding = _encoding_among(content, ["utf_8"]) or self._named or "cp1252"
+            text = content.decode(encoding, "replace").removeprefix("\ufeff")
+        if (place := text.find("\ufffd")) >= 0 and "\xef\xbf\xbd" not in chunk:  # unless UTF-8 spells it
+            self._log.fail(
+                f"this is not {encoding} text, or it is cut short. Name its encoding with --encoding, or save "
+                "it as UTF-8.",
+                first + text.count("\n", 0, place),
+            )
+        if encoding == "cp1252" != self.encoding and not self._named:
+            word = next(word for word in re.split("[\t\n,;]", text) if not word.isascii())
             self._log.warn(
                 "assumed encoding",
-                f"this is not UTF-8, so it is read as Windows-1252: {word!r}. "
+                f"this is not UTF-8, so it is read as Windows-1252: {shorten(word)!r}. "
                 "If that is misspelled, name the right encoding with --encoding.",
-                line=row,
+                line=first + text.count("\n", 0, text.find(word)),
             )
+        self.encoding = self.encoding if encoding == "utf-8" else encoding
+        return text

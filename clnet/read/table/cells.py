@@ -3,9 +3,9 @@
 import math
 import re
 
-from clnet.read.text import PADDING
 from clnet.read.vocabulary import ABSENT
 
+PADDING = " \xa0\ufeff\u200b\x1a"
 _NO_TEXT = {"", "na", "nan", "n/a", "null", "<na>", "n.a.", "#n/a", "#nv", "#n/d", "#n/b"}
 MISSING = _NO_TEXT | {"-nan", "none", ".", "?", "-", "--"}
 _GAPS = " '\u2019\xa0\u202f\u2009"

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from clnet.read import limits
 from clnet.read.log import Log
+from clnet.read.table.cells import PADDING
 from clnet.read.table.fields import Splitter, find_separator, is_remark, peek
 from clnet.read.table.formulas import unguarded
-from clnet.read.text import PADDING, Line
+from clnet.read.text import Line
 
 _BATCH_LINES = 4096
 _BYTES_PER_CELL = 16

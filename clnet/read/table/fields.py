@@ -9,8 +9,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from clnet.read.table.cells import is_number
-from clnet.read.text import PADDING, Line
+from clnet.read.table.cells import PADDING, is_number
+from clnet.read.text import Line
 from clnet.read.vocabulary import is_corner_title
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from clnet.read.log import Log
-from clnet.read.table.cells import MISSING, SPELLINGS, is_number, value_of
-from clnet.read.text import PADDING
+from clnet.read.table.cells import MISSING, PADDING, SPELLINGS, is_number, value_of
 
 _NULLS = sorted({spelling for cell in MISSING for spelling in (cell, cell.upper(), cell.title())})
 _EITHER = r" *[-+]?[1-9]\d{0,2}[.,]\d{3} *$"
