@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
+
 from harness import hardware, meets, timed
 
 PROGRAM = """

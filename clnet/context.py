@@ -147,6 +147,11 @@ class Context:
         self._settle_checkpoint()
         return Crew(self._pool_for(solo), self._checkpoint, make)
 
+    def _depend_on_reading(self, action: str) -> None:
+        """Note a step of reading as ``depends_on`` would. One after the first crew cannot change its work."""
+        if not self._has_crew and f"in reading: {action}" not in self._dependencies:
+            self._dependencies.append(f"in reading: {action}")
+
     def _settle_checkpoint(self) -> None:
         """Tell the checkpoint, once, of all the choices that the work depends on."""
         if self._checkpoint and not self._has_crew:

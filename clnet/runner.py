@@ -23,6 +23,7 @@ from clnet.io.tables import check_tables
 from clnet.ops.threads import meanwhile
 from clnet.params import Option, Parameter, check_options, parameters_of
 from clnet.provenance import READ, former_defaults, identity_of, record_of, spread
+from clnet.read.log import tell_corrections
 from clnet.read.options import split_options
 from clnet.read.source import describe_file
 from clnet.registry import installed
@@ -94,9 +95,11 @@ def execute(
         context.engine = pool.stations[0].context.engine
         return pool
 
+    def side_inputs() -> dict[str, Any]:
+        return {name: each._provenance() for name, each in spread(options) if isinstance(each, READ)}
+
     def inputs() -> dict[str, Any]:
-        read = {name: each._provenance() for name, each in spread(options) if isinstance(each, READ)}
-        return {"data": provenance(), **files, **read}
+        return {"data": provenance(), **files, **side_inputs()}
 
     def identity() -> Identity:
         in_memory = None if isinstance(data, str | os.PathLike) else matrix
@@ -118,6 +121,8 @@ def execute(
             named = [each._genes if isinstance(each, Network) else each for _, each in spread(options)]
             lists = [each for each in named if isinstance(each, GeneList)]
             matrix = load(data, reading, lists, context, wait=False)
+            for each in (matrix._origin.steps, *(own.get("steps", []) for own in side_inputs().values())):
+                tell_corrections(each, context)  # some are made in silence, or before this run
             provenance = meanwhile(matrix._provenance)
             files = {place: describe_file(each) for place, each in spread(options) if isinstance(each, Path)}
         if isinstance(opened := open_devices(), ClnetError):

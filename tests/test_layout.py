@@ -159,3 +159,9 @@ def test_help_imports_nothing_heavy(arguments):
     assert (run.returncode, "typer" in modules) == (0, True)
     assert not modules & {"pyopencl", "scipy", "pandas", "matplotlib", "jinja2"}
     assert ("numpy" in modules) == (len(arguments.split()) == 3)
+
+
+def test_reading_knows_nothing_of_side_inputs():
+    used = {name for nodes in nodes_in(ROOT / "clnet" / "read").values() for name in names_used(nodes)}
+    assert "clnet.errors.examples" in used
+    assert not {name for name in used if name.startswith("clnet.inputs")}

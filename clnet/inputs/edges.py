@@ -116,6 +116,10 @@ def _modes_and_weights(table: TextTable, columns: dict[str, int]) -> tuple[Float
         mode = _modes(table, columns["mode"])
         require("mode", np.isfinite(mode), "a number from -1 to 1, or activation, repression or unknown")
     elif "down" in columns:
+        if "up" not in columns:
+            table.log.note(
+                "chose modes", f"the edges that {table.named(columns['down'])} leaves are activations."
+            )
         mode = (truths("up") if "up" in columns else 1 - truths("down")) - truths("down")
     if "weight" in columns:
         weight = table.values(columns["weight"])

@@ -63,6 +63,6 @@ class Sheet:
         return TextTable(replace(self._cells, log=replace(self._cells.log, voice=voice)), hints, self._titled)
 
     def _provenance(self) -> dict[str, Any]:
-        sha256 = self._sha256 or hashlib.sha256(repr(self.rows).encode()).hexdigest()
+        self._sha256 = sha256 = self._sha256 or hashlib.sha256(repr(self.rows).encode()).hexdigest()
         steps = self._cells.log.steps
         return {"path": self._path, "sha256": sha256, **({"steps": list(steps)} if steps else {})}

@@ -21,7 +21,7 @@ from clnet.read.table.groups import group_rows
 from clnet.read.table.outline import is_value
 from clnet.read.table.signs import direction
 from clnet.read.table.text_table import Floats, TextTable
-from clnet.read.table.titles import ADJUSTED, FIGURES, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT
+from clnet.read.table.titles import ADJUSTED, CHANGE, FIGURES, RATIO, SIGNIFICANCE, UNSIGNED, WEIGHT
 
 if TYPE_CHECKING:
     from clnet.context import Context
@@ -189,7 +189,9 @@ class _Reader:
         rule = f"{table.named(tests.of_adjusted)} of at most {max_padj:g}"
         rule += f" and a log fold change of at least {min_lfc:g}" if min_lfc else ""
         table.log.note(
-            "chose genes",
+            "chose genes"
+            if table.find(f"{CHANGE}|{RATIO}") and not table.find("weight")
+            else "applied cut-off",
             f"{passing.sum():,} of its {len(table):,} rows have {rule}. Their genes are taken from "
             f"{table.named(of_genes)} and their directions from {table.named(tests.of_change)}, by p-value.",
         )

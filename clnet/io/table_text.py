@@ -14,6 +14,8 @@ from clnet.io.arrow import from_numbers, from_texts
 from clnet.io.float_text import spelled
 from clnet.io.tables import Coded, Grid, Table, joined, quoted, rows_of
 from clnet.ops.threads import slices, thread_map
+from clnet.read.formats.delimited import could_be_misread
+from clnet.read.vocabulary import OWN_CORNERS, RESULT_CORNERS
 
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
@@ -34,6 +36,12 @@ def table_text(
     else:
         titles, spellers = list(table), [_speller(run, digits) for run in _runs(table)]
     header = joined(titles, "\t") or '""'
+    if (
+        isinstance(table, Grid)
+        and table.corner in OWN_CORNERS - RESULT_CORNERS
+        and could_be_misread(table.rows, table.columns, table.values)
+    ):
+        header = f'"{table.corner}"{header.removeprefix(table.corner)}'
     mark = "\ufeff" if header.startswith("\ufeff") else ""  # reading takes one byte-order mark off
     yield f"{mark}{header}\n".encode(errors="backslashreplace")
 

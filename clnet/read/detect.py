@@ -13,7 +13,20 @@ from clnet.read.archive import Files
 from clnet.read.checksums import combined, of_file, of_files, of_folder
 from clnet.read.draft import Draft
 from clnet.read.features import keep_named_genes
-from clnet.read.formats import delimited, differential, frames, gct, geo, mtx, nmf_mgpu, npy, plugged, sscmap, tenx, xlsx
+from clnet.read.formats import (
+    delimited,
+    differential,
+    frames,
+    gct,
+    geo,
+    mtx,
+    nmf_mgpu,
+    npy,
+    plugged,
+    sscmap,
+    tenx,
+    xlsx,
+)
 from clnet.read.log import Log
 from clnet.read.names import unpacked_name
 from clnet.read.options import ReadOptions
@@ -137,7 +150,7 @@ def _read_unpacked(source: Source, options: ReadOptions, neighbours: Callable[[]
         return nmf_mgpu.read(source, options)
     text = Text(source, options.encoding)
     if mtx.BANNER.match(head.decode(text.encoding, "ignore").removeprefix("\ufeff")):
-        return tenx.with_labels(mtx.read(text.chunks(), source), name, neighbours(), options, source.log)
+        return tenx.with_labels(mtx.read(text.chunks(), source.log), name, neighbours(), options, source.log)
     lines = _allowed(text.lines(), source) if source.packing else text.lines()
     draft = _read_lines(lines, options, source.log)
     draft.details["encoding"] = text.encoding
@@ -169,7 +182,9 @@ def _read_lines(lines: Iterator[Line], options: ReadOptions, log: Log, separator
         return gct.read(lines, splitter, options, log)
     if geo.FIRST_LINE.match(head[0].text):
         return geo.read(lines, splitter, options, log)
-    return differential.statistics_in(head, lines, options, log) or delimited.read(lines, splitter, options, log)
+    own = delimited.OWN_HEADER.match(head[0].text)
+    statistics = None if own else differential.statistics_in(head, lines, options, log)
+    return statistics or delimited.read(lines, splitter, options, log)
 
 
 def is_hdf5(head: bytes) -> bool:

@@ -8,6 +8,13 @@ from typing import Any, NoReturn, Protocol
 from clnet.errors import ClnetError, InputError, shorten
 
 GET_AGAIN = "Download or copy it again."
+# Steps that change what a file gives, and that the first release did not take. Its checkpoints are redone.
+_CORRECTIONS = {
+    *("dropped features", "chose names", "found no names", "transposed by name", "transposed by names"),
+    *("set aside measures", "set aside empty columns", "kept rows", "chose statistic", "literal labels"),
+    *("skipped captions", "chose modes", "read sets", "split rows", "joined by title", "dropped unmarked"),
+    *("kept columns", "thousands marks", "applied cut-off"),
+}
 
 
 class Voice(Protocol):
@@ -63,4 +70,12 @@ class Log:
     def _record(self, action: str, message: str, names: Sequence[str], line: int | None) -> str:
         message = self._placed(message, line)
         self.steps.append({"action": action, "message": message, "names": list(names)})
+        tell_corrections(self.steps[-1:], self.voice)
         return message
+
+
+def tell_corrections(steps: Sequence[dict[str, Any]], voice: Voice | None) -> None:
+    """Let a run's context know of the steps that outdate older work."""
+    for step in steps:
+        if step["action"] in _CORRECTIONS and hasattr(voice, "_depend_on_reading"):
+            voice._depend_on_reading(step["action"])  # type: ignore[union-attr]

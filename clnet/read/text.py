@@ -33,7 +33,9 @@ def _encoding_among(content: bytes, encodings: list[str]) -> str | None:
     matches = from_bytes(content, 1, 4, math.inf, encodings, preemptive_behaviour=False)
     ranks = {match.encoding: (match.bom, len(_PLAIN.findall(str(match)[:4096]))) for match in matches}
     best = max(ranks, key=ranks.__getitem__, default=None)
-    sure = best == "utf_8" or (best and ranks[best] > (False, max(len(content) // 20, content.count(b"\n") // 2)))
+    sure = [best] == encodings or (
+        best and ranks[best] > (False, max(len(content) // 20, content.count(b"\n") // 2))
+    )
     return codecs.lookup(best).name if best and sure else None
 
 

@@ -100,6 +100,9 @@ def write_matrix(matrix: Matrix, goal: Destination, native_type: str | None, voi
         reason = os.strerror(error.errno) if error.errno else error
         remedy = "Free some space, here and in TMPDIR." if goal.format == "xlsx" else "Free some space."
         raise ClnetError(f"{goal.path}: it could not be written ({reason}). {remedy}") from error
+    if goal.format in (*_TEXT, "10x"):
+        separator = "," if goal.format == "csv" else "\t"
+        delimited.warn_of_guards((*matrix.genes, *matrix.samples), separator, log)
     held = tenx.HELD_ANNOTATIONS if goal.format == "10x" else ()
     titles = [*(title for title in matrix.gene_annotations if title not in held), *matrix.sample_annotations]
     if titles and goal.format not in _WITH_ANNOTATIONS:

@@ -208,3 +208,14 @@ def test_work_that_was_done_under_other_choices_is_done_again(tmp_path, monkeypa
     with pytest.warns(clnet.ClnetWarning, match=r"other choices \(one way\).*\(another\).*done again"):
         result = run("aracne", folder=tmp_path)
     assert (result.record["resumed"], result.record["devices"][0]["items"]) == (False, 30)
+
+
+def test_work_on_a_network_that_lost_its_signs_is_done_again(tmp_path, monkeypatch):
+    edges = [(f"g{n % 2}", (-1) ** (n // 2), f"g{n}") for n in range(2, 22)]
+    (file := tmp_path / "net.tsv").write_text("".join(f"{a}\t{sign}\t{b}\n" for a, sign, b in edges))
+    options = {"regulon": file, "min_targets": 5, "gene_filter": True}
+    with monkeypatch.context() as earlier:
+        earlier.setattr("clnet.read.log._CORRECTIONS", set())
+        assert cut("activity", tmp_path / "out", 0.5, **options)
+    with pytest.warns(clnet.ClnetWarning, match="before a correction.*chose modes.*done again"):
+        assert not run("activity", folder=tmp_path / "out", **options).record["resumed"]

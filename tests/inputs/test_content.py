@@ -304,3 +304,16 @@ def test_the_encoding_and_the_decimal_mark_reach_every_input(file, command):
         "connect", matrix, signature=signature, encoding="cp1251", decimal="point", device="numpy"
     )
     assert result["queries"]["listed"].tolist() == ["ген", "G1", "G2"]
+
+
+def test_a_saved_network_reads_back_whatever_its_genes_are_called(tmp_path):
+    names = ["#1", "NA", "=A1", "-Dox", "TF", "target", "007", "a b", "1,234", "up"]
+    table = {"regulator": names, "target": names[::-1], "mor": [1.125, -1.0] * 5}
+    clnet.Result({"regulon": table}, {"algorithm": "aracne", "summary": [], "seconds": {}}).save(
+        tmp_path / "out", report=False
+    )
+    network = clnet.Network(tmp_path / "out")
+    edges = {
+        (network.names[a], network.names[b]) for a, b in zip(network.regulator, network.target, strict=True)
+    }
+    assert edges == set(zip(names, names[::-1], strict=True))

@@ -1,19 +1,15 @@
 """Text tables: every layout in every dialect, and what is refused."""
 
 import bz2
-import csv
 import gzip
-import io
 import lzma
-import zipfile
 
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import clnet
 from clnet.read.table import body
+from resaving import PACKINGS, dialects, saved
 from support import annotations, contents
 
 CLEAN = "gene\tS1\tS2\tS3\nNA\t1\t2.5\t-3\n007\t4e2\t0\t6\n#x\t7\t8\t9\n"
@@ -81,63 +77,20 @@ LAYOUTS = {
     "text last": (inserted(5, "note", ["x", "", "y z", "", "1, 2", "w"]), "note"),
     "statistics last": (inserted(5, "padj", [0.5] * 6), "padj"),
 }
-NUMBERS = {
-    "point": "{:g}".format,
-    "exponent": "{:.8E}".format,
-    "comma": lambda value: f"{value:.2f}".replace(".", ","),
-    "English": "{:,.2f}".format,
-    "German": lambda value: f"{value:,.2f}".translate(str.maketrans(",.", ".,")),
-    "French": lambda value: f"{value:,.2f}".translate(str.maketrans(",.", "\xa0,")),
-    "Swiss": lambda value: f"{value:,.2f}".replace(",", "'"),
-}
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-
-
-def zipped(content):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("../../table.txt", content)
-        archive.writestr("__MACOSX/._table.txt", b"\0")
-    return packed.getvalue()
-
-
-PACKINGS = {
-    "none": bytes,
-    "gzip": gzip.compress,
-    "gzip in parts": lambda content: gzip.compress(content[:33]) + gzip.compress(content[33:]),
-    "gzip twice": lambda content: gzip.compress(gzip.compress(content)),
-    "bzip2": bz2.compress,
-    "xz": lzma.compress,
-    "zstd": lambda content: pa.compress(content, "zstd", asbytes=True),
-    "lz4": lambda content: pa.compress(content, "lz4", asbytes=True),
-    "zip": zipped,
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@given(
-    separator=st.sampled_from("\t,; "),
-    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    numbers=st.sampled_from(sorted(NUMBERS)),
-    ending=st.sampled_from(["\n", "\r\n", "\r"]),
-    encoding=st.sampled_from(ENCODINGS),
-    packing=st.sampled_from(sorted(PACKINGS)),
-)
+@given(dialect=dialects())
 @settings(max_examples=40)
-def test_layout_and_dialect_are_independent(
-    read, layout, separator, quoting, numbers, ending, encoding, packing
-):
+def test_layout_and_dialect_are_independent(read, layout, dialect):
     rows, word = LAYOUTS[layout]
-    rows = [[NUMBERS[numbers](cell) if isinstance(cell, float) else cell for cell in row] for row in rows]
-    if separator == " " and any("" in row for row in rows):  # a run of spaces is one separator
-        quoting = csv.QUOTE_ALL
-    csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator=ending).writerows(
-        rows
-    )
-    matrix = read(PACKINGS[packing](text.getvalue().encode(encoding)))
+    matrix = read(saved(rows, **dialect))
     assert contents(matrix) == (GENES, SAMPLES, VALUES)
     said = [line for line in matrix.said.splitlines() if "Windows-1252" not in line]
     assert (word in "".join(said)) if word else not said
-    assert ("Windows-1252" in matrix.said) == (encoding == "cp1252")
+    assert ("Windows-1252" in matrix.said) == (
+        dialect["encoding"] == "cp1252" and dialect["packing"] != "workbook"
+    )
 
 
 FAULTS = {

@@ -194,13 +194,10 @@ def test_a_symmetric_pattern_is_ones(read):
     assert read(content).values.tolist() == values
 
 
-@pytest.mark.parametrize(("above", "last"), [("120", "345"), ("1.25e-10", "3.25e-12"), ("-2.5", "2.5")])
-def test_a_last_entry_without_a_line_end_is_kept_only_if_it_looks_whole(read, above, last):
-    start = f"{MTX}1 2 2\n1 1 {above}\n1 2 "
-    assert read(start + last).values.tolist() == [[float(above), float(last)]]
-    with pytest.raises(clnet.InputError, match=f"its last number, {last[:-1]}, may be cut short"):
-        read(start + last[:-1])
-    assert read(gzip.compress(f"{start}7".encode())).values[0, 1] == 7
+def test_a_last_entry_without_a_line_end_is_kept_and_doubted(read):
+    matrix = read(f"{MTX}1 2 2\n1 1 12\n1 2 3")
+    assert matrix.values.tolist() == [[12, 3]]
+    assert "may be cut short" in matrix.said
 
 
 @pytest.mark.filterwarnings("ignore:Feather V1")

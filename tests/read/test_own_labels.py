@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 
 import clnet
+from clnet.io.table_text import table_text
+from clnet.io.tables import Grid
 from clnet.read.formats import delimited
 from clnet.read.log import Log
-from support import annotations, contents
+from clnet.read.writing import destination, write_matrix
+from support import annotations, contents, read_and_listen
 
 AWKWARD = (
     "IDS/ID/Name/Symbol/gene/X/index/Total/Grand Total/SUM/Mean/MAX/SD/GC/SET/AGE/TIME/rin/Length/start/Chr/"
@@ -49,6 +52,22 @@ def test_any_label_reads_back_in_any_place(read, separator, corner):
         assert contents(read(text)) == contents(matrix), text
         turned = list(matrix.samples), list(matrix.genes), matrix.values.T.tolist()
         assert contents(read(text, transpose=True)) == turned, text
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "gct"])
+def test_any_label_reads_back_from_other_tables(tmp_path, ending):
+    for seed in range(40):
+        matrix, path = drawn(seed), tmp_path / f"{seed}.{ending}"
+        if ending == "gct" and {"N_unmapped", "__no_feature"} & set(matrix.genes):
+            continue
+        write_matrix(matrix, destination(path, None, tmp_path / "absent", force=False), None, None)
+        assert contents(read_and_listen(path)) == contents(matrix)
+
+
+@pytest.mark.parametrize("corner", ["gene", "cell", "sample", "factor"])
+def test_a_result_reads_back_as_a_matrix(read, corner):
+    grid = Grid(np.array([[1.0, 2], [3, 4], [4, 6]]), ["AGE", "b", "Total"], ["Length", "IDS"], corner)
+    assert contents(read(b"".join(table_text(grid)))) == (grid.rows, grid.columns, grid.values.tolist())
 
 
 def test_only_a_table_that_could_be_misread_has_its_corner_quoted():

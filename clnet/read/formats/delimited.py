@@ -31,6 +31,7 @@ from clnet.storage import dense
 
 _ADVICE = " If the column is no sample, name it with --annotation-columns; if the row is no gene, remove it."
 _NO_ROWS = "no rows of values follow the header. Check the step that wrote the file."
+OWN_HEADER = re.compile(rf'"({"|".join(sorted(vocabulary.OWN_CORNERS))})"[\t,][^"]')
 _BLOCK_CELLS = 1 << 18
 
 
@@ -40,6 +41,9 @@ def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: L
     top = probe.rows[0]
     if literal := options.header is not False and _is_literal(probe, splitter.separator):
         header = Header(list(map(unguarded, top.fields)), top.line.number, [], probe.rows[1:])
+        replace(log, voice=None).note(
+            "literal labels", "clnet wrote it, so its labels are taken as they are."
+        )
         named = options.annotation_columns or []
         options = replace(
             options, annotation_columns=["none", *named], label_column=options.label_column or top.fields[0]

@@ -131,7 +131,9 @@ def lacks_samples(table: TextTable) -> bool:
     """Tell whether this is a table of differential expression with no samples' values beside the tests."""
     numeric = [c for c in table.columns if table.holds_values(c) and not table.holds_truths(c)]
     samples = [c for c in numeric if table.titles[c] and not re.fullmatch(_NO_SAMPLE, table.titles[c])]
-    return len(samples) < _LEAST_SAMPLES and is_differential(table) and len(change_columns(table)) == 1
+    if len(samples) >= _LEAST_SAMPLES or not is_differential(table) or len(change_columns(table)) > 1:
+        return False
+    return not any((table.values(column) > 1).any() for column in table.find(f"{ADJUSTED}|{RAW}"))
 
 
 def read(table: TextTable) -> Draft:

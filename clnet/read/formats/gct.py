@@ -6,16 +6,16 @@ from itertools import islice
 from typing import NoReturn
 
 from clnet.errors import shorten
-from clnet.io.tables import joined
 from clnet.matrix import Matrix
 from clnet.read import limits
 from clnet.read.draft import Axis, Draft, with_absent, without_absent
-from clnet.read.formats.delimited import dialect, row_axis, value_rows
+from clnet.read.formats.delimited import dialect, guarded_line, row_axis, value_rows
 from clnet.read.log import GET_AGAIN, Log
 from clnet.read.options import ReadOptions
 from clnet.read.table.body import Layout, read_body
 from clnet.read.table.cells import is_whole
 from clnet.read.table.fields import Splitter, trimmed
+from clnet.read.table.formulas import unguarded
 from clnet.read.text import Line
 from clnet.read.vocabulary import ABSENT
 
@@ -29,7 +29,7 @@ def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: L
         log.fail(f"the GCT ends before its header. {GET_AGAIN}")
     version = "1.2" if "2" in top[0].text else "1.3"
     genes, samples, gene_fields, sample_fields = _sizes(top[1], version, log)
-    titles = splitter.split(top[2].text)
+    titles = list(map(unguarded, splitter.split(top[2].text)))
     lead = 1 + gene_fields
     if len(titles) < lead + samples or len(trimmed(titles)) > lead + samples:
         log.fail(
@@ -39,7 +39,9 @@ def read(lines: Iterable[Line], splitter: Splitter, options: ReadOptions, log: L
         )
     titles = titles[: lead + samples]
     columns = Axis(titles[lead:])
-    above = [(line, splitter.split(line.text)) for line in islice(records, sample_fields)]
+    above = [
+        (line, list(map(unguarded, splitter.split(line.text)))) for line in islice(records, sample_fields)
+    ]
     for line, fields in above:
         if len(fields) < len(titles) or any(fields[len(titles) :]):
             log.fail(
@@ -90,11 +92,11 @@ def text(matrix: Matrix) -> Iterator[str]:
     size = f"{len(matrix.genes)}\t{len(matrix.samples)}"
     if not by_sample and [title.lower() for title in by_gene] in ([], ["description"]):
         by_gene = by_gene or {"Description": ["na"] * len(matrix.genes)}
-        yield f"#1.2\n{size}\n" + joined(["Name", *by_gene, *matrix.samples], "\t") + "\n"
+        yield f"#1.2\n{size}\n" + guarded_line(["Name", *by_gene, *matrix.samples], "\t") + "\n"
     else:
         size += f"\t{len(by_gene)}\t{len(by_sample)}"
-        yield f"#1.3\n{size}\n" + joined(["id", *by_gene, *matrix.samples], "\t") + "\n"
+        yield f"#1.3\n{size}\n" + guarded_line(["id", *by_gene, *matrix.samples], "\t") + "\n"
     for title, cells in by_sample.items():
-        yield joined([title, *[ABSENT] * len(by_gene), *cells], "\t") + "\n"
+        yield guarded_line([title, *[ABSENT] * len(by_gene), *cells], "\t") + "\n"
     for *lead, values in zip(matrix.genes, *by_gene.values(), value_rows(matrix, "\t"), strict=True):
-        yield joined(lead, "\t") + f"\t{values}\n"
+        yield guarded_line(lead, "\t") + f"\t{values}\n"

@@ -9,6 +9,7 @@ from clnet.read.draft import Axis, texts
 from clnet.read.names import PACKED, unpacked_name
 from clnet.read.table.cells import is_whole
 from clnet.read.table.fields import Splitter
+from clnet.read.table.formulas import unguarded
 from clnet.read.text import Text
 from clnet.read.vocabulary import count_ensembl_ids, is_corner_title
 
@@ -50,7 +51,7 @@ class LabelFile:
             lines = list(Text(source, encoding).lines())
         last = lines[-1].text if lines else ""
         splitter = Splitter("," if ".csv" in name.lower() else " " if re.match('"\\d+" "', last) else "\t")
-        return cls([splitter.split(line.text) for line in splitter.records(lines)])
+        return cls([list(map(unguarded, splitter.split(line.text))) for line in splitter.records(lines)])
 
     def fits(self, count: int) -> bool:
         titled = len(self.rows) == count + 1 and any(not c or is_corner_title(c) for c in self.rows[0])

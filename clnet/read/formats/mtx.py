@@ -3,7 +3,6 @@ an entry that it cannot read whole.
 """
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NoReturn
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from clnet.errors import shorten
 from clnet.read import limits
 from clnet.read.log import GET_AGAIN, Log
-from clnet.read.source import Source
 from clnet.read.table.cells import is_whole, value_of
 from clnet.read.table.numbers import BadCellError, parse
 from clnet.read.text import Line
@@ -26,11 +24,10 @@ _KIND = re.compile(
 _LINES_OF_ENTRIES = 1 << 16
 
 
-def read(chunks: Iterator[Line], source: Source) -> Any:
+def read(chunks: Iterator[Line], log: Log) -> Any:
     """The values: sparse, unless the file is a dense array."""
     from scipy.sparse import coo_array
 
-    log = source.log
     banner, size_line, chunks = _header(chunks, log)
     kind = _KIND.fullmatch(" ".join(banner.lower().split()[1:]))
     if not BANNER.match(banner) or not kind or (kind[1], kind[2]) == ("array", "pattern"):
@@ -52,9 +49,12 @@ def read(chunks: Iterator[Line], source: Source) -> Any:
     if symmetric and not listed:
         promised = rows * (rows + sign) // 2
     width = 1 if not listed else 2 if kind[2] == "pattern" else 3
-    places, data, count, last = bytearray(), bytearray(), 0, deque[str](maxlen=2)
+    places, data, count = bytearray(), bytearray(), 0
     for chunk in chunks:
-        last.append(chunk.text)
+        if chunk.text[-1:].isdigit():
+            log.warn(
+                "no line end", "the last line has no end, so its value may be cut short. Check the file."
+            )
         entries = _entries(chunk, width, (rows, columns) if listed else (), log)
         places += (entries[:, : 2 if listed else 0] - 1).astype(np.int32).tobytes()
         data += (np.ones(len(entries)) if kind[2] == "pattern" else entries[:, -1]).tobytes()
@@ -63,8 +63,6 @@ def read(chunks: Iterator[Line], source: Source) -> Any:
     if count != promised:
         found = "more follow" if count > promised else f"{count:,} follow, so the file is cut short"
         log.fail(f"the size line promises {promised:,} entries, but {found}. {GET_AGAIN}", size_line.number)
-    if not source.packing and last[-1][-1:].strip():  # packed data has its own mark of the end
-        _check_last_number("".join(last).split()[width - 1 :: width], log)
     numbers = np.frombuffer(data, np.float64)
     if not (listed or symmetric):
         return numbers.reshape(columns, rows).T
@@ -79,16 +77,6 @@ def read(chunks: Iterator[Line], source: Source) -> Any:
         numbers = np.concatenate([numbers, sign * numbers[off]])
     values = coo_array((numbers, (pairs[:, 0], pairs[:, 1])), shape=(rows, columns))
     return values if listed else values.toarray()
-
-
-def _check_last_number(numbers: list[str], log: Log) -> None:
-    """Refuse a file with no last line end, unless its last number is as long as any of those above it."""
-    if len(numbers[-1].lstrip("+-")) < max(len(number.lstrip("+-")) for number in numbers):
-        log.fail(
-            f"the last line has no end, so its last number, {shorten(numbers[-1])}, may be cut short. "
-            f"{GET_AGAIN} If you know that it is whole, add a line end."
-        )
-    log.note("no line end", "the last line has no end. Its number is as long as the others, and is kept.")
 
 
 def compressed(entries: Any, log: Log) -> Any:

@@ -9,12 +9,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from clnet.errors import examples
-from clnet.io.tables import joined
 from clnet.matrix import Matrix
 from clnet.read.archive import Files
 from clnet.read.draft import Axis, Draft, labels, texts
 from clnet.read.features import by_symbol
 from clnet.read.formats import mtx
+from clnet.read.formats.delimited import guarded_line
 from clnet.read.formats.label_files import CELLS, EXPRESSION, GENES, LabelFile, beside
 from clnet.read.log import Log
 from clnet.read.names import PACKED, unpacked_name
@@ -46,7 +46,7 @@ def read_folder(files: Files, options: ReadOptions, log: Log) -> Draft:
         )
         names = usual
     with files[names[0]]() as source:
-        values = mtx.read(Text(source, None).chunks(), source)
+        values = mtx.read(Text(source, None).chunks(), source.log)
     return with_labels(values, names[0], files, options, log)
 
 
@@ -114,8 +114,10 @@ def write(matrix: Matrix, folder: Path, log: Log) -> None:
     kinds = _annotation(matrix.gene_annotations, _KIND_TITLES) or [EXPRESSION] * len(ids)
     files = {
         "matrix.mtx.gz": mtx.text(values),
-        "features.tsv.gz": (joined(row, "\t") + "\n" for row in zip(ids, matrix.genes, kinds, strict=True)),
-        "barcodes.tsv.gz": (joined([sample], "\t") + "\n" for sample in matrix.samples),
+        "features.tsv.gz": (
+            guarded_line(row, "\t") + "\n" for row in zip(ids, matrix.genes, kinds, strict=True)
+        ),
+        "barcodes.tsv.gz": (guarded_line([sample], "\t") + "\n" for sample in matrix.samples),
     }
     folder.mkdir()
     for name, pieces in files.items():

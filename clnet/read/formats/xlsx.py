@@ -1,5 +1,6 @@
 """Excel workbooks. A sheet becomes lines of text, so it may be laid out as any text table may."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +12,17 @@ from typing import Any
 from clnet.errors import examples
 from clnet.io.tables import joined
 from clnet.matrix import Matrix
-from clnet.read.formats.delimited import row_blocks
+from clnet.read.formats.delimited import could_be_misread, row_blocks
 from clnet.read.log import Log
 from clnet.read.options import ReadOptions
 from clnet.read.source import Source
 from clnet.read.table.cells import is_number, is_whole
+from clnet.read.table.formulas import unguarded
 from clnet.read.text import Line
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
 _LOOKED_AT = 300
+_LITERAL = "clnet:literal"  # a workbook's keyword for what a quoted corner says in text
 
 
 @contextmanager
@@ -36,7 +39,11 @@ def sheet_lines(
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheet = _choose(book.worksheets, options.sheet, first, log)
         about = log.about(f"{log.source} (sheet {sheet.title})", "row")
-        yield _lines(sheet, options.decimal == "comma", about), about, sheet.title
+        lines = _lines(sheet, options.decimal == "comma", about)
+        if book.properties.keywords == _LITERAL:
+            top = [Line(each.number, re.sub("^gene", '"gene"', each.text)) for each in islice(lines, 1)]
+            lines = chain(top, lines)
+        yield lines, about, sheet.title
 
 
 def _holds_numbers(sheet: Any) -> bool:
@@ -96,6 +103,8 @@ def _cell_text(value: Any, comma: bool) -> str:
         return repr(value).removesuffix(".0").replace(".", "," if comma else ".")
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, str) and unguarded(value) != value:  # a cell needs no guard, so the ' is its own
+        return f"'{value}"
     return "" if value is None else str(value)
 
 
@@ -113,6 +122,8 @@ def write(matrix: Matrix, path: Path, log: Log) -> None:
             log.fail(f"a workbook cannot hold the label {label[:60]!r}. Rename it, or write TSV.")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("expression")
+    if could_be_misread(matrix.genes, matrix.samples, matrix.values):
+        book.properties.keywords = _LITERAL
 
     def cell(text: str, kind: str) -> Any:
         """Left to itself, openpyxl takes =A1 for a formula, and rounds numbers to 16 digits."""

@@ -105,6 +105,8 @@ class Columns:
         ids = {c for c in (present if are_genes else self._by_title) if is_identifier_title(self.titles[c])}
         # IDS is a gene, and ids are no fractions.
         measured = {c for c in ids - {present[0]} if self.titles[c] in ("IDS", "Ids") or self._fractions([c])}
+        if kept := [self.titles[column] for column in sorted(measured)]:
+            self._log.note("kept columns", f"{examples(kept)} holds values, though its title is that of ids.")
         if are_genes:  # and may be called anything
             return ids - measured
         known = self._by_title - measured

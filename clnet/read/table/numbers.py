@@ -160,4 +160,7 @@ def column_mark(
     if decimal.in_doubt:
         decimal.look_at("".join(f"{c}\n" for c in others if is_number(c) and _TELLING.match(c)), 0)
     decimal.finish()
-    return decimal.mark or "."
+    mark = decimal.mark or "."
+    if found := AMBIGUOUS[_OTHER[mark]].search(text):
+        log.note("thousands marks", f"{found[0]} has a mark between its thousands.")
+    return mark
