@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,7 +77,7 @@ class Annotations:
                     f"there are {len(self._in_order):,} values, and {source} has {len(labels):,} {kind}s. "
                     f"Give one for each {kind} in order, or a table that names the {kind}s."
                 )
-            return {"class": _present(self._in_order)}
+            return {"class": ["" if is_absent(cell) else cell for cell in self._in_order]}
         known = set(labels)
         table = self._sheet._table(Hints(is_name=known.__contains__, header=True), voice)
         table.require_even_rows(1)
@@ -98,9 +98,7 @@ class Annotations:
             table.log.warn("absent", message, absent)
         joined: dict[str, list[str]] = {}
         for column in others:
-            codes, firsts, places = np.unique(np.where(rows < 0, 0, table.codes(column)[rows]), True, True)
-            texts = np.where(codes > 0, np.array(_present(table.cells(column, rows[firsts])), object), "")
-            joined[unused(table.header[column] or f"column {column + 1}", joined)] = texts[places].tolist()
+            joined[unused(table.header[column] or f"column {column + 1}", joined)] = table.texts(column, rows)
         return joined
 
 
@@ -118,21 +116,22 @@ def _find_key(
     if not any(counts):
         cells = [cell for column in table.columns for cell in table.cells(column, slice(1))]
         table.log.fail(
-            f"none of its cells ({examples(filter(None, [*table.header, *cells]), 4)}) is a {kind} of {source} "
-            f"({examples(labels, 3)}). Give a row for each {kind}, with its name as the matrix has it."
+            f"none of its cells ({examples(filter(None, [*table.header, *cells]), 4)}) is a {kind} of "
+            f"{source} ({examples(labels, 3)}). Give a row for each {kind}, named as in the matrix."
             + (_LINCS_LEVELS if table.find("sigid|instid") else "")
         )
     key = counts.index(max(counts))
-    if not table.holds_whole_numbers(key):
-        return spelled, key
-    # Numbers match by chance, and row numbers best of all. So the title of a column of names decides.
+    # Numbers match by chance, row numbers best of all, and a sample's partner is a sample. So titles decide.
     rivals = [c for c, count in enumerate(counts) if 2 * count > counts[key] and _tells_rows_apart(table, c)]
     rivals = [c for c in rivals if c == key or not np.array_equal(table.codes(c), table.codes(key))] or [key]
-    named = [c for c in rivals if _names_rows(table.header[c]) and not table.may_count_rows(c)]
-    if len(named or rivals) > 1 and not (named[:1] == [key] and table.titles[key] == kind):
+    named = [c for c in rivals if table.titles[c] == kind]
+    named = named or [c for c in rivals if _names_rows(table.header[c]) and not table.may_count_rows(c)]
+    if not table.holds_whole_numbers(key):
+        named = [c for c in named if counts[c] == counts[key] and table.header[key]][:1] or [key]
+    if len(named or rivals) > 1:
         table.fail(
-            f"several columns could name the {kind}s ({table.named(*named or rivals)}). Title the right one "
-            f"{kind}, and put it first."
+            f"several columns could name the {kind}s ({table.named(*named or rivals)}). Title the right "
+            f"one {kind}."
         )
     if (best := (named or rivals)[0]) != key:
         table.log.note("joined by title", f"it is joined on {table.named(best)}, not {table.named(key)}.")
@@ -148,11 +147,15 @@ def _tells_rows_apart(table: TextTable, column: int) -> bool:
 
 
 def _count_matches(table: TextTable, labels: tuple[str, ...]) -> list[int]:
-    """Count the labels in each column. The first column of text that has them all settles the matter."""
+    """Count the labels in each column. A column of text that has them all, under a fit title, is the last."""
     known, counts = set(labels), list[int]()
     for column in table.columns:
         counts.append(len(known.intersection(table.distinct(column))))
-        if counts[-1] == len(known) and not table.holds_whole_numbers(column):
+        if (
+            counts[-1] == len(known)
+            and is_corner_title(table.header[column])
+            and not table.holds_whole_numbers(column)
+        ):
             break
     return counts
 
@@ -175,11 +178,12 @@ def _agreeing_columns(
     later = np.flatnonzero((firsts >= 0) & (firsts != np.arange(len(table))))
     differing = {c: later[table.codes(c)[later] != table.codes(c)[firsts[later]]] for c in columns}
     aside = [column for column in columns if len(differing[column])]
+    present = {c: [cell for cell in table.cells(c) if not is_absent(cell)] for c in aside}
+    of_runs = [c for c in aside if len(set(present[c])) == len(present[c]) or c in table.find(_OF_A_RUN)]
     for column in aside:
-        present = [cell for cell in table.cells(column) if not is_absent(cell)]
         in_all = len(set(firsts[differing[column]])) == len(set(firsts[later])) > 1
-        of_rows = in_all or len(set(present)) == len(present) or column in table.find(_OF_A_RUN)
-        if aside == columns or not of_rows:
+        beside_runs = of_runs and (in_all or table.holds_values(column))
+        if aside == columns or not (column in of_runs or beside_runs):
             name = shorten(table.cells(key, differing[column])[0])
             problem = f"the {kind} {name} has two rows that differ in {table.named(column)}. Keep one."
             table.fail(problem, differing[column][0])
@@ -201,7 +205,3 @@ def _cls_labels(sheet: Sheet) -> list[str] | None:
         return None
     numbered = {str(number): name for number, name in enumerate(" ".join(cells.comments[1]).split())}
     return [numbered[word] for word in words] if set(words) <= set(numbered) else words
-
-
-def _present(cells: Iterable[str]) -> list[str]:
-    return ["" if is_absent(cell) else cell for cell in cells]

@@ -4,31 +4,29 @@ import re
 
 from clnet.errors import examples
 from clnet.read.table.outline import Hints
-from clnet.read.table.signs import sign_of
 from clnet.read.table.text_table import TextTable
 from clnet.read.table.titles import ID
 
 _SUFFIXES = "genesymbol", "symbol", "genename", "name", "", "s", "gene", "values", "geneid", "id"
-_SOURCES = (
-    "regulator tf transcriptionfactor regulatory source from set geneset gs regulon term pathway module"
-)
+_SOURCES = "regulator tf transcriptionfactor regulatory from set geneset gs regulon term pathway module"
 # The titles for each role, the most telling first. A value is a weight that may carry the mode as its sign.
 _TITLES = {
     "regulator": [stem + suffix for stem in _SOURCES.split() for suffix in _SUFFIXES],
+    "source": [f"source{suffix}" for suffix in _SUFFIXES],
     "target": [*(stem + end for stem in ("target", "to", "gene") for end in _SUFFIXES), "symbol", "name"],
     "mode": [
         *("mor", "moa", "tfmode", "mode", "modeofregulation", "sign", "effect", "regulation", "direction"),
-        *("rho", "sccvalues", "spearman", "spearcor", "correlation", "cor"),
+        *("rho", "sccvalues", "spearman", "spearcor", "pearson", "correlation", "cor"),
     ],
     "weight": ["likelihood", "mi", "mivalues", "importance"],
     "value": ["weight", "score", "value", "coefmean", "coef", "coefficient"],
-    "up": ["consensusstimulation", "isstimulation"],
-    "down": ["consensusinhibition", "isinhibition"],
+    "up": ["consensusstimulation", "isstimulation", "stimulation", "activation"],
+    "down": ["consensusinhibition", "isinhibition", "inhibition", "repression"],
 }
 _UNTITLED = r"([vx]?\d+)?"
 _PAIRED = r"(gene|node|protein|interactor)[12ab]"
 END_HINTS = Hints("|".join([_PAIRED, r"[vx]\d", *(title for titles in _TITLES.values() for title in titles)]))
-_MOST_WORDS = 50  # in a column of modes
+_FIRST_SOURCES = r"(regulator|tf|transcriptionfactor).*"
 
 
 def _titled(table: TextTable, role: str) -> int | None:
@@ -38,35 +36,32 @@ def _titled(table: TextTable, role: str) -> int | None:
 def find_ends(table: TextTable, source: str = "regulator", target: str = "target") -> tuple[int, int]:
     """Return the columns of the regulators and the targets, which messages call by the given words."""
     first, second = _titled(table, "regulator"), _titled(table, "target")
+    # A source is where an edge starts if there is a target, and else may be the database that it is from.
+    paired = second in table.find("target.*") and first not in table.find(_FIRST_SOURCES)
+    if (first is None or paired) and _titled(table, "source") is not None:
+        first = _titled(table, "source")
     if first is not None and second is not None:
         return first, second
     remedy = f"Give the table a header with the titles {source} and {target}."
     if len(table.columns) < 2:
         table.log.fail(f"it takes two columns, and this has one. {remedy}")
     names = [column for column in table.columns if column in (first, second) or _may_name(table, column)]
-    if len(names) > 2:  # leave out a column with one value, such as a database's name
-        names = (
-            [c for c in names if c in (first, second) or len(table.distinct(c)) > 1]
-            if table.has_header
-            else names
-        )
-    if not table.has_header and (len(table.columns) <= 3 or sign_of(table.cells(2)[-1]) is not None):
+    if table.has_header and len(names) > 2:  # leave out a column with one value, such as a database's name
+        names = [c for c in names if c in (first, second) or len(table.distinct(c)) > 1]
+    elif not table.has_header and (len(table.columns) <= 3 or _holds_signs(table, 2)):
         names = names[:2]
     if len(names) != 2:
         cells = table.header if table.has_header else [table.cells(c)[0] for c in table.columns[:9]]
         table.log.fail(f"it is not clear what its columns are ({examples(filter(None, cells))}). {remedy}")
-    if first == names[1] or second == names[0]:
-        names.reverse()
-    sources, targets = (len(table.distinct(column)) for column in names)
-    if table.has_header and sources > 2 * targets:  # regulators are the fewer
-        table.log.fail(
-            f"it is not clear which of its columns ({table.named(*names)}) is the {source}. {remedy}"
-        )
-    message = (
-        f"{table.named(names[0])} is taken as the {source}, and {table.named(names[1])} as the {target}."
+    first, second = names[::-1] if first == names[1] or second == names[0] else names
+    if table.has_header and len(table.distinct(first)) > 2 * len(table.distinct(second)):
+        table.log.fail(f"it is not clear which of {table.named(*names)} is the {source}. {remedy}")
+    say = table.log.warn if table.has_header else table.log.note
+    say(
+        "chose columns",
+        f"the {source} is taken from {table.named(first)}, the {target} from {table.named(second)}.",
     )
-    (table.log.warn if table.has_header else table.log.note)("chose columns", message)
-    return names[0], names[1]
+    return first, second
 
 
 def _may_name(table: TextTable, column: int) -> bool:
@@ -80,42 +75,34 @@ def _may_name(table: TextTable, column: int) -> bool:
 
 def _holds_signs(table: TextTable, column: int) -> bool:
     """Tell whether a column holds 1 and -1, or words such as activation, whatever its title."""
-    if len(words := table.distinct(column)) > _MOST_WORDS or column in table.find(".*strand"):
-        return False
-    if table.holds_negatives(column):
-        return all(re.fullmatch(r"\D?[01]([.,]0*)?|\D*", word) for word in words)
-    return (any(sign_of(word) for word in words) and set(words) - {"", "-"} != set()) or words == ["-"]
+    if table.holds_negatives(column) and column not in table.find(".*strand"):
+        return all(re.fullmatch(r"\D?[01]([.,]0*)?|\D*", cell) for cell in table.distinct(column))
+    return table.holds_directions(column)
 
 
 def find_figures(table: TextTable, ends: tuple[int, int]) -> dict[str, int]:
     """Return the columns of the edges' mode, weight or value, or of their flags for up and down."""
-    roles = ("mode", "weight", "value", "up", "down")
-    found = {role: column for role in roles if (column := _titled(table, role)) not in (None, *ends)}
-    columns = {
-        role: at
-        for role, at in found.items()
-        if at is not None and not (role == "value" and "weight" in found)
-    }
-    rest = [column for column in table.columns if column not in (*ends, *columns.values())]
-    if (
-        len(rest) == 1 + table.may_count_rows(0)
-        and rest[-1] > max(ends)
-        and rest[-1] in table.find(_UNTITLED)
-    ):
+    titled = {role: _titled(table, role) for role in ("mode", "weight", "value", "up", "down")}
+    columns = {role: column for role, column in titled.items() if column is not None and column not in ends}
+    if "weight" in columns:
+        columns.pop("value", None)
+    rest = [c for c in table.columns if c not in (*ends, *columns.values()) and not table.may_count_rows(c)]
+    if len(rest) == 1 and rest[0] > max(ends) and rest[0] in table.find(_UNTITLED):
         columns.setdefault("value", rest.pop())  # under any other title it may be a p-value
-    if {"mode", "down"} & columns.keys() or ("value" in columns and table.holds_negatives(columns["value"])):
+    if "value" in columns and "mode" not in columns and table.holds_directions(columns["value"]):
+        columns["mode"] = columns.pop("value")
+    has_modes = "mode" in columns and len(table.distinct(columns["mode"])) > 1
+    if has_modes or "down" in columns or ("value" in columns and table.holds_negatives(columns["value"])):
         return columns
     if signs := [column for column in rest if _holds_signs(table, column)]:
         if len({table.values(column, words=True).tobytes() for column in signs}) > 1:
-            table.fail(
-                f"several columns could hold the modes ({table.named(*signs)}). Title the right one mor."
-            )
+            table.fail(f"several columns could be modes ({table.named(*signs)}). Title the right one mor.")
         table.log.note("chose modes", f"the modes are read from {table.named(signs[0])}.")
         return columns | {"mode": signs[0]}
-    for column in filter(table.holds_negatives, rest):
+    for column in filter(table.holds_negatives, rest if "mode" not in columns else []):
         if (table.values(column) > 0).any() and (table.values(column) % 1 > 0).any():
             table.fail(
                 f"{table.named(column)} has both signs, and may tell activation from repression. If it does, "
-                "title it weight, or mor if it is a correlation. If not, remove it."
+                "title it mor, and remove any weights if it goes beyond 1. If it does not, remove it."
             )
     return columns

@@ -1,7 +1,6 @@
 """From a table to each edge's ends, mode and weight, in the layouts of the programs that write one."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from clnet.read.table.fields import trimmed
 from clnet.read.table.signs import TRUTH, sign_of
 from clnet.read.table.text_table import Floats, TextTable
 
+_Edge = tuple[int, list[str]]  # the row of the file that it is in, and its cells
 _SIGNED_NAME = re.compile(r"(.+?)_?\(([+-])\)")  # as pySCENIC names its regulons
 _MOTIF_TARGET = re.compile(r"""\((?:np\.str_\()?['"](.+?)['"]\)?, (?:np\.float\d+\()?([\d.e+-]+)""")
 
@@ -37,8 +37,8 @@ def read_edges(sheet: Sheet) -> Edges:
         table = sheet._table(END_HINTS, log.voice)
     else:
         titles, rows = listed
-        cells = Cells.of_rows([titles, *(row[1:] for row in rows)], log)
-        lines = sheet._cells.lines[[0, *(row[0] for row in rows)]] if rows else cells.lines
+        cells = Cells.of_rows([titles, *(row for _, row in rows)], log)
+        lines = sheet._cells.lines[[0, *(at for at, _ in rows)]] if rows else cells.lines
         table = TextTable(replace(cells, lines=lines, decimal=sheet._cells.decimal), END_HINTS, titled=True)
     if not len(table):
         log.fail("there are no edges in it. Check the step that wrote it.")
@@ -51,37 +51,51 @@ def read_edges(sheet: Sheet) -> Edges:
     if len(table.columns) - table.may_count_rows(0) > 2 + len(columns):
         log.note("chose columns", f"the edges are read from {table.named(*ends, *columns.values())}.")
     mode, weight = _modes_and_weights(table, columns)
-    regulators = table.cells(ends[0])
-    if mode is None and all(map(_SIGNED_NAME.fullmatch, table.distinct(ends[0]))):
-        mode = np.array([sign_of(name[-2]) for name in regulators])
+    regulators, targets = map(table.distinct, ends)
+    if mode is None and all(map(_SIGNED_NAME.fullmatch, regulators)):
+        mode = table.mapped(ends[0], [sign_of(name[-2]) or 0 for name in regulators])
         regulators = [_SIGNED_NAME.sub(r"\1", name) for name in regulators]
-    return _merged(regulators, table.cells(ends[1]), mode, weight, log)
+    names = tuple(sorted({*regulators, *targets}))
+    places = {name: at for at, name in enumerate(names)}
+    first = table.mapped(ends[0], [places[name] for name in regulators])
+    second = table.mapped(ends[1], [places[name] for name in targets])
+    return _merged(Edges(names, first, second, mode, weight), log)
 
 
-def _listed_edges(sheet: Sheet) -> tuple[list[str], list[tuple]] | None:  # type: ignore[type-arg]
-    """Turn a file with several targets to a row into titles and edges, each after its row in the file."""
-    ending, cells = sheet.name.lower().rpartition(".")[2], sheet._cells
-    if any("TargetGenes" in "".join(cells.row(row)) for row in range(min(len(cells.lines), 4))) and any(
-        text.startswith("[(") for text in cells.texts
-    ):
+def _listed_edges(sheet: Sheet) -> tuple[list[str], list[_Edge]] | None:
+    """Turn a file with several targets to a row into a table's titles and rows. Else return None."""
+    ending = sheet.name.lower().rpartition(".")[2]
+    first_cells = [cell for row in range(min(len(sheet._cells.lines), 5)) for cell in sheet._cells.row(row)]
+    if "TargetGenes" in "".join(first_cells) and any(cell.startswith("[(") for cell in first_cells):
         return ["tf", "target", "mor", "importance"], _motif_edges(sheet.rows)
-    rows = enumerate(map(trimmed, sheet.rows if ending in ("adj", "sif") else []))
-    if ending == "adj":  # ARACNe's: a regulator, and each target with its MI
-        pairs = ((at, row[0], zip(row[1::2], [*row[2::2], ""], strict=False)) for at, row in rows)
-        return ["tf", "target", "mi"], [
-            (at, tf, *each) for at, tf, own in pairs if tf[0] != ">" for each in own
-        ]
-    if ending == "sif":  # a regulator, a relation and targets
-        edges = [(at, row[0], target, row[1]) for at, row in rows for target in row[2:] if target]
-        header = edges and not is_number(edges[0][3]) and all(map(END_HINTS.is_title, edges[0][1:3]))
-        return ["tf", "target", "relation"], edges[1:] if header and not edges[0][1].isupper() else edges
+    if ending == "adj":
+        return ["tf", "target", "mi"], _adjacent_edges(sheet.rows)
+    if ending == "sif":
+        return ["tf", "target", "relation"], _related_edges(sheet.rows)
     if (sets := listed_sets(sheet)) is not None:
-        return ["tf", "target"], [(each.row, each.name, gene) for each in sets for gene in each.genes]
+        return ["tf", "target"], [(each.row, [each.name, gene]) for each in sets for gene in each.genes]
     return None
 
 
-def _motif_edges(rows: list[list[str]]) -> list[tuple]:  # type: ignore[type-arg]
-    """Read pySCENIC's table of motifs. A regulon has the targets of all its motifs, at their most important."""
+def _adjacent_edges(rows: list[list[str]]) -> list[_Edge]:
+    """Read ARACNe's adj, whose rows are a regulator, and each target with its MI."""
+    return [
+        (at, [row[0], *pair])
+        for at, row in enumerate(map(trimmed, rows))
+        if not row[0].startswith(">")
+        for pair in zip(row[1::2], [*row[2::2], ""], strict=False)
+    ]
+
+
+def _related_edges(rows: list[list[str]]) -> list[_Edge]:
+    """Read SIF, whose rows are a regulator, a relation and targets. CARNIVAL's has a header."""
+    edges = [(at, [row[0], target, row[1]]) for at, row in enumerate(rows) for target in row[2:] if target]
+    ends = edges[0][1][:2] if edges else []
+    return edges[1:] if all(END_HINTS.is_title(end) and not end.isupper() for end in ends) else edges
+
+
+def _motif_edges(rows: list[list[str]]) -> list[_Edge]:
+    """Read pySCENIC's motifs. A regulon has the targets of all its motifs, each at its most important."""
     of_regulators = next((row.index("TF") for row in rows[:4] if "TF" in row), 0)
     edges: dict[tuple[str, str, str], tuple[float, int]] = {}
     for at, row in enumerate(rows):
@@ -90,7 +104,7 @@ def _motif_edges(rows: list[list[str]]) -> list[tuple]:  # type: ignore[type-arg
             for target, importance in _MOTIF_TARGET.findall(cell) if cell.startswith("[(") else ():
                 edge = row[of_regulators], target, mode
                 edges[edge] = max(edges.get(edge, (0, at)), (float(importance), at))
-    return [(at, *edge, f"{importance:.17e}") for edge, (importance, at) in edges.items()]
+    return [(at, [*edge, f"{importance:.17e}"]) for edge, (importance, at) in edges.items()]
 
 
 def _modes_and_weights(table: TextTable, columns: dict[str, int]) -> tuple[Floats | None, Floats | None]:
@@ -104,14 +118,8 @@ def _modes_and_weights(table: TextTable, columns: dict[str, int]) -> tuple[Float
         require(role, np.isin(values, (0, 1)), "True or False")
         return values
 
-    mode = weight = None
-    if (
-        "value" in columns
-        and not any(map(is_number, table.sample(columns["value"])))
-        and "mode" not in columns
-    ):
-        if any(map(sign_of, table.distinct(columns["value"]))):  # they are modes, in words
-            columns = {"mode": columns["value"]}
+    mode: Floats | None = None
+    weight: Floats | None = None
     if "mode" in columns:
         mode = _modes(table, columns["mode"])
         require("mode", np.isfinite(mode), "a number from -1 to 1, or activation, repression or unknown")
@@ -150,13 +158,9 @@ def _modes(table: TextTable, column: int) -> Floats:
     return np.nan_to_num(mode)
 
 
-def _merged(
-    regulators: Sequence[str], targets: Sequence[str], mode: Floats | None, weight: Floats | None, log: Log
-) -> Edges:
-    """In order of name. An edge that is listed several times gets its mean mode and weight."""
-    names = tuple(sorted({*regulators, *targets}))
-    place = {name: at for at, name in enumerate(names)}
-    first, second = (np.fromiter(map(place.__getitem__, side), np.int64) for side in (regulators, targets))
+def _merged(edges: Edges, log: Log) -> Edges:
+    """Sort the edges. One that is listed several times gets its mean mode and weight."""
+    names, first, second, mode, weight = edges
     pairs, pair_of, counts = np.unique(first * len(names) + second, return_inverse=True, return_counts=True)
     regulator, target = np.divmod(pairs, len(names))
     if repeated := [f"{names[regulator[at]]} to {names[target[at]]}" for at in np.flatnonzero(counts > 1)]:

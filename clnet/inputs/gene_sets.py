@@ -79,32 +79,34 @@ def listed_sets(sheet: Sheet, by_columns: bool = False) -> list[NamedSet] | None
     head = [trimmed(cells.row(row)) for row in range(min(len(cells.lines), _LOOKED_AT))]
     while len(head) > 2 and len(head[0]) == 1 < len(head[1]):  # a caption
         head.pop(0)
-    turned = not (ending == "gmt" or (ending != "gmx" and not sheet._titled and _is_gmt(head)))
-    if not turned:
-        rows = list(enumerate(map(trimmed, sheet.rows)))
-    elif ending == "gmx" or _is_gmx(head) or (by_columns and _are_lists(head)):
-        start = next((at for at, row in enumerate(sheet.rows) if trimmed(row) == head[0]), 0)
-        rows = [
-            (start, list(column)) for column in zip_longest(*sheet.rows[start:], fillvalue="") if column[0]
-        ]
-    else:
+    if ending == "gmt" or (ending != "gmx" and not sheet._titled and _is_gmt(head)):
+        return _sets_in_rows(sheet)
+    if not (ending == "gmx" or _is_gmx(head) or (by_columns and _are_lists(head))):
         return None
-    members = {cell for _, row in rows for cell in row[2:] if not is_absent(cell)}
-    seconds = [row[1] for _, row in rows if len(row) > 1 and row[1] != row[0]]
-    # Descriptions may be left out, and empty ones vanish with a blank line or in a run of spaces.
-    first = 1 if 4 * sum(cell in members for cell in seconds) > len(seconds) else 2
-    if first == 2 and (turned or cells.separator == " ") and not all(map(_describes, seconds)):
-        if cells.separator == " ":
-            cells.log.fail(
-                "its cells are separated by spaces, so descriptions and genes cannot be told apart. Use tabs."
-            )
-        first = 1
-    sets = [
-        NamedSet(row[0], [_MEMBERSHIP.sub("", cell) for cell in row[first:] if cell], at) for at, row in rows
+    start = next((at for at, row in enumerate(sheet.rows) if trimmed(row) == head[0]), 0)
+    columns = [column for column in zip_longest(*sheet.rows[start:], fillvalue="") if column[0]]
+    described = all(_describes(cell) for column in columns for cell in column[1:2])
+    cells.log.note("read sets", f"it has a set in each column: {examples(each[0] for each in columns)}.")
+    return [NamedSet(each[0], list(filter(None, each[2 if described else 1 :])), start) for each in columns]
+
+
+def _sets_in_rows(sheet: Sheet) -> list[NamedSet]:
+    rows, log = sheet.rows, sheet._cells.log
+    members = {cell for row in rows for cell in row[2:]}
+    doubtful = [cell for row in rows for cell in row[1:2] if cell != row[0] and not _describes(cell)]
+    if doubtful and sheet._cells.separator == " ":  # where an empty description would have vanished
+        log.fail("it is separated by spaces, so descriptions and genes cannot be told apart. Use tabs.")
+    if 4 * sum(cell in members for cell in doubtful) > len(rows):
+        message = (
+            f"each row's second cell is taken as a description, as GMT has it ({examples(doubtful, 3)})."
+        )
+        log.warn("assumed descriptions", f"{message} If they are members, put an empty cell before them.")
+    if weighted := [cell for cell in members if "," in cell and _MEMBERSHIP.search(cell)]:
+        log.note("read sets", f"the weights are taken off members such as {min(weighted)}.")
+    return [
+        NamedSet(row[0], [_MEMBERSHIP.sub("", cell) if weighted else cell for cell in row[2:] if cell], at)
+        for at, row in enumerate(rows)
     ]
-    if first == 1 or any("," in cell for cell in members):
-        cells.log.note("read sets", f"the sets are read as {examples(sets[0].genes, 3)} and so on.")
-    return sets
 
 
 def _describes(cell: str) -> bool:
@@ -112,7 +114,9 @@ def _describes(cell: str) -> bool:
 
 
 def _are_names(cells: Iterable[str]) -> bool:
-    return not any(" " in cell or (is_value(cell) and not is_whole(cell)) for cell in cells)
+    """Tell whether next to none of these is prose, a fraction or a direction."""
+    odd = [" " in cell or (is_value(cell) and not is_whole(cell)) for cell in cells]
+    return 20 * sum(odd) <= len(odd)
 
 
 def _is_gmt(head: list[list[str]]) -> bool:

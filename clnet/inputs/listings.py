@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnet.errors import shorten
 from clnet.inputs.sheet import Sheet
@@ -79,25 +80,29 @@ def _columns(table: TextTable) -> list[Listing]:
 
 
 def _is_flag(table: TextTable, column: int) -> bool:
-    digits = column in table.find(_KEEPS) and set(table.sample(column)) == {"0", "1"}
-    return digits or (table.holds_truths(column) and 0 in map(_truth, table.distinct(column)))
+    """Under a title such as is_tf, a flag may also be 1 and 0, or have blanks and a few other words."""
+    truths = list(map(_truth, table.sample(column)))
+    if column in table.find(_KEEPS) and 1 in truths and 2 * truths.count(None) < len(truths):
+        return True
+    return table.holds_truths(column) and 0 in truths
 
 
 def _truth(cell: str) -> float | None:
     return float(cell) if cell in ("0", "1") else TRUTH.get(cell.lower())
 
 
-def _marked_rows(table: TextTable, flags: list[int]) -> "np.typing.NDArray[np.intp]":
+def _marked_rows(table: TextTable, flags: list[int]) -> NDArray[np.intp]:
     """Keep the rows that are marked yes, if it is clear which column marks them."""
     keeping = [column for column in flags if column in table.find(_KEEPS)]
     alone = len(flags) == 1 and len(table.columns) <= 2 + table.may_count_rows(0)
     if not keeping and (not alone or flags[0] in table.find(_DROPS)):
         table.fail(
-            f"{table.named(*flags)} says yes of some genes and no of others, and may choose among them. If it "
-            "does, title it keep, with yes for the genes that are meant. If all are meant, remove it."
+            f"{table.named(*flags)} says yes of some genes and no of others, and may choose among them. If "
+            "it does, title it keep, with yes for the genes that are meant. If all are meant, remove it."
         )
     column = (keeping or flags)[0]
     rows = np.flatnonzero([_truth(cell) == 1 for cell in table.cells(column)])
     message = f"only the {len(rows):,} of {len(table):,} rows that {table.named(column)} marks are taken."
-    table.log.warn("dropped unmarked", f"{message} To take them all, remove that column.")
+    if len(rows) < len(table):
+        table.log.warn("dropped unmarked", f"{message} To take them all, remove that column.")
     return rows

@@ -6,9 +6,8 @@ from clnet.errors import examples
 from clnet.inputs.matching import GeneNames
 from clnet.read.formats.differential import only_change
 from clnet.read.table.groups import GROUP, SET
-from clnet.read.table.signs import sign_of
 from clnet.read.table.text_table import TextTable
-from clnet.read.table.titles import CHANGE, ID, SIGNIFICANCE, UNSIGNED, WEIGHT
+from clnet.read.table.titles import CHANGE, DIRECTION, ID, SIGNIFICANCE, UNSIGNED, WEIGHT
 
 _ANY_ROW = r"|id|x|v1|0|index|unnamed0"  # what row numbers are called, and sometimes genes
 _MOST_ROWS = 100_000  # Entrez ids go far beyond
@@ -16,7 +15,7 @@ _MOST_ROWS = 100_000  # Entrez ids go far beyond
 
 def _free_columns(table: TextTable) -> list[int]:
     grouping = table.find(f"{SET}|{GROUP}") if len(table.columns) > 1 else []
-    grouping = [c for c in grouping if not any(map(sign_of, table.distinct(c))) or table.titles[c] == "set"]
+    grouping = [c for c in grouping if not table.holds_directions(c) or table.titles[c] == "set"]
     return [c for c in table.columns if c not in grouping and (table.titles[c] or not table.counts_rows(c))]
 
 
@@ -36,8 +35,8 @@ def gene_column(table: TextTable, genes: GeneNames, taken: list[int]) -> int:
     if names and doubtful and not counts[best]:
         table.log.fail(
             f"none of its names ({examples(table.sample(best), 3)}) is a gene of {genes.source} "
-            f"({examples(genes.labels[''], 3)}). Join a table that has both kinds with --gene-annotations. If "
-            f"the numbers in {table.named(doubtful[0])} are genes and not rows, {remedy}."
+            f"({examples(genes.labels[''], 3)}). Join a table that has both kinds with --gene-annotations. "
+            f"If the numbers in {table.named(doubtful[0])} are genes and not rows, {remedy}."
         )
     if best in doubtful:
         message = f"the numbers in {table.named(best)} are taken as genes, but may only number the rows."
@@ -67,7 +66,11 @@ def weight_column(table: TextTable, is_sig: bool) -> int | None:
     """Return a .sig's second column; or the first with such a title; or else the one that has both signs."""
     columns = _free_columns(table) if len(table.columns) > 1 else []
     ids = table.find(ID)
-    titled = [c for c in table.find(WEIGHT) if c in columns and table.holds_values(c)]
+    titled = [
+        c
+        for c in table.find(WEIGHT)
+        if c in columns and (table.holds_values(c) or c in table.find(DIRECTION))
+    ]
     numeric = [
         c for c in columns[1:] if table.holds_values(c) and not (c in ids and table.holds_whole_numbers(c))
     ]
@@ -80,16 +83,16 @@ def weight_column(table: TextTable, is_sig: bool) -> int | None:
         return columns[1]
     if titled:
         return only_change(table) if titled[0] in table.find(CHANGE) else titled[0]
-    numeric += [c for c in columns[:1] if table.holds_values(c) and any(map(sign_of, table.sample(c)))]
+    numeric += [c for c in columns[:1] if table.holds_directions(c)]
     likely = [c for c in numeric if c not in table.find(f"{SIGNIFICANCE}|{UNSIGNED}")]
     likely = [c for c in likely if not table.holds_truths(c)] or likely
     if likely and _is_plain(table, likely[0]):
         return likely[0]
-    signed = [c for c in likely if table.holds_negatives(c) or -1 in map(sign_of, table.sample(c))]
+    signed = [c for c in likely if table.holds_negatives(c) or table.holds_directions(c)]
     if len(signed) > 1:
         table.fail(
-            f"several columns could be the weights ({table.named(*signed)}). Keep the one that is meant, or add "
-            "titles such as logFC and FDR."
+            f"several columns could be the weights ({table.named(*signed)}). Keep the one that is meant, "
+            "or add titles such as logFC and FDR."
         )
     return next(iter(signed or likely or numeric), None)
 

@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +13,25 @@ from clnet.context import Reporter
 from clnet.errors import examples
 
 CHECKSUMS = "checksums"
+PART_BYTES = 1 << 23
 _SEALED_BYTES = 1 << 20
 
 
-def spell_checksum(size: int, crc: int) -> str:
-    return f"{size}:{crc:08x}"
-
-
 def seal_of(file: Path) -> str:
-    """A file's size and the checksum of its start. That shows most edits, and is cheap for a huge one."""
+    """Return a file's size and the CRC-32 of its start, which shows most edits and is always cheap."""
     with file.open("rb") as stream:
-        return spell_checksum(os.fstat(stream.fileno()).st_size, zlib.crc32(stream.read(_SEALED_BYTES)))
+        return f"{os.fstat(stream.fileno()).st_size}:{zlib.crc32(stream.read(_SEALED_BYTES)):08x}"
+
+
+def spell_checksum(size: int, crcs: Iterable[int]) -> str:
+    """Spell a file's size and the CRC-32 of its parts' CRC-32s, which threads can work out side by side."""
+    return f"{size}:{zlib.crc32(b''.join(crc.to_bytes(4) for crc in crcs)):08x}"
 
 
 def checksum_of(file: Path) -> str:
-    """A file's size and the checksum of all of it."""
-    crc = 0
     with file.open("rb") as stream:
-        while piece := stream.read(_SEALED_BYTES):
-            crc = zlib.crc32(piece, crc)
-        return spell_checksum(stream.tell(), crc)
+        crcs = list(map(zlib.crc32, iter(partial(stream.read, PART_BYTES), b"")))
+        return spell_checksum(stream.tell(), crcs)
 
 
 def is_as_written(folder: Path, name: str, record: Mapping[str, Any]) -> bool | None:

@@ -7,12 +7,14 @@ import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
-from clnet.io.edits import spell_checksum
+from clnet.io.edits import PART_BYTES, spell_checksum
 
 STAGING, PLAN = ".clnet-partial", ".moves"
-_BLOCK_BYTES, _WRITE_AHEAD_BYTES = 1 << 18, 1 << 25
+_WRITE_AHEAD_BYTES = 1 << 25
+_THREADS = 4
 
 Move = tuple[Path, Path]
 
@@ -30,15 +32,14 @@ def stagings_in(folder: Path) -> list[Path]:
 def write_file(file: Path, pieces: Iterable[str | bytes]) -> str:
     """Write a new file through to the disk, and return its checksum.
 
-    That takes as long as the writing, so another thread works on it meanwhile.
+    That takes as long as the writing, so other threads work on it meanwhile.
     """
     file.parent.mkdir(exist_ok=True)
-    sent = 0
-    with file.open("xb") as stream, ThreadPoolExecutor(1) as thread:
-        crc = thread.submit(zlib.crc32, b"")
-        for content in _blocks(pieces):
-            crc = thread.submit(zlib.crc32, content, crc.result())
-            stream.write(content)
+    sent, crcs = 0, []
+    with file.open("xb") as stream, ThreadPoolExecutor(_THREADS) as threads:
+        for part in _parts(pieces):
+            crcs.append(threads.submit(_crc_of, part))
+            stream.writelines(part)
             if stream.tell() - sent > _WRITE_AHEAD_BYTES and hasattr(os, "posix_fadvise"):
                 # This starts the disk on what there is, which leaves little for fsync to wait for.
                 with suppress(OSError):
@@ -46,21 +47,25 @@ def write_file(file: Path, pieces: Iterable[str | bytes]) -> str:
                 sent = stream.tell()
         stream.flush()
         os.fsync(stream.fileno())
-        return spell_checksum(stream.tell(), crc.result())
+        return spell_checksum(stream.tell(), (crc.result() for crc in crcs))
 
 
-def _blocks(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
-    """Encode the pieces, and join small ones, such as single lines, that are not worth a thread's turn."""
-    held = bytearray()
+def _parts(pieces: Iterable[str | bytes]) -> Iterator[list[memoryview]]:
+    """Encode the pieces, and regroup them, without copying, into the parts that a checksum is made of."""
+    part, room = list[memoryview](), PART_BYTES
     for piece in pieces:
-        content = piece.encode("utf-8", "backslashreplace") if isinstance(piece, str) else piece
-        if len(held) + len(content) < _BLOCK_BYTES:
-            held += content
-        else:
-            yield bytes(held)
-            yield content
-            held.clear()
-    yield bytes(held)
+        rest = memoryview(piece.encode("utf-8", "backslashreplace") if isinstance(piece, str) else piece)
+        while len(rest) >= room:
+            yield [*part, rest[:room]]
+            part, rest, room = [], rest[room:], PART_BYTES
+        part.append(rest)
+        room -= len(rest)
+    if room < PART_BYTES:
+        yield part
+
+
+def _crc_of(part: list[memoryview]) -> int:
+    return reduce(lambda crc, piece: zlib.crc32(piece, crc), part, 0)
 
 
 def move_in(staging: Path, folder: Path, names: list[str]) -> None:

@@ -97,4 +97,5 @@ def _cells(column: NDArray[Any], digits: int) -> Any:
         return from_numbers(column).cast(_TEXT)
     if column.dtype.kind == "b":
         return from_texts(["False", "True"]).take(from_numbers(column.astype(np.uint8)))
-    return from_texts(quoted(column.tolist()))
+    texts = quoted(column.tolist())
+    return from_texts([f'"{text}"' if text[:1] == "#" else text for text in texts])  # or it is a comment

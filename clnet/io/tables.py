@@ -38,7 +38,7 @@ written as NA.
 
 _NULLABLE: dict[str, Any] = {"f": "Float64", "i": "Int64", "u": "UInt64", "b": "boolean"}
 _KINDS = {"f": "float", "i": "integer", "u": "unsigned", "b": "boolean"}
-_NEEDS_QUOTES = {"\t": re.compile(r'[\t\r\n"]|(?<![^\0])#'), ",": re.compile(r'[\t\r\n",;| ]')}
+_NEEDS_QUOTES = {"\t": re.compile(r'[\t\r\n"]'), ",": re.compile(r'[\t\r\n",;| ]')}
 
 
 @dataclass(frozen=True)
@@ -144,8 +144,8 @@ def joined(fields: Iterable[str], separator: str) -> str:
 
 
 def quoted(values: Iterable[Any], separator: str = "\t") -> list[str]:
-    """A field is quoted if it holds anything that a reader might take for the separator or a comment."""
+    """A field is quoted if it holds anything that a reader might take for the separator."""
     texts, special = list(map(str, values)), _NEEDS_QUOTES[separator]
-    if not special.search("\0".join(set(texts))):
+    if not special.search("".join(set(texts))):
         return texts
     return ['"' + text.replace('"', '""') + '"' if special.search(text) else text for text in texts]

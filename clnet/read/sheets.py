@@ -17,7 +17,7 @@ def read_cells(source: Source, options: ReadOptions) -> Cells:
     if not archive.is_archive(source.head):
         if not is_text(source.head):
             source.log.fail("this is a binary file. Save the table as tab-separated text, or as .xlsx.")
-        return Cells.of_lines(Text(source, options.encoding).lines(), options.decimal, source.log)
+        return Cells.of_text(Text(source, options.encoding), options.decimal, source.log)
     with archive.files_in(source) as files:
         if len(files) == 1:
             with next(iter(files.values()))() as member:

@@ -55,8 +55,17 @@ def as_text(content: bytes) -> str:
     return content.decode(encoding or "cp1252", "replace")
 
 
+def _split_lines(chunk: str) -> Iterator[str]:
+    """Do as ``split`` does, which is several times slower to pass over long lines."""
+    start = 0
+    while (end := chunk.find("\n", start)) >= 0:
+        yield chunk[start:end]
+        start = end + 1
+    yield chunk[start:]
+
+
 class Text:
-    """A file's text. What is no UTF-8, UTF-16 or UTF-32 is read in the ``named`` encoding, or Windows-1252."""
+    """A file's text. What is not Unicode is read in the ``named`` encoding, or else as Windows-1252."""
 
     def __init__(self, source: Source, named: str | None) -> None:
         self._log, self._named = source.log, named
@@ -70,11 +79,11 @@ class Text:
         self._stream._CHUNK_SIZE = 1 << 17  # type: ignore[attr-defined]
 
     def lines(self) -> Iterator[Line]:
-        """The lines that are not empty, from the first that is not blank, without their ends."""
-        last = 0
-        for first, chunk in self.chunks():
+        """Yield the lines that are not empty, from the first that is not blank, without their ends."""
+        last, first = 0, 1
+        while chunk := self._next(first):
             self.open_ended = chunk[-1].isdigit()
-            for number, text in enumerate(chunk.removesuffix("\n").split("\n"), first):
+            for number, text in enumerate(_split_lines(chunk), first):
                 if text.lstrip(_BLANK):
                     yield Line(last := number, text)
                 elif number - last > limits.MAX_BLANK_LINES:
@@ -85,25 +94,31 @@ class Text:
                     )
                 elif last and text:  # the blanks may be inside a quoted field
                     yield Line(number, text)
+            first = number
 
     def chunks(self) -> Iterator[Line]:
-        """Runs of whole lines, each with the number of its first."""
-        number, longest = 1, limits.MAX_LINE_CHARACTERS
-        while chunk := self._stream.read(PIECE_BYTES) + self._stream.readline(longest + 1):
-            if (zero := chunk.find("\0")) >= 0:
-                self._log.fail(
-                    "a zero byte shows that this is not text, or is damaged. Save or copy the file again.",
-                    number + chunk.count("\n", 0, zero),
-                )
-            if len(chunk) - chunk.rfind("\n") - 1 > longest:
-                self._log.fail(
-                    f"this line is longer than the limit of {longest:,} characters. "
-                    "If the file is a table, save it with a line for each row, or as h5ad or GCTX.",
-                    number + chunk.count("\n"),
-                )
-            if text := chunk if chunk.isascii() else self._decoded(chunk, number):
-                yield Line(number, text)
+        """Yield runs of whole lines, each with the number of its first."""
+        number = 1
+        while chunk := self._next(number):
+            yield Line(number, chunk)
             number += chunk.count("\n")
+
+    def _next(self, number: int) -> str:
+        """Read a run of whole lines, which starts at this one."""
+        longest = limits.MAX_LINE_CHARACTERS
+        chunk = self._stream.read(PIECE_BYTES) + self._stream.readline(longest + 1)
+        if (zero := chunk.find("\0")) >= 0:
+            self._log.fail(
+                "a zero byte shows that this is not text, or is damaged. Save or copy the file again.",
+                number + chunk.count("\n", 0, zero),
+            )
+        if len(chunk) - chunk.rfind("\n") - 1 > longest:
+            self._log.fail(
+                f"this line is longer than the limit of {longest:,} characters. "
+                "If the file is a table, save it with a line for each row, or as h5ad or GCTX.",
+                number + chunk.count("\n"),
+            )
+        return chunk if chunk.isascii() else self._decoded(chunk, number)
 
     def _decoded(self, chunk: str, first: int) -> str:
         text, encoding = chunk, self._wide
@@ -113,8 +128,8 @@ class Text:
             text = content.decode(encoding, "replace").removeprefix("\ufeff")
         if (place := text.find("\ufffd")) >= 0 and "\xef\xbf\xbd" not in chunk:  # unless UTF-8 spells it
             self._log.fail(
-                f"this is not {encoding} text, or it is cut short. Name its encoding with --encoding, or save "
-                "it as UTF-8.",
+                f"this is not {encoding} text, or it is cut short. Name its encoding with --encoding, or "
+                "save it as UTF-8.",
                 first + text.count("\n", 0, place),
             )
         if encoding == "cp1252" != self.encoding and not self._named:

@@ -46,13 +46,18 @@ def context():
         ("Table~S3|source target weight|A B -0.5|A C 2|A D 1||From~our~screen", [-1, 1, 1]),
         ("#source target weight|A B -0.5|A C 2|A D 1", [-1, 1, 1]),
         ("source target is_inhibition|A B True|A C False|A D False", [-1, 1, 1]),
+        ("tf target x|A B transcriptional~repression|A C transcriptional~activation|A D pos", [-1, 1, 1]),
+        ("tf target direction type|A B 1 repression|A C 1 activation|A D 1 activation", [-1, 1, 1]),
+        ("from to source|A B ENCODE|A C ENCODE|A D ChEA", None),
+        ("tf target cells|A B Inhibitory~neuron|A C Inhibitory|A D Inhibitory", None),
+        ("tf target state pmid|A B resting -|A C stimulated -|A D stimulated -", None),
         ("tf target strand|A B -|A C +|A D -", None),
         ("tf target distance|A B -1200|A C 1|A D 300", None),
         ("tf target references|A B 1|A C 1|A D 2", None),
         ("symbol database programme|B ours A|C ours A|D ours A", "not clear"),
         ("tf target slope|A B -0.4|A C 0.2|A D 0.1", "slope has both signs"),
         ("tf target ours theirs|A B 1 1|A C -1 1|A D 1 -1", r"several columns .* \(ours, theirs\)"),
-        ("regulated by w|B A +|C A +|D A -", "which of its columns .* is the regulator"),
+        ("regulated by w|B A +|C A +|D A -", "which of regulated, by is the regulator"),
         ("tf target likelihood|A B 1,234|A C 987|A D 12", "line 2: 1,234 can mean .* --decimal"),
         ("tf target weight|A B 0.5|A C 0.25|A D 0,7", "line 4: weight is '0,7', .* another decimal mark"),
     ],
@@ -93,7 +98,7 @@ def test_pyscenics_motifs_join_into_regulons(tmp_path):
     [
         ("s.gmt", "A  G0,1.0 G1,1.0 G2,1.0|B  G2,1.0 G3,0.5"),
         ("enrichr.txt", "A  G0 G1 G2 |B  G2 G3 "),
-        ("bare.gmt", "A G2 G0 G1|B G3 G2"),
+        ("sourced.tsv", "pathway gene source|A G0 x|A G1 y|A G2 x|B G2 x|B G3 y"),
         ("s.gmx", "A B|na by~eye|G0 G2|G1 G3|G2 "),
         ("columns.tsv", "A B|G0 G2|G1 G3|G2 "),
         ("msigdbr.tsv", "gs_cat gs_name gene_symbol|H A G0|H A G1|H A G2|H B G2|H B G3"),
@@ -135,6 +140,8 @@ SPLIT = {"liver": 6, "lung": 6}
             stacked("drug cells", [f"{a} {b}" for a in "ab" for b in "xxxyyy"], GENES[:3] * 4),
             dict.fromkeys(["a_x", "a_y", "b_x", "b_y"], 3),
         ),
+        (stacked("cluster", ["Activated"] * 6 + ["Inhibitory"] * 6), {"Activated": 6, "Inhibitory": 6}),
+        (stacked("label", ["p<0.01"] * 6 + ["p<0.05"] * 6), {"t": 12}),
         (stacked("where", ["chr1"] * 6 + ["chr2"] * 6), {"t": 12}),
         (stacked("kind", ["protein_coding"] * 6 + ["lncRNA"] * 6), {"t": 12}),
         (stacked("known", ["yes"] * 6 + ["no"] * 6), {"t": 12}),
@@ -169,6 +176,8 @@ def test_blocks_that_may_be_contrasts_are_settled_by_an_option(file):
         "gene log2FoldChange padj weight|G0 2 0.01 0.5|G1 -1 0.02 1.5|G2 3 0.9 1",
         "target_id pval qval b sigma_sq|G0 0 0.01 2.5 -0.1|G1 0 0.02 -1.5 0.2|G2 0.5 0.9 3.5 0.1",
         "gene slope FDR|G0 2.5 0.01|G1 -1.5 0.02|G2 3.5 0.9",
+        "primerid Pr(>Chisq) coef ci.hi ci.lo fdr|G0 0 2.5 3.5 1.5 0.01|G1 0 -1.5 -0.5 -2.5 0.01",
+        "gene logFC direction|G0 2.5 pos|G1 1.5 neg",
         "G0 inf|G1 -Inf",
     ],
 )
@@ -228,6 +237,10 @@ def test_stacked_tests_give_a_column_for_each_contrast(file):
             "sample class sex|1 a f|1 b f|2 a m|3 b m|4 b f",
             "line 3: the sample 1 has two rows that differ in class",
         ),
+        (
+            "sample class lot|1 a x|1 b x|2 a x|2 b x|3 a y|4 b y",
+            "the sample 1 has two rows that differ in class",
+        ),
         ("sample class|1 a|2 b c|3 c|4 d", "line 3: this row has 3 cells"),
     ],
 )
@@ -266,6 +279,8 @@ def test_where_compares_numbers_as_they_are_read(file, context, cells, kept):
         ("symbol curated|G0 TRUE|G1 FALSE|G2 TRUE", [0, 2]),
         ("symbol family Is~TF? Has~motif|G0 a Yes No|G1 b No Yes|G2 c Yes Yes", [0, 2]),
         ("gene is_tf|G0 1|G1 0|G2 1", [0, 2]),
+        ("gene is_tf|G0 Yes|G1 |G2 Yes", [0, 2]),
+        ("gene is_tf|G0 Yes|G1 No|G2 Yes|G3 Maybe", [0, 2]),
         ("gene TF|G0 yes|G1 yes|G2 yes", [0, 1, 2]),
         ("gene cluster|G0 1|G1 0|G2 1", [0, 1, 2]),
         ("Targets~of~G5|G0|G1|G2", [0, 1, 2]),
@@ -309,11 +324,44 @@ def test_the_encoding_and_the_decimal_mark_reach_every_input(file, command):
 def test_a_saved_network_reads_back_whatever_its_genes_are_called(tmp_path):
     names = ["#1", "NA", "=A1", "-Dox", "TF", "target", "007", "a b", "1,234", "up"]
     table = {"regulator": names, "target": names[::-1], "mor": [1.125, -1.0] * 5}
-    clnet.Result({"regulon": table}, {"algorithm": "aracne", "summary": [], "seconds": {}}).save(
-        tmp_path / "out", report=False
-    )
+    clnet.Result(
+        {"regulon": table}, {"algorithm": "aracne", "summary": [], "seconds": {}, "inputs": {}}
+    ).save(tmp_path / "out", report=False)
     network = clnet.Network(tmp_path / "out")
     edges = {
         (network.names[a], network.names[b]) for a, b in zip(network.regulator, network.target, strict=True)
     }
     assert edges == set(zip(names, names[::-1], strict=True))
+
+
+@pytest.mark.parametrize("label", ["Inhibitory~neurons", "Inhibitor", "-"])
+def test_a_label_does_not_reverse_a_signature(file, context, label):
+    (signature,) = clnet.Signatures(file(stacked("cells", [label] * 12, changes=[1.5] * 12))).read(
+        MATRIX, context
+    )
+    assert (signature.weights > 0).all()
+
+
+def test_a_sheet_is_not_joined_on_each_samples_partner(file, context):
+    sheet = clnet.Annotations(file("partner sample class|b a ko|a b wt"))
+    assert sheet.of_samples(clnet.Matrix([[1, 2]], ["G0"], "ab"), context)["class"] == ["ko", "wt"]
+
+
+def test_a_gmt_whose_descriptions_may_be_members_is_doubted(file):
+    with pytest.warns(clnet.ClnetWarning, match="second cell is taken as a description"):
+        assert clnet.GeneSets(file("A G2 G0|B G0 G2", "s.gmt"), Reporter()).sets == {
+            "A": ("G0",),
+            "B": ("G2",),
+        }
+
+
+def test_a_long_table_is_read_alike_across_its_runs_of_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr("clnet.read.text.PIECE_BYTES", 64)
+    notes = ["plain", " padded ", "a,b", "two\nlines", "'=guarded", "", "é"]
+    frame = pd.DataFrame(
+        {"gene": [f"G{n}" for n in range(300)], "note": np.resize(np.repeat(notes, 20), 300)}
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    sheet = clnet.Sheet(tmp_path / "t.csv")
+    assert sheet.rows[1:] == [[gene, note.strip(" '")] for gene, note in frame.to_numpy()]
+    assert sheet.place(300).endswith("line 341")

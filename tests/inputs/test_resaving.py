@@ -122,7 +122,7 @@ def test_a_table_keeps_its_meaning(tmp_path, kind, layout, dialect):
         with pytest.raises(clnet.InputError, match=r"table\.txt.*, (line|row) 2: .* is 'a\.u\.'"):
             read(path)
     elif (kind, layout, dialect["packing"]) == ("network", "no corner", "workbook"):
-        with pytest.raises(clnet.InputError, match=r"which of its columns .* is the regulator"):
+        with pytest.raises(clnet.InputError, match=r"which of .* is the regulator"):
             read(path)
     else:
         assert read(path) == meaning

@@ -8,6 +8,7 @@ import pytest
 
 import clnet
 from clnet.io.claim import claim
+from clnet.io.edits import checksum_of
 from clnet.io.folder import FORMAT_VERSION, check_folder, check_place, write_folder
 
 RECORD = {"format_version": FORMAT_VERSION, "clnet_version": "0.1.0", "seconds": {}, "inputs": {}}
@@ -34,13 +35,16 @@ def test_a_result_appears_only_when_whole(tmp_path):
     assert json.loads((tmp_path / "deep/out/run.json").read_text())["files"] == ["a"]
 
 
-def test_a_files_checksum_covers_pieces_of_any_size(tmp_path):
+def test_a_files_checksum_covers_pieces_of_any_size(tmp_path, monkeypatch):
+    for module in ("edits", "staging"):
+        monkeypatch.setattr(f"clnet.io.{module}.PART_BYTES", 200_002)
     pieces = ["é", b"a" * 300_000, b"b" * 300_000, "end"]
     write(tmp_path, a=pieces)
     content = "é".encode() + b"".join(pieces[1:3]) + b"end"
     assert (tmp_path / "a").read_bytes() == content
     checksums = json.loads((tmp_path / "run.json").read_text())["checksums"]
-    assert checksums == {"a": f"{len(content)}:{zlib.crc32(content):08x}"}
+    crcs = b"".join(zlib.crc32(content[at : at + 200_002]).to_bytes(4) for at in (0, 200_002, 400_004))
+    assert checksums == {"a": f"{len(content)}:{zlib.crc32(crcs):08x}"} == {"a": checksum_of(tmp_path / "a")}
 
 
 def test_force_replaces_only_what_clnet_wrote(tmp_path):

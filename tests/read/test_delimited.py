@@ -5,7 +5,7 @@ import gzip
 import lzma
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import clnet
 from clnet.read.table import body
@@ -84,6 +84,8 @@ LAYOUTS = {
 @settings(max_examples=40)
 def test_layout_and_dialect_are_independent(read, layout, dialect):
     rows, word = LAYOUTS[layout]
+    # A sheet fills up a short header, which then looks like a sample without a name.
+    assume(dialect["packing"] != "workbook" or len(rows[0]) != len(rows[-1]) - 1)
     matrix = read(saved(rows, **dialect))
     assert contents(matrix) == (GENES, SAMPLES, VALUES)
     said = [line for line in matrix.said.splitlines() if "Windows-1252" not in line]

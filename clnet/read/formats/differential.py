@@ -13,21 +13,23 @@ import numpy as np
 from clnet.read.draft import Axis, Draft, texts
 from clnet.read.log import Log
 from clnet.read.options import ReadOptions
-from clnet.read.table.cells import is_absent
+from clnet.read.table.cells import is_absent, is_number
 from clnet.read.table.coded import Cells
 from clnet.read.table.groups import GROUP, SET, group_rows
 from clnet.read.table.outline import Hints
-from clnet.read.table.signs import sign_of
 from clnet.read.table.text_table import Floats, TextTable
-from clnet.read.table.titles import ADJUSTED, CHANGE, FIGURES, ID, RATIO, RAW, STATISTIC, WEIGHT
+from clnet.read.table.titles import ADJUSTED, CHANGE, DIRECTION, FIGURES, ID, RATIO, RAW, STATISTIC, WEIGHT
 from clnet.read.text import Line
 
 FORMAT = "differential expression"
 HINTS = Hints(f"{ID}|{WEIGHT}|{FIGURES}|{SET}")
 MAX_PADJ = 0.05
+NO_DIRECTION = (
+    "no column tells up from down. Add log fold changes, under the title logFC, or weights of 1 and -1."
+)
 _EFFECT = r"b|beta|coef(ficient)?|estimate|effect(size)?"
-_NO_SAMPLE = rf"{FIGURES}|{ID}|{GROUP}|{SET}|{_EFFECT}|weight|rank|value\d|seb?|stderr(or)?"
-_NO_SAMPLE += r"|(mean|avg|pct|sigma).*|.*(mean|var|varobs|sigmasq)"
+_NO_SAMPLE = rf"{FIGURES}|{ID}|{GROUP}|{SET}|{_EFFECT}|weight|rank|seb?|stderr(or)?|(value|scale|rawmean)[12]"
+_NO_SAMPLE += r"|(basemean|pct|sigma|ci|lfc|proba|bayes|nonzero).*|.*(var|varobs|sigmasq)"
 _TEST_TITLE = re.compile(r"(?i)[pq]\W?_?val|adj|fdr")
 _LEAST_SAMPLES = 3
 _AGREEING = 0.9  # the share of a signed statistic's signs that are those of the changes
@@ -35,7 +37,7 @@ _AGREEING = 0.9  # the share of a signed statistic's signs that are those of the
 
 @dataclass(frozen=True)
 class Differential:
-    """Each row's log ``change``, p-values and ``statistic``, which has the change's sign."""
+    """Each row's log ``change``, p-values and ``strength``, which is its statistic or else its change."""
 
     change: Floats
     adjusted: Floats
@@ -56,7 +58,7 @@ def change_columns(table: TextTable) -> list[int]:
     """Return the fold changes; or else, beside adjusted p-values and no weights, whatever has both signs."""
     if found := table.find(CHANGE) or table.find(RATIO):
         return found
-    if not table.find(ADJUSTED) or table.find("weight|regulation|direction|sign|value|score|zscore"):
+    if not table.find(ADJUSTED) or table.find(f"weight|{DIRECTION}|value|score|zscore"):
         return []
     signed = [c for c in table.columns if table.holds_negatives(c) and not table.holds_whole_numbers(c)]
     return table.find(_EFFECT)[:1] or [c for c in table.find(STATISTIC) if c in signed][:1] or signed
@@ -71,18 +73,12 @@ def only_change(table: TextTable) -> int:
 def directed(table: TextTable, sizes: Floats) -> Floats:
     """Give sizes the signs of a column of directions, if they have none and there is one."""
     for column in table.columns if not (sizes < 0).any() else ():
-        words = set(map(sign_of, set(table.sample(column))))
-        titled = column in table.find("regulation|direction|sign")
-        if column in table.find("strand"):
-            continue
-        if (None not in words and any(words)) or (titled and set(table.values(column).tolist()) == {1, -1}):
-            return sizes * table.values(column, words=True)
+        if column in table.find(DIRECTION) or table.holds_directions(column):
+            signs = table.values(column, words=True)
+            if np.isin(signs, (-1, 0, 1)).all() and (signs < 0).any():
+                table.log.note("chose columns", f"the directions are taken from {table.named(column)}.")
+                return sizes * signs
     return sizes
-
-
-NO_DIRECTION = (
-    "no column tells up from down. Add log fold changes, under the title logFC, or weights of 1 and -1."
-)
 
 
 def read_differential(table: TextTable) -> Differential:
@@ -128,12 +124,18 @@ def statistics_in(head: list[Line], lines: Iterator[Line], options: ReadOptions,
 
 
 def lacks_samples(table: TextTable) -> bool:
-    """Tell whether this is a table of differential expression with no samples' values beside the tests."""
-    numeric = [c for c in table.columns if table.holds_values(c) and not table.holds_truths(c)]
-    samples = [c for c in numeric if table.titles[c] and not re.fullmatch(_NO_SAMPLE, table.titles[c])]
-    if len(samples) >= _LEAST_SAMPLES or not is_differential(table) or len(change_columns(table)) > 1:
+    """Tell whether this is a table of one kind of test, with no samples' values beside the tests."""
+    if len(_other_numbers(table)) >= _LEAST_SAMPLES or not is_differential(table):
+        return False
+    change, *others = change_columns(table)
+    if others or (change in table.find(RATIO) and not table.holds_negatives(change)):
         return False
     return not any((table.values(column) > 1).any() for column in table.find(f"{ADJUSTED}|{RAW}"))
+
+
+def _other_numbers(table: TextTable) -> list[int]:
+    numeric = [c for c in table.columns if table.holds_values(c) and any(map(is_number, table.sample(c)))]
+    return [c for c in numeric if table.titles[c] and not re.fullmatch(_NO_SAMPLE, table.titles[c])]
 
 
 def read(table: TextTable) -> Draft:
@@ -144,9 +146,9 @@ def read(table: TextTable) -> Draft:
     names = [c for c in names if not table.holds_values(c) or c in table.find(f"{ID}|")]
     if not (names := [c for c in names if not table.counts_rows(c)]):
         table.log.fail("none of its columns names the genes. Save it with its row names.")
-    names.sort(key=lambda c: (table.titles[c] != "gene", table.may_count_rows(c)))
+    names.sort(key=lambda c: ("-" in table.distinct(c), table.titles[c] != "gene", table.may_count_rows(c)))
     signs = np.where(figures.adjusted <= MAX_PADJ, np.sign(figures.change), 0)
-    groups = group_rows(table, names[0], signs, table.find(FIGURES))
+    groups = group_rows(table, names[0], signs, table.find(FIGURES), by_blocks=False)
     genes, places = table.cells(names[0]), dict[tuple[str, int], int]()
     values, firsts = np.full((len(table), len(groups)), np.nan), np.zeros(len(table), np.intp)
     for column, rows in enumerate(groups.values()):
@@ -159,9 +161,13 @@ def read(table: TextTable) -> Draft:
     axis = Axis(["" if is_absent(genes[row]) else genes[row] for row in firsts], table.header[names[0]])
     for column in names[1:]:
         axis.annotate(table.named(column), texts(table.cells(column, firsts)))
-    untested = f" Rows without one are dropped ({n:,})." if (n := np.isnan(statistic).sum()) else ""
     message = f"this is a table of differential expression, so its one value for each gene is {title}."
-    table.log.warn("chose statistic", message + untested, [title])
+    if untested := np.isnan(statistic).sum():
+        message += f" Rows without one are dropped ({untested:,})."
+    if others := _other_numbers(table):
+        tests = table.named(figures.of_adjusted)
+        message += f" To read {table.named(*others)} as samples instead, use --annotation-columns {tests}."
+    table.log.warn("chose statistic", message, [title])
     columns = Axis([name or title for name in groups])
     return Draft(FORMAT, values[: len(places)], replace(axis, lines=table.lines[firsts]), columns)
 
@@ -172,9 +178,7 @@ def _signed_statistic(table: TextTable, figures: Differential) -> tuple[Floats, 
 
     products = figures.strength * np.sign(figures.change)
     if figures.of_statistic is not None and (products > 0).sum() >= _AGREEING * (np.abs(products) > 0).sum():
-        return np.nan_to_num(figures.strength, nan=np.nan, posinf=1e30, neginf=-1e30), table.named(
-            figures.of_statistic
-        )
+        return figures.strength.clip(-1e30, 1e30), table.named(figures.of_statistic)
     # Where the p-values have rounded to 0, the changes still order the genes.
     beyond = np.where(figures.raw < 1e-300, np.minimum(np.abs(figures.change), 1e3), 0)
     return np.sign(figures.change) * (beyond - ndtri(np.maximum(figures.raw, 1e-300) / 2)), "signed z"

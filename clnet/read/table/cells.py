@@ -7,6 +7,7 @@ from clnet.read.vocabulary import ABSENT
 
 PADDING = " \xa0\ufeff\u200b\x1a"
 _NO_TEXT = {"", "na", "nan", "n/a", "null", "<na>", "n.a.", "#n/a", "#nv", "#n/d", "#n/b"}
+ABSENT_TEXTS = _NO_TEXT | set(map(str.upper, _NO_TEXT)) | {"NaN", "N/a", "Null", ABSENT}
 MISSING = _NO_TEXT | {"-nan", "none", ".", "?", "-", "--"}
 _GAPS = " '\u2019\xa0\u202f\u2009"
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
@@ -38,7 +39,7 @@ def is_missing(cell: str) -> bool:
 
 def is_absent(cell: str) -> bool:
     """Tell whether a cell of text is missing. There "None" and "-" are values, and Na is sodium."""
-    return cell == ABSENT or (cell.lower() in _NO_TEXT and cell != "Na")
+    return cell in ABSENT_TEXTS
 
 
 def is_text(cell: str) -> bool:

@@ -1,23 +1,35 @@
 """A text table's cells in memory: each distinct text once, and a code for each cell."""
 
 import re
-from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.ops.threads import thread_map
 from clnet.read import limits
 from clnet.read.log import Log
 from clnet.read.table.cells import PADDING
 from clnet.read.table.fields import Splitter, find_separator, is_remark, peek
 from clnet.read.table.formulas import unguarded
-from clnet.read.text import Line
+from clnet.read.text import Line, Text
 
 _BATCH_LINES = 4096
 _BYTES_PER_CELL = 16
+_BLANKS = PADDING + "\t"
+_ODD_START = re.compile(rf'\n(?:[#`\n,;|{_BLANKS}]|"[#" ]|"?sep=)')
+_NONE = np.empty(0, np.intp)
+
+
+class _Part(NamedTuple):
+    """Some rows: their cells with a line for each, and each row's width and line."""
+
+    cells: bytes | memoryview
+    widths: NDArray[np.intp]
+    lines: NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -45,44 +57,50 @@ class Cells:
         return cls(texts, codes, widths.cumsum() - widths, widths, np.arange(1, len(rows) + 1), log)
 
     @classmethod
-    def of_lines(cls, lines: Iterator[Line], decimal: str | None, log: Log, separator: str = "") -> "Cells":
-        """Cut a file's lines into cells, leaving out comments and empty lines."""
-        import pyarrow as pa
-        from pyarrow import csv
+    def of_text(cls, text: Text, decimal: str | None, log: Log) -> "Cells":
+        """Cut a text file into cells, leaving out comments and empty lines."""
+        runs = text.chunks()
+        first = list(islice(runs, 1))
+        head = peek(line for run in first for line in _lines_of(run))[0]
+        splitter = Splitter(find_separator(head, of_numbers=False))
+        return cls._of_parts(_cut_runs(chain(first, runs), splitter), head, splitter, decimal, log)
 
+    @classmethod
+    def of_lines(cls, lines: Iterator[Line], decimal: str | None, log: Log, separator: str = "") -> "Cells":
+        """Do the same for a workbook's lines, or those of a text that has been begun."""
         head, lines = peek(lines)
         splitter = Splitter(separator or find_separator(head, of_numbers=False))
-        records = (line for line in splitter.records(lines) if not is_remark(line.text))
-        kind = pa.dictionary(pa.int32(), pa.string())
-        chunks, widths, numbers = [pa.nulls(0, kind)], list[int](), list[int]()
-        while batch := list(islice(records, _BATCH_LINES)):
-            content, own_widths = _cell_lines([line.text for line in batch], splitter)
-            table = csv.read_csv(
-                pa.py_buffer(content),
-                csv.ReadOptions(use_threads=False, column_names=["cell"], block_size=len(content) + 1),
-                csv.ParseOptions(
-                    delimiter=splitter.separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                csv.ConvertOptions(column_types={"cell": kind}),
-            )
-            chunks += table.column(0).chunks
-            widths += own_widths
-            numbers += [line.number for line in batch]
+        return cls._of_parts(_cut_lines(lines, splitter), head, splitter, decimal, log)
+
+    @classmethod
+    def _of_parts(
+        cls, parts: Iterator[_Part], head: list[Line], splitter: Splitter, decimal: str | None, log: Log
+    ) -> "Cells":
+        import pyarrow as pa
+
+        chunks, widths, numbers = [_distinct_cells(b'""\n', splitter.separator)], [_NONE], [_NONE]
+        for part, chunk in thread_map(
+            lambda part: (part, _distinct_cells(part.cells, splitter.separator)), parts
+        ):
+            chunks.append(chunk)
+            widths.append(part.widths)
+            numbers.append(part.lines)
             limits.check_memory(log.source, _BYTES_PER_CELL * sum(map(len, chunks)))
-        if not numbers:
-            return cls.of_rows([], log)
         cells = pa.chunked_array(chunks).unify_dictionaries().combine_chunks()
-        texts, codes = _coded(unguarded(text.strip(PADDING + "\t")) for text in cells.dictionary.to_pylist())
+        codes = np.from_dlpack(cells.indices)[1:].astype(np.int32, copy=False)
+        written = cells.dictionary.to_pylist()
+        meant = list(map(str.strip, written, repeat(_BLANKS)))
+        meant = list(map(unguarded, meant)) if "\n'" in "\n".join(meant) else meant
+        texts = np.fromiter(meant, object)
+        if meant != written:
+            texts, renumbered = _coded(meant)
+            codes = renumbered[codes]
+        sizes, lines = np.concatenate(widths), np.concatenate(numbers)
         remarks = (line for line in head if is_remark(line.text))
-        comments = {bisect(numbers, line.number): splitter.split(line.text.lstrip("# ")) for line in remarks}
-        sizes = np.array(widths)
-        places = (
-            codes[np.from_dlpack(cells.indices).astype(np.int32, copy=False)],
-            sizes.cumsum() - sizes,
-            sizes,
-            np.array(numbers),
+        comments = {int(lines.searchsorted(at)): splitter.split(text.lstrip("# ")) for at, text in remarks}
+        return cls(
+            texts, codes, sizes.cumsum() - sizes, sizes, lines, log, splitter.separator, decimal, comments
         )
-        return cls(texts, *places, log, splitter.separator, decimal, comments)
 
     def row(self, row: int) -> list[str]:
         start = self.starts[row]
@@ -93,15 +111,52 @@ class Cells:
         return [flat[start:end] for start, end in np.c_[self.starts, self.starts + self.widths].tolist()]
 
 
-def _cell_lines(records: list[str], splitter: Splitter) -> tuple[bytes, list[int]]:
-    """Write each cell on a line of its own, as Arrow is to read it, and count each record's cells."""
-    separator, text = splitter.separator, "\n".join(records) + "\n"
-    simply_quoted = rf'(?:(?:"[^"\n{separator}]*+"|[^"\n{separator}]*+)[\n{separator}])*+'
-    if separator != " " and ('"' not in text or re.fullmatch(simply_quoted, text)):
-        return text.replace(separator, "\n").encode(), [each.count(separator) + 1 for each in records]
-    rows = list(map(splitter.split, records))
-    quoted = "".join(['"' + cell.replace('"', '""') + '"\n' for row in rows for cell in row])
-    return quoted.encode(), list(map(len, rows))
+def _lines_of(run: Line) -> Iterator[Line]:
+    return (Line(number, text) for number, text in enumerate(run.text.split("\n"), run.number) if text)
+
+
+def _cut_runs(runs: Iterator[Line], splitter: Splitter) -> Iterator[_Part]:
+    """Cut a run of lines all at once, if none is empty or a comment and no quotes hide a separator."""
+    separator = splitter.separator
+    simply_quoted = re.compile(rf'(?:(?:"[^"\n{separator}]*+"|[^"\n{separator}]*+)[\n{separator}])*+')
+    for number, text in runs:
+        if '"' in text and text.count('"') % 2:  # a quoted line break may lie between two runs
+            text += next(runs, Line(0, "")).text
+        text = text if text.endswith("\n") else text + "\n"
+        if (
+            separator == " "
+            or _ODD_START.search("\n" + text)
+            or ('"' in text and not simply_quoted.fullmatch(text))
+        ):
+            yield from _cut_lines(_lines_of(Line(number, text)), splitter)
+            continue
+        content = np.frombuffer(text.encode(), np.uint8)
+        line_ends, gaps = np.flatnonzero(content == ord("\n")), np.flatnonzero(content == ord(separator))
+        widths = 1 + np.diff(gaps.searchsorted(line_ends), prepend=0)
+        (cells := content.copy())[gaps] = ord("\n")
+        yield _Part(cells.data, widths, number + np.arange(len(widths)))
+
+
+def _cut_lines(lines: Iterator[Line], splitter: Splitter) -> Iterator[_Part]:
+    records = (line for line in splitter.records(lines) if not is_remark(line.text))
+    while batch := list(islice(records, _BATCH_LINES)):
+        rows = [splitter.split(line.text) for line in batch]
+        cells = "".join(['"' + cell.replace('"', '""') + '"\n' for row in rows for cell in row]).encode()
+        yield _Part(cells, np.array(list(map(len, rows))), np.array([line.number for line in batch]))
+
+
+def _distinct_cells(cells: bytes | memoryview, separator: str) -> Any:
+    """Have Arrow take off the quotes and find the distinct cells."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    table = csv.read_csv(
+        pa.py_buffer(cells),
+        csv.ReadOptions(use_threads=False, column_names=["cell"], block_size=len(cells) + 1),
+        csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.dictionary(pa.int32(), pa.string())}),
+    )
+    return table.column(0).combine_chunks()
 
 
 def _coded(texts: Iterable[str]) -> tuple[NDArray[np.object_], NDArray[np.int32]]:

@@ -7,24 +7,31 @@ from numpy.typing import NDArray
 
 from clnet.errors import examples
 from clnet.read.table.cells import is_absent
-from clnet.read.table.signs import sign_of
+from clnet.read.table.signs import direction
 from clnet.read.table.text_table import Floats, TextTable
 from clnet.read.vocabulary import alike
 
 SET = r"set|query|signature|contrast|comparison|cluster"
 GROUP = r"group|cell(type|line)|(seurat)?clusters?(id)?|ident|leiden|louvain|condition|treatment|sample[12]"
-_OF_GENES = r".*(chr|strand|biotype|genetype|transcripttype|signif|status|description|family|tier).*|sig"
-_GENE_FACT = re.compile(r"chr\w+|protein.coding|[\W_]+", re.IGNORECASE)
+_OF_GENES = r".*(chr|seqname|contig|scaffold|strand|biotype|genetype|transcripttype|description|family).*"
+_OF_GENES += r"|.*(signif|status|tier).*|sig"
+_GENE_FACT = re.compile(r"chr\w+|NC_\d+.*|protein.coding|.*[<>].*|[\W_]+", re.IGNORECASE)
 _LEAST_ROWS = 3  # in a group that only the content shows
 _MANY_REPEATS = 0.2  # a share of the rows
 
 
 def group_rows(
-    table: TextTable, of_genes: int, signs: Floats, figures: list[int], split_by: list[str] | None = None
+    table: TextTable,
+    of_genes: int,
+    signs: Floats,
+    figures: list[int],
+    split_by: list[str] | None = None,
+    by_blocks: bool = True,
 ) -> dict[str, NDArray[np.intp]]:
     """Return each group's rows by its name. A table that is not stacked has one group, called "".
 
     ``signs`` are the rows' directions, or 0 where they do not count. The ``figures`` are no candidates.
+    Without ``by_blocks``, a column that is merely sorted is none either.
     """
     if split_by:
         if absent := [title for title in split_by if title not in (*table.header, "none")]:
@@ -33,22 +40,24 @@ def group_rows(
     else:
         free = [column for column in table.columns if column != of_genes and column not in figures]
         columns = _splitting_columns(table, of_genes, signs, free)
+        columns = columns or (_column_of_blocks(table, signs, free) if by_blocks else [])
     codes = table.joined_codes(columns)
     groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
     groups.sort(key=lambda rows: rows[:1].tolist())
     if len(groups) > 1 and columns != table.find(SET)[:1]:
         message = f"its rows are told apart by {table.named(*columns)}, in {len(groups):,} groups."
-        table.log.note("split rows", message)
+        table.log.warn("split rows", message)
     return {"_".join(cell for c in columns for cell in table.cells(c, rows[:1])): rows for rows in groups}
 
 
 def _splitting_columns(table: TextTable, of_genes: int, signs: Floats, free: list[int]) -> list[int]:
-    """A title says so, or the column repeats the genes, or it runs in blocks that are numbered."""
-    undirected = [c for c in free if table.titles[c] == "set" or not _has_directions(table, c)]
-    named = [column for column in table.find(SET) if column in undirected][:1]
-    few = [c for c in undirected if c not in named and _may_group(table, c)]
-    titled = [c for c in table.find(GROUP) if c in undirected and not _follows_signs(table, c, signs)]
-    few = sorted({*few, *table.find(GROUP)}.intersection(undirected), key=lambda c: (c not in titled, c))
+    """Find the columns that repeat the genes, or else those whose titles say that they split the table."""
+    named = [
+        c for c in table.find(SET) if c in free and (table.titles[c] == "set" or not _says_up(table, c))
+    ][:1]
+    free = [c for c in free if c not in named and not table.holds_directions(c)]
+    grouping = [column for column in table.find(GROUP) if column in free]
+    few = grouping + [c for c in free if c not in grouping and _may_group(table, c)]
 
     def repeats(columns: list[int]) -> int:
         return len(table) - int(table.joined_codes([of_genes, *named, *columns]).max(initial=-1)) - 1
@@ -59,23 +68,31 @@ def _splitting_columns(table: TextTable, of_genes: int, signs: Floats, free: lis
             others = [each for each in few if each != column]
             few = others if repeats(others) <= after + before // 20 else few
         return sorted([*named, *few])
-    if chosen := named or [c for c in titled if len(table.distinct(c)) > 1 or table.titles[c] == "group"]:
-        return chosen
-    blocks = [c for c in few if _runs_in_blocks(table, c, signs) and not _follows_signs(table, c, signs)]
+    return named or [
+        c
+        for c in grouping
+        if len(set(table.codes(c)[signs != 0])) > 1 and not _follows_signs(table, c, signs)
+    ]
+
+
+def _column_of_blocks(table: TextTable, signs: Floats, free: list[int]) -> list[int]:
+    """Find a column that runs in numbered blocks, such as Factor_0 and Factor_1. Of other blocks, ask."""
+    sorted_by = [c for c in free if _may_group(table, c) and _runs_in_blocks(table, c, signs)]
+    blocks = [column for column in sorted_by if not _follows_signs(table, column, signs)]
     numbered = [c for c in blocks if all(alike(cell, table.distinct(c)[0]) for cell in table.distinct(c))]
     if blocks and not numbered:
         title = table.named(blocks[0])
         table.fail(
-            f"the column {title} ({examples(table.distinct(blocks[0]), 3)}) may tell several contrasts "
-            f"apart. If it does, title it contrast, or give connect --split-by {title}. If the genes "
-            "belong together, remove it, or give --split-by none."
+            f"the column {title} ({examples(table.distinct(blocks[0]), 3)}) may tell several signatures "
+            f"apart. If it does, give --split-by {title}. If it tells directions, write up and down in it. "
+            "If it only describes the genes, give --split-by none."
         )
     return numbered[:1]
 
 
-def _has_directions(table: TextTable, column: int) -> bool:
-    signs = set(map(sign_of, set(table.sample(column))))
-    return {1, -1} <= signs or (None not in signs and any(signs))
+def _says_up(table: TextTable, column: int) -> bool:
+    """Tell whether a column has the very word up or down."""
+    return any(direction(cell) in (("", 1), ("", -1)) for cell in set(table.sample(column)))
 
 
 def _may_group(table: TextTable, column: int) -> bool:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from clnet.errors import examples, shorten
 from clnet.read.log import Log
@@ -33,6 +34,21 @@ class Header:
     rest: list[Row]
 
 
+class HeaderScore(NamedTuple):
+    """How well a row would do as the header. Earlier fields weigh more."""
+
+    fits_width: bool
+    unique_names: bool
+    is_no_comment: bool
+    is_no_caption: bool
+    titles_every_column: bool
+    has_corner: bool
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.fits_width and self.unique_names and self.is_no_comment and self.is_no_caption
+
+
 def find_header(probe: Probe, wanted: bool | None, log: Log) -> Header:
     rows = probe.rows
     start = next((place for place, row in enumerate(rows) if _holds_values(row, probe)), None)
@@ -49,7 +65,7 @@ def find_header(probe: Probe, wanted: bool | None, log: Log) -> Header:
                 "0. If it names the columns, use --header.",
                 line=rows[start].line.number,
             )
-        _say_skipped(rows[:start], log)
+        say_skipped(rows[:start], log, "skipped lines")
         return Header(None, None, [], rows[start:])
     near = range(chosen + 1, min(chosen + _MOST_LEVELS, len(rows) - 1))
     levels = next((place for place in near if _only_names_the_rows(rows[place])), chosen)
@@ -61,7 +77,7 @@ def find_header(probe: Probe, wanted: bool | None, log: Log) -> Header:
             break
     others = rows[:chosen] + rows[chosen + 1 : end]
     extra = [row for row in others if _is_extra(row, probe) or row in rows[chosen + 1 : levels]]
-    _say_skipped([row for row in others if row not in extra], log)
+    say_skipped([row for row in others if row not in extra], log, "skipped lines")
     titles = list(map(unguarded, _titles(rows[chosen], probe, log)))
     return Header(titles, rows[chosen].line.number, extra, rows[end:])
 
@@ -80,13 +96,12 @@ def _is_row_with_gaps(row: Row, probe: Probe) -> bool:
 def _is_extra(row: Row, probe: Probe) -> bool:
     """A row that says something of each sample, such as its unit or its group."""
     kinds = row.kinds_at(probe.numeric)
-    fits = len(row.fields) >= probe.width >= row.length
+    if row.marked or not len(row.fields) >= probe.width >= row.length:
+        return False
     worded = 2 * kinds["t"] >= len(probe.numeric) and kinds["t"] > kinds["n"]
     blanks = "m" in row.kinds and not row.kinds.strip("em") and not row.fields[0]  # dashes for units
     failed_gene = _GENE_LIKE.fullmatch(row.fields[0]) or row.fields[row.length - 1].startswith("#")
-    return (
-        fits and not row.marked and ((worded and not failed_gene) or blanks or is_sample_fact(row.fields[0]))
-    )
+    return (worded and not failed_gene) or blanks or is_sample_fact(row.fields[0])
 
 
 def _only_names_the_rows(row: Row) -> bool:
@@ -95,18 +110,15 @@ def _only_names_the_rows(row: Row) -> bool:
 
 
 def _choose(probe: Probe, start: int, wanted: bool | None, log: Log) -> int | None:
-    ranks = {place: rank for place in range(start) if (rank := _rank(probe.rows[place], probe, wanted))}
-    best = max(ranks, key=ranks.__getitem__, default=None)
-    if best is not None and all(ranks[best][:4]):
+    scores = {place: score for place in range(start) if (score := _score(probe.rows[place], probe, wanted))}
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is not None and scores[best].is_convincing:
         return best
     row = probe.rows[start]
     corner = row.fields[row.kinds.index("t")] if "t" in row.kinds else ""
     whole = all(is_whole(row.fields[column]) for column in probe.numeric if row.kinds[column] == "n")
-    if (
-        corner in OWN_CORNERS
-        or is_identifier_title(corner)
-        or (is_corner_title(corner) and whole and corner != "X")
-    ):
+    above_numbered_samples = is_corner_title(corner) and whole and corner != "X"
+    if corner in OWN_CORNERS or is_identifier_title(corner) or above_numbered_samples:
         return start
     if best is not None or wanted:
         return start if best is None else best
@@ -116,8 +128,8 @@ def _choose(probe: Probe, start: int, wanted: bool | None, log: Log) -> int | No
     return start if _numbers_are_names(row, probe, log) else None
 
 
-def _rank(row: Row, probe: Probe, wanted: bool | None) -> tuple[bool, ...] | None:
-    """How well a line would do as the header, or None if it would not. Of equals, the first is taken."""
+def _score(row: Row, probe: Probe, wanted: bool | None) -> HeaderScore | None:
+    """Score a row as the header, or return None if it could not be one."""
     row, marked = _uncommented(row, probe), row.marked
     short = row.length == probe.width - 1
     if row.length < probe.width - 1 or (marked and row.length != probe.width):
@@ -131,9 +143,14 @@ def _rank(row: Row, probe: Probe, wanted: bool | None) -> tuple[bool, ...] | Non
     if not (named or numbered or titled or (wanted and not is_sample_fact(row.fields[0]))):
         return None
     names = [row.fields[column - short] for column in probe.numeric if column]
-    fits, distinct = row.length <= len(probe.typical[0].fields), len(set(names)) == len(names)
-    like_a_title = short and row.length == 1
-    return fits, distinct, not marked, not like_a_title, not short, is_corner_title(row.fields[0])
+    return HeaderScore(
+        fits_width=row.length <= len(probe.typical[0].fields),
+        unique_names=len(set(names)) == len(names),
+        is_no_comment=not marked,
+        is_no_caption=not (short and row.length == 1),
+        titles_every_column=not short,
+        has_corner=is_corner_title(row.fields[0]),
+    )
 
 
 def _uncommented(row: Row, probe: Probe) -> Row:
@@ -142,13 +159,11 @@ def _uncommented(row: Row, probe: Probe) -> Row:
         return row
     first = row.fields[0].lstrip("#").strip()
     alone = not first and row.length > probe.width
-    return Row.of(row.line, row.fields[1:] if alone else [first, *row.fields[1:]])
+    return Row(row.line, row.fields[1:] if alone else [first, *row.fields[1:]])
 
 
 def _numbers_are_names(row: Row, probe: Probe, log: Log) -> bool:
-    first = next(
-        column for column in range(probe.width) if any(each.fields[column] for each in probe.typical)
-    )
+    first = next(column for column in range(probe.width) if any(r.fields[column] for r in probe.typical))
     columns = [column for column in probe.numeric if column != first]
     names, below = [row.fields[column] for column in columns], [r for r in probe.typical if r is not row]
     if not names or not below:
@@ -173,10 +188,9 @@ def _numbers_are_names(row: Row, probe: Probe, log: Log) -> bool:
 def _refuse_misfits(probe: Probe, start: int, log: Log) -> None:
     """A line that does not fit the rows is a broken header or row, unless it is as short as a title."""
     for row in probe.rows[:start]:
-        filled = 0 if _is_row_with_gaps(row, probe) else sum(map(bool, row.fields))
-        if not row.marked and (
-            filled > 2 or (filled == 2 and row.line.number == probe.rows[start].line.number - 1)
-        ):
+        filled = 0 if _is_row_with_gaps(row, probe) else row.filled
+        just_above = row.line.number == probe.rows[start].line.number - 1
+        if not row.marked and (filled > 2 or (filled == 2 and just_above)):
             log.fail(
                 f"{shorten(row.line.text)!r} has {row.length:,} fields, but the rows below have "
                 f"{probe.width:,}. Mend this {log.unit}. If it is only a title, use --no-header; if it names "
@@ -185,12 +199,13 @@ def _refuse_misfits(probe: Probe, start: int, log: Log) -> None:
             )
 
 
-def _say_skipped(rows: list[Row], log: Log) -> None:
+def say_skipped(rows: list[Row], log: Log, action: str, where: str = "above", sure: bool = False) -> None:
+    """Warn of rows that are no part of the table. A note will do for comments, or if that is ``sure``."""
     if rows:
-        say = log.note if all(row.marked or row.fields[0].startswith("sep=") for row in rows) else log.warn
+        sure = sure or all(row.marked or row.fields[0].startswith("sep=") for row in rows)
         first = " ".join(filter(None, rows[0].fields))
-        message = f"{log.unit}s above the table are skipped ({len(rows):,}), from {shorten(first)!r}."
-        say("skipped lines", message, line=rows[0].line.number)
+        message = f"{log.unit}s {where} the table are skipped ({len(rows):,}), from {shorten(first)!r}."
+        (log.note if sure else log.warn)(action, message, line=rows[0].line.number)
 
 
 def _titles(row: Row, probe: Probe, log: Log) -> list[str]:
@@ -221,14 +236,11 @@ def _titles(row: Row, probe: Probe, log: Log) -> list[str]:
         log.warn("assumed header", f"{message} R writes it. If not, add the last name.", line=row.line.number)
     numeric_ids = 0 in probe.numeric or any(word in bare(titles[0]) for word in ("entrez", "ncbi"))
     generic = is_identifier_title(titles[0]) or bare(titles[0]) == "hybridizationref"
-    if generic and 1 in probe.numeric and not (numeric_ids and _whole_in(probe, 1)):
+    seconds = (each.fields[1] for each in probe.typical if each.kinds[1] == "n")
+    if generic and 1 in probe.numeric and not (numeric_ids and all(map(is_whole, seconds))):
         log.fail(
             f"{len(titles) - 1:,} samples are named, but the rows have {probe.width - 1:,} values. "
             "Add the missing name.",
             row.line.number,
         )
     return ["", *titles]
-
-
-def _whole_in(probe: Probe, column: int) -> bool:
-    return all(is_whole(row.fields[column]) for row in probe.typical if row.kinds[column] == "n")

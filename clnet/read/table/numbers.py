@@ -36,7 +36,7 @@ class BadCellError(Exception):
 
 
 def parse(cells: str, mark: str, strict: bool = True) -> NDArray[np.float64]:
-    """The values, with NaN for missing ones, and unless ``strict`` for text. Each cell ends in a line feed."""
+    """Parse cells that each end in a line feed. A missing one is NaN, and unless ``strict`` so is text."""
     try:
         return _parse_plain(cells.encode(), mark)
     except pa.ArrowInvalid:
@@ -141,26 +141,25 @@ class DecimalMark:
 
 
 def column_mark(
-    cells: list[str],
+    text: str,
     others: Iterable[str],
     given: str | None,
     separator: str,
-    lines: NDArray[np.intp],
+    place: Callable[[int], int],
     log: Log,
 ) -> str:
     """Find the decimal mark of one column of a table of text, asking the table's ``others`` if in doubt.
 
     ``--decimal`` may be meant for another file, so the ``given`` mark counts only if the cells allow it.
     """
-    text = "\n".join([*cells, ""])
     if given and _OTHER[mark := _MARKS[given]] in text:
-        given = None if any(is_number(c) and value_of(c, mark) is None for c in cells) else given
-    decimal = DecimalMark(given, separator, lambda cell: int(lines[cell]), log)
+        given = None if any(is_number(c) and value_of(c, mark) is None for c in text.split("\n")) else given
+    decimal = DecimalMark(given, separator, place, log)
     decimal.look_at(text, 0)
     if decimal.in_doubt:
         decimal.look_at("".join(f"{c}\n" for c in others if is_number(c) and _TELLING.match(c)), 0)
     decimal.finish()
     mark = decimal.mark or "."
-    if found := AMBIGUOUS[_OTHER[mark]].search(text):
+    if _OTHER[mark] in text and (found := AMBIGUOUS[_OTHER[mark]].search(text)):
         log.note("thousands marks", f"{found[0]} has a mark between its thousands.")
     return mark

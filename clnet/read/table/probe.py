@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from clnet.errors import shorten
 from clnet.read.log import Log
@@ -16,15 +17,13 @@ _MOST_LINES, _MOST_CELLS = 5000, 50_000_000
 
 @dataclass(frozen=True)
 class Row:
-    """``kinds`` has a letter for each field: e for empty, m for missing, n for a number, t for text."""
-
     line: Line
     fields: list[str]
-    kinds: str
 
-    @classmethod
-    def of(cls, line: Line, fields: list[str]) -> "Row":
-        return cls(line, fields, kinds_of(fields))
+    @cached_property
+    def kinds(self) -> str:
+        """A letter for each field: e for empty, m for missing, n for a number, t for text."""
+        return kinds_of(self.fields)
 
     @property
     def marked(self) -> bool:
@@ -34,6 +33,10 @@ class Row:
     @property
     def length(self) -> int:
         return len(trimmed(self.fields))
+
+    @property
+    def filled(self) -> int:
+        return len(self.fields) - self.fields.count("")
 
     def kinds_at(self, columns: list[int], shift: int = 0) -> Counter[str]:
         return Counter(self.kinds[c - shift] for c in columns if 0 <= c - shift < len(self.kinds))
@@ -78,7 +81,7 @@ def kinds_by_column(rows: list[Row], width: int) -> list[str]:
 def _first_rows(records: Iterator[Line], splitter: Splitter) -> list[Row]:
     rows, with_values, cells = list[Row](), 0, 0
     for line in records:
-        rows.append(row := Row.of(line, splitter.split(line.text)))
+        rows.append(row := Row(line, splitter.split(line.text)))
         with_values += "n" in row.kinds and not row.marked
         cells += len(row.kinds)
         enough = with_values >= ENOUGH_ROWS or (with_values >= LEAST_ROWS and cells >= ENOUGH_CELLS)

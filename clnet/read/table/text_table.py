@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
-from typing import NoReturn
+from functools import cache, cached_property
+from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clnet.errors import examples, shorten
-from clnet.read.table.cells import is_missing, is_number, is_whole
+from clnet.read.table.cells import ABSENT_TEXTS, is_missing, is_number, is_whole
 from clnet.read.table.coded import Cells
 from clnet.read.table.numbers import column_mark, parse
-from clnet.read.table.outline import Hints, Outline, is_value
-from clnet.read.table.signs import TRUTH, sign_of
+from clnet.read.table.outline import Hints, Outline
+from clnet.read.table.signs import TRUTH, sign_of, tell_directions
 from clnet.read.vocabulary import bare
 
 Floats = NDArray[np.float64]
@@ -29,11 +29,9 @@ class TextTable:
         self.log, self._cells, self._rows = cells.log, cells, slice(outline.start, outline.end)
         self.lines, self.widths = cells.lines[self._rows], cells.widths[self._rows]
         self.has_header = bool(outline.header)
-        self.codes, self.sample, self.distinct = (
-            cache(self._codes),
-            cache(self._sample),
-            cache(self._distinct),
-        )
+        self.codes = cache(self._codes)
+        self.sample = cache(self._sample)
+        self.distinct = cache(self._distinct)
         self.header = outline.header + [""] * (self.widths.max(initial=0) - len(outline.header))
         while self.header and not self.header[-1] and not self.codes(len(self.header) - 1).any():
             self.header.pop()
@@ -44,7 +42,7 @@ class TextTable:
         return len(self.lines)
 
     def _codes(self, column: int) -> NDArray[np.int32]:
-        """Number a column's cells so that equal ones agree. An empty cell is 0, as is one that a row lacks."""
+        """Number a column's cells so that equal ones agree. An empty or lacking cell is 0."""
         codes = self._cells.codes.take(self._cells.starts[self._rows] + column, mode="clip")
         return np.where(column < self.widths, codes, 0)
 
@@ -54,10 +52,30 @@ class TextTable:
         return [cell for cell in cells if not is_missing(cell) or cell == "-"]
 
     def _distinct(self, column: int) -> list[str]:
-        return list(self._cells.texts[np.unique(self.codes(column))].tolist())
+        return self._cells.texts[self._distinct_codes(column)].tolist()  # type: ignore[no-any-return]
+
+    def _distinct_codes(self, column: int) -> NDArray[np.intp]:
+        held = np.zeros(len(self._cells.texts), bool)
+        held[self.codes(column)] = True
+        return np.flatnonzero(held)
 
     def cells(self, column: int, rows: slice | NDArray[np.intp] = slice(None)) -> list[str]:
-        return list(self._cells.texts[self.codes(column)[rows]].tolist())
+        return self._cells.texts[self.codes(column)[rows]].tolist()  # type: ignore[no-any-return]
+
+    def texts(self, column: int, rows: NDArray[np.intp]) -> list[str]:
+        """Give these rows' cells, with "" for a missing one and for the row -1."""
+        return self._present[np.append(self.codes(column), 0)[rows]].tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def _present(self) -> NDArray[np.object_]:
+        texts = self._cells.texts
+        return np.where(np.fromiter(map(ABSENT_TEXTS.__contains__, texts), bool), "", texts)
+
+    def mapped(self, column: int, values: ArrayLike) -> NDArray[Any]:
+        """Give each row the one of these values that stands where its cell does among the ``distinct``."""
+        by_code = np.zeros(len(self._cells.texts), np.asarray(values).dtype)
+        by_code[self._distinct_codes(column)] = values
+        return by_code[self.codes(column)]
 
     def find(self, pattern: str) -> list[int]:
         """Return the columns whose bare titles match."""
@@ -68,14 +86,19 @@ class TextTable:
 
     def holds_values(self, column: int) -> bool:
         """Tell whether most cells are numbers, directions, or yes and no."""
-        return 2 * sum(map(is_value, self.sample(column))) >= len(self.sample(column)) > 0
+        cells = self.sample(column)
+        numeric = 2 * sum(map(is_number, cells)) >= len(cells) > 0
+        return numeric or self.holds_truths(column) or self.holds_directions(column)
+
+    def holds_directions(self, column: int) -> bool:
+        return column not in self.find(".*strand") and tell_directions(self.sample(column))
 
     def holds_whole_numbers(self, column: int) -> bool:
         return all(is_whole(cell.removesuffix(".0")) for cell in self.sample(column))
 
     def holds_negatives(self, column: int) -> bool:
-        signed = (cell for cell in self.distinct(column) if cell.startswith(("-", "\N{MINUS SIGN}")))
-        return self.holds_values(column) and any(map(is_number, signed))
+        cells = self.distinct(column) if self.holds_values(column) else []
+        return any(is_number(cell) for cell in cells if cell.startswith(("-", "\N{MINUS SIGN}")))
 
     def holds_truths(self, column: int) -> bool:
         return {TRUTH.get(cell.lower()) for cell in self.sample(column)} in ({0}, {1}, {0, 1})
@@ -93,15 +116,18 @@ class TextTable:
 
     def values(self, column: int, words: bool = False) -> Floats:
         """Give a column's numbers, with NaN for other cells. With ``words``, directions are 1, -1 or 0."""
-        texts = [text.replace("\n", " ") for text in self.distinct(column)]
-        codes, first_rows, places = np.unique(self.codes(column), True, True)
+        texts = self.distinct(column)
+        joined = "\0".join([*texts, ""]).replace("\n", " ").replace("\0", "\n")
         others = (cell for other in self.columns[:100] for cell in self.sample(other))
-        cells = self._cells
-        mark = column_mark(texts, others, cells.decimal, cells.separator, self.lines[first_rows], self.log)
-        values = np.array(parse("\n".join([*texts, ""]), mark, strict=False) if len(codes) else [])
+
+        def line_of(place: int) -> int:
+            return int(self.lines[self.cells(column).index(texts[place])])
+
+        mark = column_mark(joined, others, self._cells.decimal, self._cells.separator, line_of, self.log)
+        values = np.array(parse(joined, mark, strict=False) if texts else [])
         for place in np.flatnonzero(np.isnan(values)) if words else ():
             values[place] = sign_of(texts[place])
-        return np.asarray(values[places])
+        return self.mapped(column, values)
 
     def numbers(self, column: int) -> Floats:
         """Give a column's numbers, with NaN for missing ones. Any other cell is an error."""
