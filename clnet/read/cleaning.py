@@ -11,11 +11,19 @@ from clnet.read import measures
 from clnet.read.draft import Draft, labels, unused
 from clnet.read.log import Log
 from clnet.read.options import Duplicates, Missing, ReadOptions
-from clnet.read.vocabulary import alike, is_counter_row, is_identifier_title, is_sample_fact, is_total
+from clnet.read.vocabulary import (
+    alike,
+    is_counter_row,
+    is_identifier_title,
+    is_remark_title,
+    is_sample_fact,
+    is_total,
+)
 from clnet.storage import OnDisk, dense, in_memory, is_sparse, non_finite_cells
 
 MOST_TOTALS = 4
 _TRIED_SAMPLES = 50
+_NEARLY_ALL = 0.95
 _KEPT = {
     "first": "the first row of each is kept",
     "max-mean": "the row of each with the highest mean is kept",
@@ -36,9 +44,11 @@ def drop_summaries(draft: Draft, log: Log) -> None:
     rows = [row for row, name in enumerate(names) if is_counter_row(name)]
     last = range(max(1, len(names) - MOST_TOTALS), len(names) if draft.free_form else 0)
     annotations = [values for values in draft.rows.annotations.values() if values.dtype == object][:1]
-    titles = {row: names[row] or "".join(each[row] for each in annotations) for row in last}
+    titles = {row: names[row] or "".join(str(each[row]) for each in annotations) for row in last}
     totals = [row for row, title in titles.items() if is_total(title)]
     facts = [row for row, title in titles.items() if is_sample_fact(title)]
+    if len(rows) == 1 and not draft.free_form:  # counters write several, so a lone one must be large too
+        totals, titles = rows, {rows[0]: names[rows[0]]}
     genes = [row for row in totals if not _sums_up(draft, row, rows + totals + facts, log)]
     if genes:
         kept = [titles[row] for row in genes]
@@ -54,7 +64,7 @@ def drop_summaries(draft: Draft, log: Log) -> None:
 
 def _sums_up(draft: Draft, row: int, others: list[int], log: Log) -> bool:
     """Whether a row is about the sum, mean or median of the genes, or is larger than all of them."""
-    values = np.nan_to_num(dense(draft.values[:, :_TRIED_SAMPLES], log.source))
+    values = np.nan_to_num(dense(in_memory(draft.values)[:, :_TRIED_SAMPLES], log.source))
     own, genes = values[row], np.delete(values, others, axis=0)
     if not (len(genes) and own.any()):
         return True
@@ -64,23 +74,19 @@ def _sums_up(draft: Draft, row: int, others: list[int], log: Log) -> bool:
 
 
 def _drop_empty_annotations(draft: Draft, turned: bool, log: Log) -> None:
-    """An empty column that is named like the others, as S2 beside S1, is a sample that lacks values."""
-    columns, values = (draft.rows, in_memory(draft.values).T) if turned else (draft.columns, draft.values)
-    names = columns.names
-    drop = draft.drop_rows if turned else draft.drop_columns
-    void = {
-        column for column in np.flatnonzero(np.isnan(values[0])).tolist() if np.isnan(values[:, column]).all()
+    """Drop the empty columns that are named like annotations. Any other is a sample that lacks values."""
+    columns, rows = (draft.rows, draft.columns) if turned else (draft.columns, draft.rows)
+    values = in_memory(draft.values).T if turned else draft.values
+    empty = {
+        column: name
+        for column in np.flatnonzero(np.isnan(values[0])).tolist()
+        if is_remark_title(name := columns.names[column]) or any(alike(name, t) for t in rows.annotations)
+        if np.isnan(values[:, column]).all()
     }
-    filled = [name for column, name in enumerate(names) if void and column not in void]
-    empty = [c for c in sorted(void) if not any(alike(names[c], name) for name in filled[:_TRIED_SAMPLES])]
-    if empty and filled and not columns.numbered:
-        dropped = [names[column] for column in empty]
-        log.warn(
-            "set aside empty columns",
-            f"these columns are empty, and are set aside: {examples(dropped)}.",
-            dropped,
-        )
-        drop(empty)
+    if 0 < len(names := list(empty.values())) < len(columns.names):
+        message = f"these columns are empty, and are set aside: {examples(names)}."
+        log.warn("set aside empty columns", message, names)
+        (draft.drop_rows if turned else draft.drop_columns)(empty)
 
 
 def clean(draft: Draft, options: ReadOptions, log: Log) -> None:
@@ -107,15 +113,16 @@ def _refuse_long_form(draft: Draft, log: Log) -> None:
     genes, distinct = draft.rows.names, len(set(draft.rows.names))
     columns = {title: labels(cells) for title, cells in draft.rows.annotations.items()}
     if len(draft.columns.names) > 1 and distinct > 2 and isinstance(draft.values, np.ndarray):
-        first = labels(draft.values[:, 0])  # it may number the samples, as times do
-        columns |= {draft.columns.names[0]: first} if len(set(first)) * distinct <= len(genes) else {}
+        for column in (0, -1):  # these may number the samples, as times do
+            if len(set(cells := labels(draft.values[:, column]))) * distinct <= len(genes):
+                columns[draft.columns.names[column]] = cells
     keys = [
         title
         for title, cells in columns.items()
         if 2 * len(set(cells)) <= len(genes) and len(set(zip(genes, cells, strict=True))) > distinct
     ]
     rows = set(zip(genes, *(columns[title] for title in keys), strict=True))
-    if 3 * distinct <= 2 * len(genes) and len(rows) == len(genes):
+    if 3 * distinct <= 2 * len(genes) and len(rows) >= _NEARLY_ALL * len(genes):
         log.fail(
             f"it has a row for each {draft.rows.title or 'gene'} and {' and '.join(keys)} (long form). "
             "Give each sample or contrast a column of its own, as pivot does in pandas or R's tidyr."

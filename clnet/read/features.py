@@ -18,18 +18,21 @@ _OTHER_ASSAY = re.compile(
     "peaks?|atac|(chromatin)?accessibility|.+capture|crispr.*|guides?|s?grna|adt|hto|ab|antibody|custom"
     "|proteinexpression"
 )
-_MOST_ASSAYS = 20
+_MOST_ASSAYS, _FEW_IDS = 20, 10
 
 
 def keep_named_genes(draft: Draft, options: ReadOptions, log: Log) -> Draft:
     """Drop other assays' features, and name the genes by an annotation if their ids only count them."""
-    if not (draft.free_form or options.label_column):
-        genes = draft.columns if options.transpose else draft.rows
-        if genes.annotations and _only_count(genes.names, genes.title) and (title := naming_title(genes)):
+    genes = draft.columns if options.transpose else draft.rows
+    free = not (draft.free_form or options.label_column)
+    if free and genes.annotations and _may_count(genes) and (title := naming_title(genes)):
+        if _only_count(genes.names, genes.title):
             genes.relabel(title)
             draft.usual_duplicates = "rename"
             message = f"the ids only number the rows, so {title} names the genes."
             log.warn("chose names", f"{message} --label-column chooses another.", [title])
+        else:
+            log.warn("numbered rows", f"the ids may only number the rows. If so, use --label-column {title}.")
     return _drop_other_assays(draft, "dropped features", log)
 
 
@@ -63,10 +66,19 @@ def _only_count(names: list[str], title: str) -> bool:
     return "0" in names or set(names) == set(map(str, range(1, len(names) + 1)))
 
 
+def _may_count(genes: Axis) -> bool:
+    """Whether the ids are row numbers, or are small enough to be what a filter has left of those."""
+    names = genes.names
+    numbers = (
+        "entrez" not in genes.title.lower() and len(names) >= _FEW_IDS and all(map(str.isdecimal, names))
+    )
+    return _only_count(names, genes.title) or (numbers and max(map(float, names)) <= 4 * len(names))
+
+
 def _drop_other_assays(draft: Draft, action: str, log: Log) -> Draft:
     """Drop peaks, antibodies, guides and the like, where an annotation tells them from gene expression."""
     for title, values in draft.rows.annotations.items():
-        if values.dtype == object and (others := _other_assays(title, set(values) - {""})):
+        if values.dtype == object and (others := _other_assays(title, set(labels(values)) - {""})):
             rows = np.flatnonzero(np.isin(values, others))
             message = f"features that are not gene expression are dropped ({len(rows):,}): "
             log.warn(action, f"{message}{examples(others)}.", [draft.rows.names[row] for row in rows])

@@ -34,7 +34,7 @@ def orient(draft: Draft, options: ReadOptions, lists: Sequence[Names], log: Log)
     """Put the genes in rows, and name them by the column that the options or the lists point to."""
     if options.label_column and "label_column" not in draft.settled:
         _relabel(draft.rows, options.label_column, log)
-    depmap = draft.free_form and _is_depmap(draft.columns.names) and not _is_depmap(draft.rows.names)
+    depmap = draft.free_form and is_depmap(draft.columns.names) and not is_depmap(draft.rows.names)
     if lists and not (options.transpose or options.label_column or depmap):
         _label_as_listed(draft.rows, lists, log)
     sign = None
@@ -84,7 +84,7 @@ def _relabel(rows: Axis, wanted: str, log: Log) -> None:
         rows.relabel(None if wanted == "none" else wanted)
 
 
-def _is_depmap(names: list[str]) -> bool:
+def is_depmap(names: list[str]) -> bool:
     """Numbered replicates, such as liver (1) and liver (2), repeat their first parts and their numbers."""
     found = [each for name in names[:_LOOKED_AT] if (each := _DEPMAP.fullmatch(name))]
     least = max(2, _MOSTLY * len(names[:_LOOKED_AT]))
@@ -138,7 +138,7 @@ def _only_counts(title: str, names: list[str]) -> bool:
 
 
 def _turned(draft: Draft, lists: Sequence[Names], log: Log) -> str | None:
-    """Return what shows that a table must be turned. Stop if that is likely, but not sure."""
+    """Return what shows that a table must be turned. Stop if the lists match its columns."""
     rows, columns = draft.rows, draft.columns
     advice = "If the genes are in columns, use --transpose; if they are not, --no-transpose."
     if columns.numbered:
@@ -152,6 +152,7 @@ def _turned(draft: Draft, lists: Sequence[Names], log: Log) -> str | None:
     if in_rows or "literal" in draft.settled or not (found := turned_sign(rows.names, columns.names)):
         return None
     sign, sure = found
-    if sure != draft.free_form:  # other formats say which way they lie, so only a sure sign counts there
-        log.fail(f"{sign}. {advice}")
-    return sign if sure else None
+    if sure and draft.free_form:  # other formats say which way they lie
+        return sign
+    log.warn("doubted orientation", f"{sign}. {advice}")
+    return None

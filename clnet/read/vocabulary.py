@@ -25,7 +25,9 @@ _POSITION = re.compile(
 )
 _PROPERTY = re.compile(
     rf"{_OF}(length|width|copies|exons|gccontent|description|biotype|genetype|gweight|gorder|genelen)(bp|kb)?"
+    rf"|{_OF}(gc(percent(age)?|pct|perc|fraction)|(percent(age)?|pct|perc|fraction)gc(content)?)"
 )
+_REMARK = re.compile(r"(note|comment|remark|annotation|synonym|flag)s?|alias(es)?|status|coverage|unnamed\d+")
 # These are known anywhere in a title, as in padj_KO_vs_WT and A.Detection Pval.
 _TEST = re.compile(r"(?<![a-z])(p[-_. ]?val(ue)?|padj|q[-_. ]?value|fdr|lfcse|basemean|aveexpr)(?![a-z])")
 _CHANGE = re.compile(r"(?<![a-z])(log2?[-_. ]?(fc|fold[-_. ]?change)|fold[-_. ]?change)(?![a-z])")
@@ -49,12 +51,13 @@ _DATE = re.compile(
 _COMMON_GENES = {"ACTB", "GAPDH", "B2M", "TP53", "MYC", "STAT3", "JUN", "FOS", "EEF1A1", "CDKN1A", "EGFR"}
 _ENSEMBL_GENE = re.compile(r"ENS[A-Z]*G\d{11}")
 _ACCESSION = re.compile(
-    r"ENS[A-Z]*[GTP]\d{11}|[NX][MR]_\d{6}|\d+(_\w)?_at$|ILMN_\d|A_\d\d_P\d|FB(gn|tr)\d{7}|WBGene\d{8}"
-    r"|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]|[a-z]{3}-(mi[Rr]|let)-\d"
+    r"(\S+ \()?ENS[A-Z]*[GTP]\d{11}|[NX][MR]_\d{6}|\d+(_\w)?_at$|ILMN_\d|A_\d\d_P\d|FB(gn|tr)\d{7}"
+    r"|WBGene\d{8}|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]|[a-z]{3}-(mi[Rr]|let)-\d"
 )
 _CELL = re.compile(r"(?<![ACGT])[ACGT]{12,16}(?![ACGT])|^[Cc]ell[ _.-]?\d")
 _NO_LETTER = re.compile(r"[\W_]")
 _LOOKED_AT = 2000
+_FEW_GENES, _MANY_GENES = 20, 200
 
 
 def bare(title: str) -> str:
@@ -74,10 +77,18 @@ def is_position_title(title: str) -> bool:
     return bool(_POSITION.fullmatch(bare(title)))
 
 
+def is_remark_title(title: str) -> bool:
+    return bool(_REMARK.fullmatch(bare(title)))
+
+
+def is_change_title(title: str) -> bool:
+    return bool(_CHANGE.search(title.lower()))
+
+
 def annotation_titles(titles: list[str]) -> set[int]:
     """The columns that are no samples even if they hold numbers."""
     tests = {column for column, title in enumerate(titles) if _TEST.search(title.lower())}
-    changes = {column for column, title in enumerate(titles) if _CHANGE.search(title.lower())}
+    changes = {column for column, title in enumerate(titles) if is_change_title(title)}
     named = {
         column
         for column, title in enumerate(titles)
@@ -85,7 +96,7 @@ def annotation_titles(titles: list[str]) -> set[int]:
         or is_position_title(title)
         or is_total(title)
         or _PROPERTY.fullmatch(bare(title))
-        or (tests and changes and title in _BESIDE_TESTS)
+        or (title in _BESIDE_TESTS and tests and (changes or titles[column - 1] == "AveExpr"))
     }
     # A table of nothing but fold changes is a matrix of contrasts.
     return (
@@ -128,15 +139,13 @@ def turned_sign(rows: Sequence[str], columns: Sequence[str]) -> tuple[str, bool]
     """Return what shows that the genes are in columns, if anything does, and whether it is sure."""
     if all(column == str(number) for number, column in enumerate(columns, 1)):  # factors or programs
         return None
+    # Samples may be named for the genes that were knocked out, and rows for the barcodes of clones.
+    wide = len(columns) >= max(_FEW_GENES, 2 * len(rows))
     if all(map(_CELL.search, rows[:_LOOKED_AT])) and not any(map(_CELL.search, columns[:_LOOKED_AT])):
-        return f"the rows are named like cells ({rows[0]})", True
+        return f"the rows are named like cells ({rows[0]})", wide or len(columns) >= _MANY_GENES
     if count_known_genes(columns[:100_000]) < 3 or count_known_genes(rows):
         return None
-    # Samples may be named for the genes that were knocked out, above rows with Entrez ids.
-    if all(map(str.isdecimal, rows)) and len(rows) > len(columns) and max(map(float, rows)) > 2 * len(rows):
-        return None
-    sure = len(columns) > len(rows) or all(map(_ACCESSION.match, columns[-3:]))
-    return "the columns are named like genes, and the rows are not", sure
+    return "the columns are named like genes, and the rows are not", wide
 
 
 def alike(first: str, second: str) -> bool:

@@ -95,6 +95,14 @@ def test_ids_that_number_the_rows_give_way_to_names(stored, numbers, title):
     assert read_and_listen(data, label_column="1").genes == tuple(numbers)
 
 
+@pytest.mark.parametrize(("step", "warned"), [(2, True), (500, False)])
+def test_ids_that_may_be_filtered_row_numbers_get_a_warning(read, step, warned):
+    rows = "".join(f"{1 + step * row}\tG{row}\t{row}\n" for row in range(12))
+    matrix = read(f"#1.3\n12\t1\t1\t0\nid\tsymbol\ts\n{rows}")
+    assert matrix.genes[0] == "1"
+    assert ("--label-column symbol" in matrix.said) == warned
+
+
 def test_entrez_ids_and_numbers_without_rivals_stay(stored):
     assert clnet.read_matrix(stored(["1", "2", "9", "10"], symbol=GENES)).genes == ("1", "2", "9", "10")
     about = {"biotype": ["a", "a", "b", "b"], "note": [f"binds {gene}" for gene in GENES]}

@@ -101,6 +101,18 @@ def test_nullable_annotations_are_the_same_in_a_file_and_in_memory(tmp_path, kin
         assert texts == ["" if cell is None else str(cell) for cell in cells]
 
 
+@pytest.mark.parametrize(("cells", "kind"), [([True, False, True], bool), ([True, None, False], object)])
+def test_nullable_truths_stay_truths(tmp_path, cells, kind):
+    data = annotated(np.array)
+    data.obs["flag"], data.var["flag"] = pd.array(cells, "boolean"), pd.array(cells[:2], "boolean")
+    with needs("anndata").settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path := tmp_path / "a.h5ad")
+    for matrix in map(clnet.read_matrix, (data, path)):
+        flags = matrix.sample_annotations["flag"]
+        assert (flags.dtype, flags.tolist()) == (kind, cells)
+        assert matrix.gene_annotations["flag"].tolist() == cells[:2]
+
+
 def test_h5ad_of_older_versions(tmp_path):
     stored = sparse.csr_array(VALUES.T)
     datasets = {f"X/{name}": getattr(stored, name) for name in ("data", "indices", "indptr")}

@@ -54,7 +54,7 @@ def test_any_label_reads_back_in_any_place(read, separator, corner):
         assert contents(read(text, transpose=True)) == turned, text
 
 
-@pytest.mark.parametrize("ending", ["xlsx", "gct"])
+@pytest.mark.parametrize("ending", ["xlsx", "gct", "parquet"])
 def test_any_label_reads_back_from_other_tables(tmp_path, ending):
     for seed in range(40):
         matrix, path = drawn(seed), tmp_path / f"{seed}.{ending}"
@@ -62,6 +62,29 @@ def test_any_label_reads_back_from_other_tables(tmp_path, ending):
             continue
         write_matrix(matrix, destination(path, None, tmp_path / "absent", force=False), None, None)
         assert contents(read_and_listen(path)) == contents(matrix)
+
+
+@pytest.mark.parametrize("kind", ["tsv", "csv", "xlsx", "parquet", "gct", "10x"])
+@pytest.mark.parametrize(
+    ("genes", "samples"),
+    [
+        (["N_unmapped", "A", "B", "C"], ["a", "b"]),
+        (["cell0", "cell1"], [f"s{number}" for number in range(30)]),
+        (["A", "B"], [f"ENSG{number:011}" for number in range(30)]),
+        (["A", "B"], ["TP53 (7157)", "MYC (4609)"]),
+    ],
+)
+def test_labels_that_others_would_lose_or_turn_read_back(tmp_path, kind, genes, samples):
+    values = np.arange(1, 1 + len(genes) * len(samples)).reshape(len(genes), -1)
+    matrix, path = clnet.Matrix(values, genes, samples), tmp_path / "out"
+    write_matrix(matrix, destination(path, kind, tmp_path / "absent", force=False), None, None)
+    assert contents(read_and_listen(path)) == contents(matrix)
+
+
+@pytest.mark.parametrize("tallies", [{"N_unmapped": 1, "N_noFeature": 1}, {"__no_feature": 900}])
+def test_the_gct_of_another_program_loses_its_tallies(read, tallies):
+    rows = "".join(f"{name}\tna\t{count}\n" for name, count in (tallies | {"A": 5, "B": 9}).items())
+    assert read(f"#1.2\n{len(tallies) + 2}\t1\nName\tDescription\ts\n{rows}").genes == ("A", "B")
 
 
 @pytest.mark.parametrize("corner", ["gene", "cell", "sample", "factor"])

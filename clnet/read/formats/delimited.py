@@ -16,6 +16,7 @@ from clnet.matrix import Matrix
 from clnet.read import measures, vocabulary
 from clnet.read.cleaning import MOST_TOTALS
 from clnet.read.draft import Axis, Draft, texts
+from clnet.read.labelling import is_depmap
 from clnet.read.log import Log
 from clnet.read.options import ReadOptions
 from clnet.read.table.body import Body, Layout, is_comment, read_body
@@ -173,6 +174,7 @@ def could_be_misread(genes: Sequence[str], samples: Sequence[str], values: Any) 
         or any(map(vocabulary.is_counter_row, genes))
         or any(vocabulary.is_total(gene) or vocabulary.is_sample_fact(gene) for gene in ends)
         or vocabulary.turned_sign(genes, samples)
+        or is_depmap(list(samples))
         or any(measures.judge(samples, values))
     )
 

@@ -1,6 +1,7 @@
 """Tables with typed columns: DataFrames, Parquet and Feather."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from clnet.errors import examples, shorten
 from clnet.matrix import Matrix
 from clnet.read import limits
 from clnet.read.draft import Axis, Draft, labels, texts
+from clnet.read.formats.delimited import could_be_misread
 from clnet.read.log import GET_AGAIN, Log
 from clnet.read.options import ReadOptions
 from clnet.read.source import Source
@@ -18,6 +20,8 @@ from clnet.read.table.cells import value_of
 from clnet.read.table.columns import Columns
 from clnet.read.table.probe import ENOUGH_CELLS, ENOUGH_ROWS, LEAST_ROWS, kinds_of
 from clnet.read.text import as_text
+
+_LITERAL = b"clnet:literal"  # a key of the metadata, for what a quoted corner says in text
 
 
 def read_parquet(source: Source, options: ReadOptions) -> Draft:
@@ -33,7 +37,12 @@ def read_parquet(source: Source, options: ReadOptions) -> Draft:
         frame = table.to_pandas()
     if len(frame) != rows:
         log.fail(f"it promises {rows:,} rows, but holds {len(frame):,}. {GET_AGAIN}")
-    return from_frame(frame, options, log, "Parquet")
+    if _LITERAL not in (table.schema.metadata or {}):
+        return from_frame(frame, options, log, "Parquet")
+    replace(log, voice=None).note("literal labels", "clnet wrote it, so its labels are taken as they are.")
+    options = replace(options, annotation_columns=["none", *(options.annotation_columns or [])])
+    draft = from_frame(frame, options, log, "Parquet")
+    return replace(draft, free_form=False, settled=draft.settled | {"literal"})
 
 
 def read_feather(source: Source, options: ReadOptions) -> Draft:
@@ -88,8 +97,10 @@ def from_frame(frame: Any, options: ReadOptions, log: Log, kind: str = "DataFram
 
 
 def annotation(column: Any) -> NDArray[Any]:
-    """A pandas column as plain numbers, or else as text."""
-    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    """A pandas column as plain numbers or truths, or else as text. A missing truth is None."""
+    if column.dtype.kind == "b":
+        return np.asarray(column.to_numpy(object, na_value=None) if column.hasnans else column.astype(bool))
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
     return np.asarray(column) if plain else texts(_text(column))
 
 
@@ -136,9 +147,14 @@ def _values(frame: Any, rows: Axis, samples: Axis, log: Log) -> Any:
 def write_parquet(matrix: Matrix, path: Path, log: Log) -> None:
     """The genes are a column, which pandas takes as the index."""
     import pandas as pd
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     if len(set(matrix.samples)) < len(matrix.samples):
         log.fail("Parquet cannot hold two samples of one name. Rename them, or write TSV.")
     title = next(title for title in ("gene", "gene_id", None) if title not in matrix.samples)
     frame = pd.DataFrame(matrix.values, pd.Index(matrix.genes, name=title), pd.Index(matrix.samples))
-    frame.to_parquet(path, engine="pyarrow", write_page_checksum=True)
+    table = pa.Table.from_pandas(frame)
+    if could_be_misread(matrix.genes, matrix.samples, matrix.values):
+        table = table.replace_schema_metadata(table.schema.metadata | {_LITERAL: b""})
+    pq.write_table(table, path, write_page_checksum=True)

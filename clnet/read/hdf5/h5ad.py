@@ -86,6 +86,8 @@ def _column(file: File, node: Any, count: int) -> NDArray[Any] | None:
         values, mask = (file.column(file.need(name, node), count) for name in ("values", "mask"))
         if values.dtype.kind in "iuf" and np.abs(values).max() < 2**53:  # which float64 holds exactly
             return np.where(mask, np.nan, values) if mask.any() else values
+        if values.dtype == bool:
+            return np.where(mask, np.array(None), values) if mask.any() else values
         return np.where(mask, "", texts(labels(values))) if mask.any() else values
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise, takewhile
+from typing import NoReturn
 
 from clnet.errors import examples, shorten
 from clnet.read.log import Log
@@ -13,6 +14,7 @@ from clnet.read.vocabulary import (
     OWN_CORNERS,
     alike,
     annotation_titles,
+    is_change_title,
     is_corner_title,
     is_identifier_title,
     is_position_title,
@@ -70,10 +72,7 @@ class Columns:
         self.values = [column for column in present if column not in aside]
         self.label = chosen if options.label_column else self._default_label(first)
         if not self.values:
-            log.fail(
-                f"no column holds a sample's values; {examples([self.title(c) for c in self.texts])} are "
-                "names or annotations. If numeric ones are samples, use --annotation-columns none."
-            )
+            self._refuse_annotations_alone()
         if options.annotation_columns is None and not options.label_column and (self.texts or not typed):
             self._check_labels()
 
@@ -193,6 +192,20 @@ class Columns:
             c for c in telling if c in identifiers or 2 * len(set(self._cells[c])) > len(self._cells[c])
         ]
         return next(iter(varied or telling or names), None)
+
+    def _refuse_annotations_alone(self) -> NoReturn:
+        advice = "If numeric ones are samples, use --annotation-columns none."
+        titles = [self.titles[c] for c in self.texts if c != self.label and self.titles[c]]
+        if change := next(filter(is_change_title, titles), None):
+            others = ",".join(title for title in titles if title != change)
+            advice = (
+                "To read fold changes as samples, one for each contrast, list none and all other columns, "
+                f"as --annotation-columns 'none,{others}' keeps {change}."
+            )
+        self._log.fail(
+            f"no column holds a sample's values; {examples([self.title(c) for c in self.texts])} are "
+            f"names or annotations. {advice}"
+        )
 
     def _check_labels(self) -> None:
         column = self.values[0]
