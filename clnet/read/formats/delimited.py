@@ -170,7 +170,9 @@ def could_be_misread(genes: Sequence[str], samples: Sequence[str], values: Any) 
     ends = [*genes[:1], *genes[-MOST_TOTALS:]]
     return bool(
         vocabulary.annotation_titles(["gene", *samples]) - {0}
-        or any(vocabulary.is_corner_title(name) and values[0, at] in (0, 1) for at, name in enumerate(samples))
+        or any(
+            vocabulary.is_corner_title(name) and values[0, at] in (0, 1) for at, name in enumerate(samples)
+        )
         or any(map(vocabulary.is_counter_row, genes))
         or any(vocabulary.is_total(gene) or vocabulary.is_sample_fact(gene) for gene in ends)
         or vocabulary.turned_sign(genes, samples)

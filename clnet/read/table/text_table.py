@@ -87,8 +87,8 @@ class TextTable:
     def holds_values(self, column: int) -> bool:
         """Tell whether most cells are numbers, directions, or yes and no."""
         cells = self.sample(column)
-        numeric = 2 * sum(map(is_number, cells)) >= len(cells) > 0
-        return numeric or self.holds_truths(column) or self.holds_directions(column)
+        numbers = sum(is_number(cell) or (len(cell) > 1 and cell.lower() in TRUTH) for cell in cells)
+        return 2 * numbers >= len(cells) > 0 or self.holds_directions(column)
 
     def holds_directions(self, column: int) -> bool:
         return column not in self.find(".*strand") and tell_directions(self.sample(column))
