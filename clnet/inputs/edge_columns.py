@@ -49,7 +49,7 @@ def find_ends(table: TextTable, source: str = "regulator", target: str = "target
     if table.has_header and len(names) > 2:  # leave out a column with one value, such as a database's name
         names = [c for c in names if c in (first, second) or len(table.distinct(c)) > 1]
     elif not table.has_header and (len(table.columns) <= 3 or _holds_signs(table, 2)):
-        names = names[:2]
+        names = [0, 2] if 2 in names and _holds_signs(table, 1) else [0, 1]
     if len(names) != 2:
         cells = table.header if table.has_header else [table.cells(c)[0] for c in table.columns[:9]]
         table.log.fail(f"it is not clear what its columns are ({examples(filter(None, cells))}). {remedy}")

@@ -99,7 +99,7 @@ class _Reader:
             return [self._listed(each.name, each.genes) for each in sets]
         if heap := self._heap():
             return [self._listed(self._name, heap)]
-        hints = replace(differential.HINTS, is_name=lambda cell: not is_value(cell) and self._knows(cell))
+        hints = replace(differential.HINTS, is_name=self._knows)
         table = self._sheet._table(hints, context)
         if differential.is_differential(table):
             return self._of_tests(table, max_padj, min_lfc)

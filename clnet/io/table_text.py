@@ -20,7 +20,7 @@ from clnet.read.vocabulary import OWN_CORNERS, RESULT_CORNERS
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12
 _TEXT = pa.large_string()
-_TAB, _LINE_END, _NA, _QUOTED_NA = from_texts(["\t", "\n", "NA", '"NA"'])
+_NOTHING, _TAB, _NA, _QUOTED_NA = from_texts(["", "\t", "NA", '"NA"'])
 
 _Speller: TypeAlias = Callable[[slice], Any]
 
@@ -46,14 +46,16 @@ def table_text(
     yield f"{mark}{header}\n".encode(errors="backslashreplace")
 
     def lines(rows: slice) -> bytes:
-        texts = pc.binary_join_element_wise(*(spell(rows) for spell in spellers), _TAB)
-        return _joined(texts, len(texts), _LINE_END)[0].as_buffer()  # type: ignore[no-any-return]
+        text = pc.binary_join_element_wise(*(spell(rows) for spell in spellers), _NOTHING, _TAB)
+        _, bounds, content = text.buffers()  # joining the lines once more would copy them all
+        ends = np.frombuffer(bounds, np.int64)[1 : len(text) + 1]
+        np.frombuffer(content, np.uint8)[ends - 1] = ord("\n")  # for each line's last tab
+        return content[: ends[-1]]  # type: ignore[no-any-return]
 
     a_thread_each = max(_CHUNK_ROWS, -(-rows_of(table) // _THREADS))
     chunks = slices(rows_of(table), min(_CHUNK_CELLS // len(titles), a_thread_each))
     for rows, text in zip(chunks, thread_map(lines, chunks, _THREADS), strict=True):
         yield text
-        yield b"\n"
         advance(rows.stop - rows.start)
 
 
@@ -76,13 +78,8 @@ def _speller(columns: list[Any], digits: int) -> _Speller:
 
 def _grid_rows(values: NDArray[Any], digits: int, rows: slice) -> Any:
     block = np.asarray(values[rows], np.float64)
-    return _joined(spelled(block.ravel(), digits), block.shape[1], _TAB)
-
-
-def _joined(texts: Any, count: int, separator: Any) -> Any:
-    """Join every ``count`` texts into one."""
-    starts = from_numbers(np.arange(0, len(texts) + 1, count))
-    return pc.binary_join(pa.LargeListArray.from_arrays(starts, texts), separator)
+    starts = from_numbers(np.arange(0, block.size + 1, block.shape[1]))
+    return pc.binary_join(pa.LargeListArray.from_arrays(starts, spelled(block.ravel(), digits)), _TAB)
 
 
 def _cells(column: NDArray[Any], digits: int) -> Any:

@@ -66,8 +66,9 @@ def _satisfying(condition: str, sign: str, value: str, column: Sequence[str], no
         limit = _numbers([value])[value]
         if others := [text for text, number in {**numbers, value: limit}.items() if math.isnan(number)]:
             raise InputError(
-                f"--where {condition} compares numbers, and these are none, or can be read in two ways: "
-                f"{examples(map(repr, others), 3)}. List the values to keep after =."
+                f"--where {condition} compares numbers, and these are none: "
+                f"{examples(map(repr, others), 3)}. List the values to keep after =. If a comma marks "
+                "thousands, take it out."
             )
         return {cell for cell, number in numbers.items() if _COMPARISONS[sign](number, limit)}
     values = [value] if value in present else [part.strip() for part in value.split(",")]

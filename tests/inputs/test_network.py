@@ -147,3 +147,8 @@ def test_a_folder_or_a_result_without_a_network_is_refused(tmp_path):
         clnet.Network(tmp_path)
     with pytest.raises(clnet.InputError, match="result of nmf holds no network"):
         clnet.Network(clnet.Result({"W": {"a": [1]}}, {"algorithm": "nmf"}))
+
+
+@pytest.mark.parametrize("rows", [[("0", "1")], [("F", "up"), ("ON", "down")]])
+def test_two_columns_without_titles_are_the_ends_whatever_they_hold(rows):
+    assert edges_of(clnet.Network(rows))[0] == rows

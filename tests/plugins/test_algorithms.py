@@ -211,3 +211,33 @@ def test_one_package_that_uses_a_name_twice(install, command):
     install(signed("theirs", "same").replace("')]", "')] * 2", 1))
     assert "that package has two algorithms same" in command("list-algorithms")[1]
     assert list(clnet.run("same", np.eye(2))) == ["from"]
+
+
+OVERLAPS = (
+    HOOK.format(name="overlaps", function="theirs:overlaps")
+    + """
+def overlaps(data, context, *, sets: clnet.GeneSets, signature: list[clnet.Signatures]):
+    members = {name: {data.genes[row] for row in rows} for name, rows in sets.rows_in(data, context).items()}
+    signatures = [each for file in signature for each in file.read(data, context, max_padj=0.1)]
+    rows = [
+        (each.name, name, sum(w > 0 for gene, w in zip(each.genes, each.weights) if gene in genes))
+        for each in signatures
+        for name, genes in members.items()
+    ]
+    return {"overlaps": dict(zip(["signature", "set", "up"], map(list, zip(*rows))))}
+"""
+)
+
+
+def test_any_plugin_can_take_gene_sets_and_signatures(install, command, tmp_path):
+    install(OVERLAPS)
+    data = clnet.Matrix(np.arange(8).reshape(4, 2), "ABCD", ["s1", "s2"])
+    (tmp_path / "s.gmt").write_text("one\tna\tA\tB\tC\ntwo\tna\tC\tD\n")
+    (tmp_path / "de.csv").write_text("gene,logFC,FDR\nA,1,0.08\nB,2,0.01\nC,-1,0.01\nD,3,0.5\n")
+    file = write_matrix(tmp_path / "x.tsv", data)
+    assert command("run", "overlaps", file, "--sets", "s.gmt", "--signature", "de.csv", "--no-report")[0] == 0
+    stored = clnet.read_result("x.overlaps")
+    assert stored["overlaps"].to_numpy().tolist() == [["de", "one", 2], ["de", "two", 0]]
+    assert stored.record["inputs"]["sets"]["path"] == "s.gmt"
+    result = clnet.run("overlaps", data, sets={"two": ["C", "D"]}, signature={"C": 2, "D": 1, "A": -1})
+    assert result["overlaps"].to_numpy().tolist() == [["query", "two", 2]]
