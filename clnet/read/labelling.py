@@ -60,8 +60,9 @@ def orient(draft: Draft, options: ReadOptions, lists: Sequence[Names], log: Log)
 def warn_of_labels(draft: Draft, log: Log) -> None:
     genes = draft.rows.names
     dates = [gene for gene in genes if gene[-1:].isalnum() and not gene.isalnum() and is_date(gene)]
-    if 2 * sum(map(is_whole, genes)) < len(genes):  # Excel's numbers for the days from 1995 to 2036
-        dates += [gene for gene in genes if len(gene) == 5 and is_whole(gene) and 34_700 < int(gene) < 50_000]
+    numbers = list(filter(is_whole, filter(str.isdigit, genes)))
+    if 2 * len(numbers) < len(genes):  # Excel's numbers for the days from 1995 to 2036
+        dates += [gene for gene in numbers if len(gene) == 5 and 34_700 < int(gene) < 50_000]
     if dates:
         log.warn(
             "dates as labels",

@@ -106,7 +106,8 @@ class Text:
     def _next(self, number: int) -> str:
         """Read a run of whole lines, which starts at this one."""
         longest = limits.MAX_LINE_CHARACTERS
-        chunk = self._stream.read(PIECE_BYTES) + self._stream.readline(longest + 1)
+        chunk = self._stream.read(PIECE_BYTES)
+        chunk += self._stream.readline(longest + 1)  # in place, which spares a copy
         if (zero := chunk.find("\0")) >= 0:
             self._log.fail(
                 "a zero byte shows that this is not text, or is damaged. Save or copy the file again.",
