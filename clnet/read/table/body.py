@@ -87,7 +87,7 @@ class _Reader:
         return Body(shaped, self._texts, np.array(self._lines, np.int64), self._decimal.mark or ".")
 
     def _batches(self, records: Iterable[Line]) -> Iterator[tuple[int, str]]:
-        """Yield the cells of some rows, a line for each, with the number of rows before them."""
+        """Yield the cells of some rows, as ``parse`` takes them, with the number of rows before them."""
         batch, width = list[str](), len(self._layout.values)
         previous = size = 0
         for line in records:
@@ -136,7 +136,9 @@ class _Reader:
             rest, extra = rest[:-extra], 0
         if extra or '"' in rest or (self._empty and any(fields[column] for column in self._empty)):
             return None
-        return fields, rest.replace(separator, "\n")
+        if separator == "\t":
+            return fields, rest
+        return fields, rest.replace("\t", " ").replace(separator, "\n")
 
     def _cut_with_care(self, line: Line, after_gap: bool) -> tuple[list[str], str] | None:
         fields, layout = self._splitter.split(line.text), self._layout
@@ -152,7 +154,7 @@ class _Reader:
             self._refuse_ragged(line, fields)
         if filled := [column for column in self._empty if fields[column]]:
             self._log.fail(f"column {filled[0] + 1} has no name. Name it, or remove it.", line.number)
-        cells = "\n".join([fields[column].replace("\n", " ") for column in layout.values])
+        cells = "\n".join([fields[column].replace("\n", " ").replace("\t", " ") for column in layout.values])
         return fields, cells
 
     def _is_note(self, fields: list[str]) -> bool:

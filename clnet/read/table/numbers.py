@@ -36,11 +36,11 @@ class BadCellError(Exception):
 
 
 def parse(cells: str, mark: str, strict: bool = True) -> NDArray[np.float64]:
-    """Parse cells that each end in a line feed. A missing one is NaN, and unless ``strict`` so is text."""
+    """Parse cells that each end in a tab or line feed. Missing ones are NaN, as is text if not ``strict``."""
     try:
         return _parse_plain(cells.encode(), mark)
     except pa.ArrowInvalid:
-        texts = cells.split("\n")[:-1]
+        texts = cells.replace("\t", "\n").split("\n")[:-1]
     values = [value_of(text, mark) for text in texts]
     if strict and None in values:
         raise BadCellError(index := values.index(None), texts[index].strip(PADDING))
@@ -48,8 +48,9 @@ def parse(cells: str, mark: str, strict: bool = True) -> NDArray[np.float64]:
 
 
 def _parse_plain(cells: bytes, mark: str) -> NDArray[np.float64]:
+    content = np.frombuffer(cells, np.uint8)
     table = csv.read_csv(
-        pa.py_buffer(cells),
+        pa.py_buffer(content + (content == ord("\t"))),  # tabs become line feeds, while other threads run
         csv.ReadOptions(use_threads=False, column_names=["cell"], block_size=len(cells) + 1),
         csv.ParseOptions(delimiter="\x01", quote_char=False, ignore_empty_lines=False),
         csv.ConvertOptions(column_types={"cell": pa.float64()}, null_values=_NULLS, decimal_point=mark),
@@ -84,6 +85,7 @@ class DecimalMark:
     def look_at(self, cells: str, before: int) -> None:
         if self._sure or (self.mark and _OTHER[self.mark] not in cells):
             return
+        cells = cells.replace("\t", "\n")
         telling = (found[0].strip(PADDING) for found in _TELLING.finditer(cells))
         votes = Counter[str]()
         if not self.mark and ("." in cells or "," in cells):

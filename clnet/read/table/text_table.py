@@ -117,7 +117,7 @@ class TextTable:
     def values(self, column: int, words: bool = False) -> Floats:
         """Give a column's numbers, with NaN for other cells. With ``words``, directions are 1, -1 or 0."""
         texts = self.distinct(column)
-        joined = "\0".join([*texts, ""]).replace("\n", " ").replace("\0", "\n")
+        joined = "\0".join([*texts, ""]).replace("\n", " ").replace("\t", " ").replace("\0", "\n")
         others = (cell for other in self.columns[:100] for cell in self.sample(other))
 
         def line_of(place: int) -> int:
