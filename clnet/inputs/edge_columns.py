@@ -3,6 +3,7 @@
 import re
 
 from clnet.errors import examples
+from clnet.read.table.cells import is_number
 from clnet.read.table.outline import Hints
 from clnet.read.table.text_table import TextTable
 from clnet.read.table.titles import ID
@@ -26,6 +27,10 @@ _TITLES = {
 _UNTITLED = r"([vx]?\d+)?"
 _PAIRED = r"(gene|node|protein|interactor)[12ab]"
 END_HINTS = Hints("|".join([_PAIRED, r"[vx]\d", *(title for titles in _TITLES.values() for title in titles)]))
+_MOST_WORDS = 100  # in a column of modes
+# 1 or 0 in any spelling. One that is no number, such as (1), is then refused and not passed over.
+_UNIT = re.compile(r"\W?[01]([.,]0*)?([eE][-+]?0+)?\W?")
+_NEGATIVE = re.compile(r"^[-\N{MINUS SIGN}(]|-$")
 _FIRST_SOURCES = r"(regulator|tf|transcriptionfactor).*"
 
 
@@ -75,9 +80,12 @@ def _may_name(table: TextTable, column: int) -> bool:
 
 def _holds_signs(table: TextTable, column: int) -> bool:
     """Tell whether a column holds 1 and -1, or words such as activation, whatever its title."""
-    if table.holds_negatives(column) and column not in table.find(".*strand"):
-        return all(re.fullmatch(r"\D?[01]([.,]0*)?|\D*", cell) for cell in table.distinct(column))
-    return table.holds_directions(column)
+    cells = table.distinct(column)
+    if len(cells) > _MOST_WORDS or column in table.find(".*strand"):
+        return False
+    numbers = [cell for cell in cells if is_number(cell) or _UNIT.fullmatch(cell)]
+    units = all(map(_UNIT.fullmatch, numbers)) and any(map(_NEGATIVE.search, numbers))
+    return units or table.holds_directions(column)
 
 
 def find_figures(table: TextTable, ends: tuple[int, int]) -> dict[str, int]:

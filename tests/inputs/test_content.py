@@ -38,6 +38,10 @@ def context():
     [
         ("source kind target|A 1 B|A -1 C|A 1 D", [1, -1, 1]),
         ("tf target evidence what|A B 3 -1.0|A C 1 1.0|A D 2 0.0", [-1, 1, 0]),
+        ("source kind target|A -1.0E+00 B|A 1.0E+00 C|A 1.0E+00 D", [-1, 1, 1]),
+        ("source kind target|A -1 B|A #DIV/0! C|A 1 D", "line 3: kind is '#DIV/0!'"),
+        ("source kind target|A (1) B|A 1 C|A 1 D", r"line 2: kind is '\(1\)'"),
+        ("source kind target", "no edges"),
         ("A -1 B|A 1 C|A 1 D", [-1, 1, 1]),
         ("tf target kind|A B Repression|A C NA|A D binding", [-1, 0, 0]),
         ("tf target x|A B down-regulates~activity|A C up-regulates|A D Activation;Repression", [-1, 1, 0]),
@@ -365,3 +369,7 @@ def test_a_long_table_is_read_alike_across_its_runs_of_lines(tmp_path, monkeypat
     sheet = clnet.Sheet(tmp_path / "t.csv")
     assert sheet.rows[1:] == [[gene, note.strip(" '")] for gene, note in frame.to_numpy()]
     assert sheet.place(300).endswith("line 341")
+
+
+def test_a_header_is_found_above_the_gene_tf(file):
+    assert clnet.Network(file("TF target importance|TF A 0.5|B A 0.25")).weight.tolist() == [0.25, 0.5]

@@ -116,7 +116,7 @@ class Outline:
         """Return the first row below the captions, and whether it is the header."""
         rows, shape, expected = self._rows, self._shape, self._hints.header
         if len(rows) == 1:
-            return 0, self._is_all_titles(rows[0])
+            return 0, self._count_titles(rows[0].fields) > 1 and "n" not in rows[0].kinds
         limit = min(len(rows) - 1, _MOST_CAPTIONS)
         first_data = next((place for place in range(limit) if self._is_data(rows[place])), limit)
         fitting = [place for place in range(first_data) if not self._is_caption(place)]
@@ -155,8 +155,9 @@ class Outline:
         if up_and_down and not any(map(sign_of, self._rows[-1].fields)):
             return len(cells)
         count = sum(map(self._hints.is_title, cells))
-        like_genes = count < len(cells) and all(cell.isupper() for cell in cells)
-        return 0 if like_genes or self._recurs(row) else count
+        if all(cell.isupper() for cell in cells):
+            return count if count == len(cells) and not self._recurs(row) else 0
+        return 0 if count == 1 and self._recurs(row) else count
 
     def _recurs(self, row: list[str]) -> bool:
         """Tell whether a different row starts with the same name."""
@@ -200,9 +201,7 @@ class Outline:
         has_corner = len(titles) > 1 and is_corner_title(titles[0]) and not numbered
         if len(header) > len(titles):  # a spreadsheet has filled up the header
             return header if has_corner or not self._is_one_short(place) else ["", *titles]
-        if (
-            self._shape.length == max(row.length for row in rows) == len(titles)
-        ):  # the rows end in a separator
-            return header
+        if self._shape.length == max(row.length for row in rows) == len(titles):
+            return header  # the rows end in a separator
         second_are_ids = all(is_missing(c) or (is_whole(c) and c != "1") for c in _cells_at(rows, 1))
         return header if has_corner and 1 in self._shape.valued and not second_are_ids else ["", *titles]
