@@ -89,6 +89,8 @@ class Signatures:
 
 
 class _Reader:
+    """Finds which form a sheet has, and makes its signatures, not yet paired."""
+
     def __init__(
         self, sheet: Sheet, name: str, genes: GeneNames, sign: int, split_by: list[str] | None
     ) -> None:
@@ -120,7 +122,7 @@ class _Reader:
 
     def _is_gene(self, name: str) -> bool:
         """NA names no gene, unless the matrix has one of that name."""
-        return not is_absent(name) or (bool(name) and name in self._genes.labels[""])
+        return not is_absent(name) or name in self._genes._own
 
     def _heap(self) -> list[str]:
         """Return names that stand side by side, as they are pasted. Entrez ids are numbers, but not 1."""
@@ -150,7 +152,10 @@ class _Reader:
     def _signatures(
         self, table: TextTable, of_genes: int, weights: Floats, kept: Any, figures: list[int], **kind: bool
     ) -> list[Signature]:
-        """Make a signature of the ``kept`` rows of each of the table's groups."""
+        """Make a signature of the ``kept`` rows of each of the table's groups.
+
+        ``kind`` is ``weighted`` or ``tested``. With neither, the rows are plain lists.
+        """
         names, signatures = table.cells(of_genes), []
         named = np.array(list(map(self._is_gene, names)), bool)
         if unnamed := np.count_nonzero(kept & ~named):
@@ -188,16 +193,14 @@ class _Reader:
         of_genes = gene_column(table, self._genes, [*figures, tests.of_change])
         rule = f"{table.named(tests.of_adjusted)} of at most {max_padj:g}"
         rule += f" and a log fold change of at least {min_lfc:g}" if min_lfc else ""
+        usual = table.find(f"{CHANGE}|{RATIO}") and not table.find("weight")
         table.log.note(
-            "chose genes"
-            if table.find(f"{CHANGE}|{RATIO}") and not table.find("weight")
-            else "applied cut-off",
+            "chose genes" if usual else "applied cut-off",  # the second outdates older checkpoints
             f"{passing.sum():,} of its {len(table):,} rows have {rule}. Their genes are taken from "
             f"{table.named(of_genes)} and their directions from {table.named(tests.of_change)}, by p-value.",
         )
-        signatures = self._signatures(
-            table, of_genes, np.sign(tests.change) / (1 + ranks), passing, figures, tested=True
-        )
+        weights = np.sign(tests.change) / (1 + ranks)
+        signatures = self._signatures(table, of_genes, weights, passing, figures, tested=True)
         if not any(each.genes for each in signatures):
             table.log.fail(f"no named gene has {rule}. Raise --max-padj, or lower --min-lfc.")
         return signatures
