@@ -8,10 +8,18 @@ import subprocess
 import sys
 import warnings
 
+import h5py
 import numpy as np
 import pytest
 
 import clnet
+
+
+def hdf5(path, datasets):
+    with h5py.File(path, "w") as file:
+        for name, value in datasets.items():
+            file[name] = np.array(value, "S") if isinstance(value, list) else value
+    return path
 
 
 def missing(reason):

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from clnet.context import Context
     from clnet.matrix import Matrix
 
-_BOTH_WAYS = "it has genes of both directions. Give it with --signature."
-
 
 class Signatures:
     """The signatures of one file, as an option's type. It also takes what ``Sheet`` takes from Python.
@@ -114,7 +112,7 @@ class _Reader:
                 "and one that goes down, or give the sets as GMT."
             )
         if self._sign:
-            table.log.fail(_BOTH_WAYS)
+            raise _not_one_side(self._sheet.source)
         return [self._listed(self._name, table.cells(column), sign) for column, sign in sides.items()]
 
     def _knows(self, name: str) -> bool:
@@ -176,7 +174,7 @@ class _Reader:
         """Take a table that is given as the up or the down list. Its weights only put it in order."""
         weights = signature.weights
         if (weights < 0).any() and (weights > 0).any():
-            raise InputError(f"{signature.source} has genes of both directions. Give it with --signature.")
+            raise _not_one_side(signature.source)
         places = np.argsort(np.argsort(-np.abs(weights), kind="stable"))
         name, weights = direction(signature.name)[0] or "query", self._sign * (weights != 0) / (1 + places)
         return replace(signature, name=name, weights=weights, weighted=False, sign=self._sign)
@@ -227,6 +225,10 @@ class _Reader:
         if not self._sign and table.titles[column] != "weight" and (np.abs(weights) != 1).any():
             _voice_doubts(table, column, weights)
         return self._signatures(table, of_genes, weights, every, figures, weighted=True)
+
+
+def _not_one_side(source: str) -> InputError:
+    return InputError(f"{source} has genes of both directions. Give it with --signature.")
 
 
 def _tells_no_direction(table: TextTable, column: int) -> bool:

@@ -1,23 +1,15 @@
 """Which rows are genes, and which of their labels name them."""
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
 
 import clnet
-from support import needs, read_and_listen
+from support import hdf5, needs, read_and_listen
 
 VALUES = np.arange(1.0, 9).reshape(4, 2)
 GENES, CELLS = ["TFA", "TFB", "G1", "G2"], ["c1", "c2"]
 pytestmark = pytest.mark.usefixtures("no_trial")
-
-
-def hdf5(path, datasets):
-    with h5py.File(path, "w") as file:
-        for name, value in datasets.items():
-            file[name] = np.array(value, "S") if isinstance(value, list) else value
-    return path
 
 
 @pytest.fixture(params=["AnnData", "h5ad", "gct", "gctx", "loom"])

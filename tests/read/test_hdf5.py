@@ -15,18 +15,11 @@ from scipy import sparse
 
 import clnet
 from clnet.ops.conditions import annotation_texts
-from support import annotations, contents, needs, read_and_listen
+from support import annotations, contents, hdf5, needs, read_and_listen
 
 VALUES = np.array([[1, 0, 2.5], [0, 4, 6]])
 EXPECTED = ["A", "B"], ["S1", "S2", "S3"], VALUES.tolist()
 pytestmark = pytest.mark.usefixtures("no_trial")
-
-
-def hdf5(path, datasets):
-    with h5py.File(path, "w") as file:
-        for name, value in datasets.items():
-            file[name] = np.array(value, "S") if isinstance(value, list) else value
-    return path
 
 
 def annotated(kind):

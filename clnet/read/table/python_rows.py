@@ -9,7 +9,7 @@ def rows_of(data: Any) -> list[Iterable[Any]]:
     if hasattr(data, "to_pandas"):
         return rows_of(data.to_pandas())
     if hasattr(data, "columns"):
-        if has_plain_index(data):
+        if _has_plain_index(data):
             return [data.columns, *data.itertuples(index=False)]
         return [[data.index.name or "", *data.columns], *data.itertuples()]
     if hasattr(data, "iloc") and _has_keys(data):
@@ -28,7 +28,7 @@ def has_header(data: Any) -> bool:
     return hasattr(data, "columns") or _is_nested(data)
 
 
-def has_plain_index(data: Any) -> bool:
+def _has_plain_index(data: Any) -> bool:
     """Tell whether the index only counts the rows. pandas 3 also makes a RangeIndex of evenly spaced ids."""
     return type(data.index).__name__ == "RangeIndex" and (data.index.start, data.index.step) == (0, 1)
 
@@ -45,7 +45,7 @@ def _has_keys(series: Any) -> bool:
     """A column that is cut from a table keeps its row numbers. Its values are then text, or numeric ids."""
     if series.index.dtype.kind not in "iu" or series.index.name:
         return True
-    if has_plain_index(series) or series.dtype.kind not in "iuf":
+    if _has_plain_index(series) or series.dtype.kind not in "iuf":
         return False
     beyond = len(series) if series.name is not None else series.index.max()
     return not (series.min() > 0 and series.max() > beyond and (series.dropna() % 1 == 0).all())
