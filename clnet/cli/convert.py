@@ -51,6 +51,8 @@ def convert(
         os.environ["OPENPYXL_LXML"] = "False"  # with lxml, a full disk raises no OSError
     native_type = reading.pop("native_type") if goal.format == "native" else None
     matrix, genes = read_input(data, gene_list, reading, reporter)
+    if inner := [step["names"][0] for step in matrix._origin.steps if step["action"] == "chose folder"]:
+        check_not_input(output, [data.joinpath(*inner)])
     if "beside" in matrix._origin.details and data.is_file():
         check_not_input(output, label_files(data))
     if genes:

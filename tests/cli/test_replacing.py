@@ -138,3 +138,14 @@ def test_a_full_standard_output_is_an_error_and_a_full_log_is_none(monkeypatch):
     assert ended.returncode == 1
     assert ended.stderr.startswith("Error: The output could not be written (No space left on device).")
     assert ended.stderr.count("\n") == 1
+
+
+def test_convert_keeps_the_files_of_the_subfolder_that_it_reads(command, tmp_path):
+    (tmp_path / "m.tsv").write_text("gene\ta\tb\nA\t1\t2\nB\t3\t5\n")
+    (tmp_path / "outer").mkdir()
+    assert command("convert", "m.tsv", "outer/genome", "--to", "10x")[0] == 0
+    before = (barcodes := tmp_path / "outer/genome/barcodes.tsv.gz").read_bytes()
+    status, _, said = command("convert", "outer", barcodes, "--force")
+    assert status == 2
+    assert "this is the input" in said
+    assert barcodes.read_bytes() == before
