@@ -13,7 +13,7 @@ from clnet.ops.context import RunContext
 from clnet.util.errors import InputError
 from clnet.util.threads import slices
 
-ExportFormat = Literal["aracne-ap", "aracne3", "viper", "pyviper", "decoupler", "sif", "graphml"]
+ExportFormat = Literal["aracne-ap", "aracne3", "viper", "pyviper", "pyscenic", "decoupler", "sif", "graphml"]
 
 _PYVIPER_TARGETS = 50
 _EDGES_AT_ONCE = 1 << 14
@@ -70,6 +70,8 @@ def export_tables(
             }
         elif kind == "pyviper":
             tables["regulon_pyviper"] = pyviper_regulon(edges, strength, support)
+        elif kind == "pyscenic":
+            tables["network_pyscenic"] = {"TF": regulator, "target": target, "importance": strength}
         elif kind == "decoupler":
             weight = edges["mor"] * edges["likelihood"]
             tables["regulon_decoupler"] = {"source": regulator, "target": target, "weight": weight}

@@ -32,7 +32,8 @@ def network_table(
     genes, regulator, target
         Each edge's two ends, as indices into these genes.
     columns
-        The edges' values by column name: the score, ``pvalue``, and any others.
+        The edges' values by column name: the score, ``pvalue``, and any others. A ``rho`` among them is
+        taken as it is, which saves holding the ranks of all genes.
     score
         The name of the score's column. A larger score is a stronger edge, and none is negative.
     order
@@ -42,15 +43,19 @@ def network_table(
         raise ValueError(f"a network needs the columns pvalue and {score}, and scores of at least 0")
     listing = np.lexsort((target, -columns[score], regulator))
     regulator, target = regulator[listing], target[listing]
-    if order is None:
-        order = sort_genes(genes.expression, genes.rows, seed=0)  # how ties fall does not change rho
-    ranks = gene_ranks(genes.expression, genes.rows, order)
+    if "rho" in columns:
+        rho = columns["rho"][listing]
+    else:
+        if order is None:
+            order = sort_genes(genes.expression, genes.rows, seed=0)  # how ties fall does not change rho
+        ranks = gene_ranks(genes.expression, genes.rows, order)
+        rho = correlations(ranks, regulator, ranks, target)
     return {
         "regulator": Coded(genes.names, regulator),
         "target": Coded(genes.names, target),
         score: columns[score][listing],
-        "rho": correlations(ranks, regulator, ranks, target),
-        **{name: column[listing] for name, column in columns.items() if name != score},
+        "rho": rho,
+        **{name: column[listing] for name, column in columns.items() if name not in (score, "rho")},
     }
 
 

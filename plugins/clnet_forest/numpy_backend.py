@@ -1,0 +1,140 @@
+"""The NumPy back end. It grows many trees together, a level at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from clnet import ops
+from clnet_forest.backend import COUNT_BITS, MAX_CANDIDATES, Forest, Progress, Targets, reciprocals
+
+_CELLS = 1 << 21  # samples times candidates, in the roots of the trees that grow together
+_MOST_ENTRIES = 1 << 17
+_COUNT_MASK = (1 << COUNT_BITS) - 1
+_CANDIDATE_MASK = np.uint32(MAX_CANDIDATES - 1)
+_THREADS = 16
+
+
+class _Level(NamedTuple):
+    """The nodes that are to be split, and their ``entries`` end to end. trees.cl describes those and tallies."""
+
+    targets: NDArray[np.intp]
+    keys: NDArray[np.uint32]
+    tallies: NDArray[np.int32]
+    entries: NDArray[np.int32]
+
+
+class NumpyBackend:
+    """The twin of ``OpenCLBackend``."""
+
+    def __init__(self, forest: Forest) -> None:
+        self._forest = forest
+        self._reciprocals = reciprocals(forest.tree_samples)
+
+    def importances(self, targets: Targets, progress: Progress) -> NDArray[np.int64]:
+        forest, count = self._forest, len(targets.keys)
+        together = min(_CELLS // forest.candidates, _MOST_ENTRIES) // forest.tree_samples
+        batches = (
+            (layout, batch)
+            for layout in range(len(forest.layouts))
+            for batch in ops.slices(count * len(forest.trees_on(layout)), together)
+        )
+        found = np.zeros(count * forest.regulators, np.int64)
+
+        def grow(batch: tuple[int, slice]) -> tuple[int, NDArray[np.intp], NDArray[np.int64]]:
+            return batch[1].stop - batch[1].start, *self._grow(targets, *batch)
+
+        for trees, pairs, removed in ops.thread_map(grow, batches, _THREADS):
+            np.add.at(found, pairs, removed)
+            progress(trees / (count * forest.trees))
+        return found.reshape(count, forest.regulators)
+
+    def _grow(
+        self, targets: Targets, layout: int, batch: slice
+    ) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        """Grow a batch of a layout's trees, which are numbered target by target.
+
+        Return each split's index in the flattened importances, and the sum of squares that it removes.
+        """
+        forest = self._forest
+        codes, columns, samples = forest.layouts[layout]
+        windows = sliding_window_view(codes.ravel(), forest.candidates)
+        candidates = sliding_window_view(columns, forest.candidates)
+        level = _roots(targets, samples, np.array(forest.trees_on(layout), np.uint32), batch)
+        pairs, removed = [], []
+        while len(level.keys):
+            counts = level.tallies & _COUNT_MASK
+            starts = np.cumsum(counts) - counts
+            drawn = level.keys.astype(np.int64) * forest.regulators
+            window = drawn >> 32
+            pivots = starts + ((drawn & 0xFFFFFFFF) * counts >> 32)
+            cells = (level.entries & _COUNT_MASK).astype(np.intp) * codes.shape[1] + window.repeat(counts)
+            is_left = windows[cells] <= windows[cells[pivots]].repeat(counts, axis=0)
+            left = _tally(is_left, level.entries, starts)
+
+            bids = self._bids(left, level.tallies[:, None])
+            bids[candidates[window] == targets.own[level.targets, None]] = 0
+            chosen = bids.argmax(axis=1)
+            nodes = np.arange(len(chosen))
+            gains = bids[nodes, chosen].view(np.float32)
+            pairs.append(level.targets * forest.regulators + columns[window + chosen])
+            removed.append((gains * self._reciprocals[counts]).astype(np.int64))
+
+            goes_left = is_left.take(np.arange(0, is_left.size, forest.candidates) + chosen.repeat(counts))
+            level = _children(level, gains > 0, left[nodes, chosen], goes_left, forest.least_split)
+        return np.concatenate(pairs), np.concatenate(removed)
+
+    def _bids(self, left: NDArray[np.int32], whole: NDArray[np.int32]) -> NDArray[np.uint32]:
+        """Return the leading bits of each split's gain, as ``bid_for`` does in trees.cl."""
+        on_left, count = left & _COUNT_MASK, whole & _COUNT_MASK
+        contrast = ((left >> COUNT_BITS) * count - (whole >> COUNT_BITS) * on_left).astype(np.float32)
+        weight = self._reciprocals.take(on_left) * self._reciprocals.take(count - on_left)
+        return np.asarray((contrast * contrast * weight).view(np.uint32) & ~_CANDIDATE_MASK)
+
+
+def _roots(targets: Targets, samples: NDArray[np.int32], trees: NDArray[np.uint32], batch: slice) -> _Level:
+    target, tree = np.divmod(np.arange(batch.start, batch.stop), len(trees))
+    values = (
+        targets.values[target[0] : target[-1] + 1, samples].astype(np.int32)[target - target[0]] << COUNT_BITS
+    )
+    tallies = values.sum(axis=1, dtype=np.int32) + len(samples)
+    entries = values + np.arange(len(samples), dtype=np.int32)
+    return _Level(target, _branch(targets.keys[target], trees[tree]), tallies, entries.ravel())
+
+
+def _tally(
+    is_left: NDArray[np.bool_], entries: NDArray[np.int32], starts: NDArray[np.intp]
+) -> NDArray[np.int32]:
+    """Return, for each node and candidate, the tally of the entries that go left."""
+    from scipy.sparse import csr_array  # as a sparse product, this is several times quicker than reduceat
+
+    bounds = np.append(starts, len(entries)).astype(np.int32)
+    in_node = csr_array((entries & ~_COUNT_MASK | 1, np.arange(len(entries), dtype=np.int32), bounds))
+    return np.asarray(in_node @ is_left.astype(np.int32))
+
+
+def _children(
+    level: _Level,
+    splits: NDArray[np.bool_],
+    left: NDArray[np.int32],
+    goes_left: NDArray[np.bool_],
+    least: int,
+) -> _Level:
+    """Return the children that are large enough to be split: all the left ones, and then the right ones."""
+    counts = level.tallies & _COUNT_MASK
+    sides = []
+    for side, (tallies, on_side) in enumerate([(left, goes_left), (level.tallies - left, ~goes_left)]):
+        kept = splits & (tallies & _COUNT_MASK >= least)
+        entries = level.entries.compress(on_side & kept.repeat(counts))
+        keys = _branch(level.keys[kept], np.array([side], np.uint32))
+        sides.append((level.targets[kept], keys, tallies[kept], entries))
+    return _Level(*map(np.concatenate, zip(*sides, strict=True)))
+
+
+def _branch(keys: NDArray[np.uint32], numbers: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Return the keys of these targets' trees, or of these nodes' children."""
+    keys = keys + (numbers + np.uint32(1)) * np.uint32(0x9E3779B9)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        keys = (keys ^ keys >> np.uint32(shift)) * np.uint32(factor)
+    return keys ^ keys >> np.uint32(16)

@@ -1,0 +1,30 @@
+"""Vectors of whole numbers that have one length, so that their products are exact.
+
+No partial sum of a product of two such vectors passes 2^24. So float32 holds each exactly, and a matrix product
+gives the same bits with any BLAS, on any number of threads and in blocks of any size.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+LENGTH = 3800
+MAX_SIZE = 300_000  # rounding adds at most half the root of this to a length, which then stays below 2^12
+ONE = LENGTH**2  # the product of a vector with itself
+
+
+def whole_vectors(rows: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Scale each row to ``LENGTH``, and round it. A row of zeros stays so."""
+    lengths = lengths_of(rows)
+    return np.asarray(np.rint(rows * (LENGTH / np.where(lengths > 0, lengths, 1))[:, None]), np.float32)
+
+
+def lengths_of(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each row's Euclidean length."""
+    return np.asarray(np.sqrt(np.square(rows).sum(axis=1)))
+
+
+def standardised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return rows that are not constant with a mean of 0 and a length of 1."""
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    centred /= np.abs(centred).max(axis=1, keepdims=True)  # so that no square overflows or vanishes
+    return centred / lengths_of(centred)[:, None]
