@@ -1,42 +1,44 @@
 // Regression trees for a GPU: a work-group grows one tree, depth first, from two lists in local memory.
 //
-// ROWS        at least the samples of a tree
-// CANDIDATES  at least the candidates of a node, and a multiple of PER_LANE
-// PER_LANE    the neighbouring candidates that one work-item tallies
+// ROWS    at least the samples of a tree
+// LANES   enough lanes for any window. A lane is four columns that are read together, from a multiple of 4.
+// UNROLL  the samples that a work-item reads before it needs the first
 
 #include "trees.cl"
 
-#define LANES (CANDIDATES / PER_LANE)
-#define UNROLL 8
+#define PER_LANE 4
+#define COLUMNS (LANES * PER_LANE)
+// Moves a lane's k-th code to the highest byte, which decides a comparison. Devices are little-endian.
+#define ON_TOP(four, k) ((four) << (24 - 8 * (k)))
+#define BELOW_TOP 0xFFFFFF
 
-// Tallies the samples left of each candidate's threshold. If there are more work-items than lanes, teams of
+// Tallies the samples left of each column's threshold. If there are more work-items than lanes, teams of
 // them take turns at the samples.
-void tally_candidates(local const int *entries, const uint count, global const uchar *restrict window,
-                      const uint width, const int pivot, local int *tallies)
+void tally_columns(local const int *entries, const uint count, global const uint *restrict lanes,
+                   const uint stride, const int pivot, local int *tallies)
 {
     const uint teams = max(1u, (uint)get_local_size(0) / LANES);
     EACH(item, 0, teams * LANES) {
-        const uint first = item % LANES * PER_LANE;
-        global const uchar *own = window + first;
+        global const uint *lane = lanes + item % LANES;
         uint threshold[PER_LANE];
         int left[PER_LANE];
 #pragma unroll
         for (uint k = 0; k < PER_LANE; k++) {
-            threshold[k] = (own + ROW_OF(pivot) * width)[k];
+            threshold[k] = ON_TOP(lane[ROW_OF(pivot) * stride], k) | BELOW_TOP;
             left[k] = 0;
         }
 #pragma unroll UNROLL
         for (uint i = item / LANES; i < count; i += teams) {
             const int entry = entries[i];
-            global const uchar *row = own + ROW_OF(entry) * width;
+            const uint four = lane[ROW_OF(entry) * stride];
 #pragma unroll
             for (uint k = 0; k < PER_LANE; k++)
-                if (row[k] <= threshold[k])
+                if (ON_TOP(four, k) <= threshold[k])
                     left[k] += TALLY_OF(entry);
         }
 #pragma unroll
         for (uint k = 0; k < PER_LANE; k++)
-            atomic_add(&tallies[first + k], left[k]);
+            atomic_add(&tallies[item % LANES * PER_LANE + k], left[k]);
     }
 }
 
@@ -58,7 +60,7 @@ void partition(local const int *entries, const uint count, local const uint *mar
 kernel void trees_by_group(TASKS, FOREST)
 {
     local int entries[2 * ROWS];
-    local int tallies[CANDIDATES];
+    local int tallies[COLUMNS];
     local uint marks[(ROWS + 31) / 32];
     local Node waiting[MOST_WAITING];
     local int root_tally;
@@ -69,7 +71,7 @@ kernel void trees_by_group(TASKS, FOREST)
     const bool leads = get_local_id(0) == 0;
     if (leads)
         root_tally = 0;
-    EACH(k, 0, CANDIDATES)
+    EACH(k, 0, COLUMNS)
         tallies[k] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -86,7 +88,9 @@ kernel void trees_by_group(TASKS, FOREST)
     do {
         const uint count = COUNT_IN(node.tally), window = window_of(node, regulators);
         const int pivot = entries[pivot_of(node, regulators)];
-        tally_candidates(entries + node.start, count, codes + window, width, pivot, tallies);
+        global const uint *lanes = (global const uint *)codes + window / PER_LANE;
+        tally_columns(entries + node.start, count, lanes, width / PER_LANE, pivot, tallies);
+        local const int *of_candidates = tallies + window % PER_LANE;
         EACH(word, 0, (count + 31) / 32)
             marks[word] = 0;
         if (leads)
@@ -96,12 +100,12 @@ kernel void trees_by_group(TASKS, FOREST)
         uint highest = 0;
         EACH(k, 0, candidates)
             if (columns[window + k] != itself)
-                highest = max(highest, bid_for(tallies[k], node.tally, k, reciprocals));
+                highest = max(highest, bid_for(of_candidates[k], node.tally, k, reciprocals));
         atomic_max(&best, highest);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         const uint bid = best, chosen = bid ? candidate_in(bid) : 0;
-        const Node left = left_child(node, tallies[chosen]), right = right_child(node, tallies[chosen]);
+        const Node left = left_child(node, of_candidates[chosen]), right = right_child(node, of_candidates[chosen]);
         const bool is_left_smaller = COUNT_IN(left.tally) < COUNT_IN(right.tally);
         const Node smaller = is_left_smaller ? left : right, larger = is_left_smaller ? right : left;
         const bool goes_on = bid && COUNT_IN(larger.tally) >= least_split;
@@ -115,7 +119,7 @@ kernel void trees_by_group(TASKS, FOREST)
         barrier(CLK_LOCAL_MEM_FENCE);
 
         partition(entries + node.start, moved, marks, COUNT_IN(left.tally), entries + left.start);
-        EACH(k, 0, CANDIDATES)
+        EACH(k, 0, COLUMNS)
             tallies[k] = 0;
         if (goes_on && COUNT_IN(smaller.tally) >= least_split) {
             if (leads)

@@ -12,7 +12,7 @@ from clnet_forest.backend import MAX_TREE_SAMPLES, NO_REGULATOR, Targets, lay_ou
 from clnet_forest.cost import check_size
 from clnet_forest.growing import grow
 from clnet_forest.measuring import measure
-from clnet_forest.ridge import Ridge, leave_self_out
+from clnet_forest.ridge import leave_self_out, ridge_coefficients
 from clnet_forest.scores import Method
 from clnet_forest.significance import Evidence, shuffle_targets, shuffled_count
 
@@ -64,8 +64,8 @@ def forest(
     count = len(genes.names)
     shuffled = shuffled_count(count, genes.regulators)
     values = np.empty((count + shuffled, len(data.samples)), np.int16)
-    with context.stage("correlate"), context.track("Correlating", count) as advance:
-        measured = measure(genes, context.seed, values[:count], advance)
+    with context.stage("correlate"):
+        measured = measure(genes, values[:count], context)
         shuffle_targets(values[:count], genes.expression.strata, context.seed, values[count:])
 
     # 3. Predict each target from the regulators. A part has what each regulator adds to each prediction.
@@ -76,10 +76,10 @@ def forest(
         parts.append(grow(plan, _targets(genes, values, context.seed), context))
     if method != "trees":
         with context.stage("ridge"):
-            coefficients = Ridge(values[: genes.regulators]).coefficients(values)
+            coefficients = ridge_coefficients(values[: genes.regulators], values, context.engine)
         if method == "blend":
             with context.stage("neighbours"):
-                neighbours = scores.find_neighbours(coefficients[:count])
+                neighbours = scores.find_neighbours(coefficients[:count], context.engine)
         leave_self_out(coefficients)
         parts.append(np.square(coefficients, out=coefficients))
     del values
@@ -95,7 +95,10 @@ def forest(
     with context.stage("score"):
         for part in real:
             scores.scale_to_shares(part)
-        score = scores.pool_with_neighbours(scores.blend(real), *neighbours) if method == "blend" else real[0]
+        score = real[0]
+        if method == "blend":
+            scores.blend(real)
+            score = scores.pool_with_neighbours(real[0], neighbours, out=real[1])
 
     # 6. Make the tables, and sum up. clnet saves the tables that are returned.
     with context.stage("network"):

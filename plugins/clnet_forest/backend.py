@@ -27,7 +27,7 @@ from clnet import ops
 MAX_TREE_SAMPLES = 3840
 MAX_CANDIDATES = 256
 COUNT_BITS = 12  # of a tally, below the sum of its values
-VECTOR = 16  # the kernels read up to a whole number of such vectors beyond a window's start
+VECTOR = 16  # the kernels read whole vectors of so many columns, and so beyond a window's end
 NO_REGULATOR = -1
 _LEAST_LAYOUTS = 16
 _LEAST_SPLIT = 10
@@ -106,7 +106,7 @@ def lay_out(codes: NDArray[np.uint8], trees: int, seed: int, most_samples: int =
     """
     regulators, samples = codes.shape
     count = min(trees, max(_LEAST_LAYOUTS, math.ceil(samples / most_samples)))
-    width = regulators + VECTOR * math.ceil(candidates_among(regulators) / VECTOR)
+    width = VECTOR * (math.ceil((regulators + candidates_among(regulators)) / VECTOR) + 1)
     orders = ops.random_permutations(seed, [f"layout:{number}" for number in range(count)], regulators)
     (shuffled,) = ops.random_permutations(seed, ["layout:samples"], samples)
 

@@ -11,6 +11,7 @@ stratum of batch and depth, and ties are broken at random, so the null is the sa
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet_forest.products import Rows
 from clnet_forest.vectors import ONE, standardised, whole_vectors
 
 
@@ -31,20 +32,21 @@ class DependenceTest:
         # Between independent genes, this is 1 over the variance of either correlation.
         self._freedom = len(strata) ** 2 / (sizes**2 / (sizes - 1)).sum()
 
-    def terms(self, order: NDArray[np.uint32], curves: bool) -> list[NDArray[np.float32]]:
+    def terms(self, order: NDArray[np.uint32], curves: bool) -> list[NDArray[np.int16]]:
         """Return the trend of genes with this ``sorted_order``, and for regulators their ``curves`` too."""
         if self._strata.any():
             order = np.take_along_axis(order, np.argsort(self._strata[order], axis=1, kind="stable"), axis=1)
         found = []
         for term in [self._trend, self._curve] if curves else [self._trend]:
-            found.append(np.empty(order.shape, np.float32))
+            found.append(np.empty(order.shape, np.int16))
             np.put_along_axis(found[-1], order, term, axis=1)
         return found
 
-    def explained(self, trends: NDArray[np.float32], curves: NDArray[np.float32]) -> NDArray[np.float32]:
+    def explained(self, trends: Rows, curves: Rows) -> NDArray[np.float32]:
         """Return R squared, from the products of targets' trends with regulators' trends and curves."""
         of_trend, of_curve = (length / ONE for length in self._lengths)  # both are 1, but for rounding
-        return np.square(trends / (ONE * of_trend)) + np.square(curves / ONE) / (of_trend * of_curve)
+        trend, curve = trends.astype(np.float32) / (ONE * of_trend), curves.astype(np.float32) / ONE
+        return np.square(trend) + np.square(curve) / (of_trend * of_curve)
 
     def pvalues(self, explained: NDArray[np.float32]) -> NDArray[np.float64]:
         """Return the chance that independent genes reach each R squared."""

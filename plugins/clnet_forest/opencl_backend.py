@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _ROW_STEP = 64  # near numbers of samples share a program
 _SPAN = 16  # trees in a CPU's task, which then finds the target's importances in its cache
-_WARP = 32
+_PER_LANE = 4
+# Local memory limits how many large trees grow at once, so each needs more work-items to fill the device.
+_WARP, _ROWS_FOR_A_WARP = 32, 960
 
 
 class OpenCLBackend:
@@ -29,11 +31,10 @@ class OpenCLBackend:
             engine.device.kind != "cpu" and _local_bytes(rows, forest) <= engine.device.local_memory
         )
         if self._by_group:
-            chosen = engine.choose("clnet_kernels", "trees_by_group.cl", PER_LANE=(2, 1, 4))
-            candidates = chosen["PER_LANE"] * math.ceil(forest.candidates / chosen["PER_LANE"])
-            macros = chosen | {"ROWS": rows, "CANDIDATES": candidates}
+            macros = engine.choose("clnet_kernels", "trees_by_group.cl", UNROLL=(4, 2, 8))
+            macros |= {"ROWS": rows, "LANES": math.ceil((forest.candidates + _PER_LANE - 1) / _PER_LANE)}
             self._kernel = engine.build("clnet_kernels", "trees_by_group.cl", **macros)["trees_by_group"]
-            self._kernel.prefer(_WARP)
+            self._kernel.prefer(_WARP * math.ceil(rows / _ROWS_FOR_A_WARP))
         else:
             macros = {"ROWS": MAX_TREE_SAMPLES, "VECTORS": math.ceil(forest.candidates / VECTOR)}
             self._kernel = engine.build("clnet_kernels", "trees_by_item.cl", **macros)["trees_by_item"]
@@ -70,4 +71,4 @@ class OpenCLBackend:
 
 def _local_bytes(rows: int, forest: Forest) -> int:
     """Return at least what ``trees_by_group`` takes for its lists, marks, tallies and waiting nodes."""
-    return 8 * rows + rows // 8 + 4 * forest.candidates + 256
+    return 8 * rows + rows // 8 + 4 * forest.candidates + 288

@@ -19,7 +19,7 @@ def jobs(engine: Engine) -> dict[str, Callable[[], list[NDArray[np.int64]]]]:
     count = engine.device.compute_units * (4 if engine.device.kind == "cpu" else 16)
     forest = lay_out(random.integers(256, size=(_REGULATORS, _SAMPLES), dtype=np.uint8), _TREES, seed=0)
     targets = Targets(
-        whole_vectors(standardised(random.standard_normal((count, _SAMPLES)))).astype(np.int16),
+        whole_vectors(standardised(random.standard_normal((count, _SAMPLES)))),
         random.integers(1 << 32, size=count, dtype=np.uint32),
         np.full(count, NO_REGULATOR, np.int32),
     )

@@ -1,7 +1,7 @@
 """Vectors of whole numbers that have one length, so that their products are exact.
 
-No partial sum of a product of two such vectors passes 2^24. So float32 holds each exactly, and a matrix product
-gives the same bits with any BLAS, on any number of threads and in blocks of any size.
+No partial sum of a product of two such vectors passes 2^24. So even float32 holds each exactly, and a matrix
+product gives the same bits on a GPU and with any BLAS, on any number of threads and in blocks of any size.
 """
 
 import numpy as np
@@ -12,10 +12,10 @@ MAX_SIZE = 300_000  # rounding adds at most half the root of this to a length, w
 ONE = LENGTH**2  # the product of a vector with itself
 
 
-def whole_vectors(rows: NDArray[np.float64]) -> NDArray[np.float32]:
+def whole_vectors(rows: NDArray[np.float64]) -> NDArray[np.int16]:
     """Scale each row to ``LENGTH``, and round it. A row of zeros stays so."""
     lengths = lengths_of(rows)
-    return np.asarray(np.rint(rows * (LENGTH / np.where(lengths > 0, lengths, 1))[:, None]), np.float32)
+    return np.asarray(np.rint(rows * (LENGTH / np.where(lengths > 0, lengths, 1))[:, None]), np.int16)
 
 
 def lengths_of(rows: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -28,3 +28,9 @@ def standardised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     centred = rows - rows.mean(axis=1, keepdims=True)
     centred /= np.abs(centred).max(axis=1, keepdims=True)  # so that no square overflows or vanishes
     return centred / lengths_of(centred)[:, None]
+
+
+def codes_of(ranks: NDArray[np.int32]) -> NDArray[np.uint8]:
+    """Return ``centred_ranks`` in 8 bits, which is how the trees see a regulator. Ties stay ties."""
+    samples = ranks.shape[1]
+    return ((ranks + samples - 1) * 128 // samples).astype(np.uint8)
