@@ -6,20 +6,19 @@ tfs_lambert2018.txt. The controls themselves are those of the tests.
 """
 
 import argparse
-import runpy
 import sys
 import warnings
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from scipy.stats import spearmanr
 
 import clnet
-from harness import meets
+from harness import load_controls, meets
 
-controls = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tests/controls.py")))
+controls = load_controls()
+NETWORKS = "aracne", "forest"
 
 
 def depth_alone(run, title, counts, regulators, noises, forms, random):
@@ -30,20 +29,23 @@ def depth_alone(run, title, counts, regulators, noises, forms, random):
         control = noise(counts.to_numpy(), random)
         tables = [controls.frame(form(control), counts.index) for form in forms.values()]
         label = f"{title}, {noise.__name__}, the most of {len(tables)} forms"
-        edges = [len(run("aracne", each, regulators=regulators)["network"]) for each in tables]
-        yield meets(f"{label}: edges", max(edges), most=5)
+        for method in NETWORKS:
+            edges = [len(run(method, each, regulators=regulators)["network"]) for each in tables]
+            before = len(run(method, tables[0], regulators=regulators, normalise=False)["network"])
+            yield meets(f"{label}: edges of {method}", max(edges), most=5)
+            print(f"  From its counts with --no-normalise: {before:,}")
         yield meets(
             f"{label}: triplets", max(len(run("cmi", each, **lists)["triplets"]) for each in tables), most=5
         )
-        before = run("aracne", tables[0], regulators=regulators, normalise=False)["network"]
-        print(f"  Edges from its counts with --no-normalise: {len(before):,}")
     values, sources, targets = controls.planted(counts.to_numpy(), random)
     sources, targets = counts.index[sources], counts.index[targets]
-    network = run("aracne", controls.frame(values, counts.index), regulators=[*regulators, *sources])[
-        "network"
-    ]
-    found = set(zip(network.regulator, network.target, strict=True)) & set(zip(sources, targets, strict=True))
-    yield meets(f"{title}: planted edges found", 100 * len(found) / len(sources), "%", least=80)
+    table, planted = controls.frame(values, counts.index), set(zip(sources, targets, strict=True))
+    for method in NETWORKS:
+        network = run(method, table, regulators=[*regulators, *sources])["network"]
+        found = planted.intersection(zip(network.regulator, network.target, strict=True))
+        yield meets(
+            f"{title}: planted edges that {method} finds", 100 * len(found) / len(planted), "%", least=80
+        )
 
 
 def cells(run, folder, random):
@@ -51,7 +53,9 @@ def cells(run, folder, random):
     yield from depth_alone(
         run, "Cells", counts, regulators, controls.CELL_NOISES, controls.CELL_FORMS, random
     )
-    yield meets("Real cells: edges", len(run("aracne", counts, regulators=regulators)["network"]), least=150)
+    for method in NETWORKS:
+        edges = len(run(method, counts, regulators=regulators)["network"])
+        yield meets(f"Real cells: edges of {method}", edges, least=150)
 
     score = partial(run, "activity", regulon=folder / "controls/dorothea_abc.csv.gz", min_targets=10)
     scores = score(counts)["activity"]
@@ -71,9 +75,10 @@ def bulk(run, folder, random):
     control = controls.frame(controls.rescaled(counts.to_numpy(), random, studies), counts.index)
     for title, shuffled in (("counts", control), ("log CPM", np.log2(control / control.sum() * 1e6 + 1))):
         options = {"regulators": regulators, "annotations": list(studies)}
-        edges = len(run("aracne", shuffled, batch="class", **options)["network"])
-        yield meets(f"Shuffled within study, {title}: edges", edges, most=2)
-        print(f"  Without --batch: {len(run('aracne', shuffled, **options)['network']):,}")
+        for method in NETWORKS:
+            edges = len(run(method, shuffled, batch="class", **options)["network"])
+            yield meets(f"Shuffled within study, {title}: edges of {method}", edges, most=2)
+            print(f"  Without --batch: {len(run(method, shuffled, **options)['network']):,}")
 
 
 def shared_factor(run, folder, random):

@@ -1,7 +1,7 @@
 """Time forest's trees on the cohort beside scikit-learn's random forest, which is how GENIE3 runs in Python.
 
-Each is timed on a sample of the targets, and scaled to all of them with 1,000 trees. With --precise, the whole
-command is also timed on the CPU beside GRNBoost2 in scenic-rs, which must then be installed.
+Each is timed on a sample of the targets, and scaled to all of them with 1,000 trees. With --precise, the
+whole command is also timed on the CPU beside GRNBoost2 in scenic-rs, which must then be installed.
 """
 
 import argparse
@@ -80,9 +80,7 @@ def beside_grnboost(folder, device):
         command += ["--device", device, "-o", Path(scratch, "result"), "--force"]
         cold, warm = (timed(command)[0] for _ in range(2))
         theirs, _ = timed([sys.executable, "-c", GRNBOOST, *files, Path(scratch, "adjacencies.tsv")])
-    print(
-        f"Whole commands on {folder.name}: scenic-rs {theirs:.1f} s; clnet {warm:.2f} s, and {cold:.2f} s at first"
-    )
+    print(f"Commands on {folder.name}: scenic-rs {theirs:.1f} s; clnet {warm:.2f} s, at first {cold:.2f} s")
     return meets("  Ratio", theirs / warm, least=GRNBOOST_TARGET)
 
 

@@ -31,9 +31,7 @@ def main():
         command = [sys.executable, "-m", "clnet", "run", "forest", "cells.h5ad", "-r", "regulators.txt"]
         seconds, memory = timed([*command, "--device", args.device, "--report", "-o", "out"], folder=folder)
         record = json.loads((folder / "out/run.json").read_text())
-    print(
-        f"{record['device']['name']}, of which {record['devices'][0].get('peak_memory', 0) / 1e9:.2f} GB were used"
-    )
+    print(f"{record['device']['name']}, with {record['devices'][0].get('peak_memory', 0) / 1e9:.2f} GB used")
     print(f"{record['preparation']['message']} {record['findings']['edges']:,} edges.\n{stages(record)}")
     met = meets("Whole command", seconds, " s", most=MOST_SECONDS)
     sys.exit(not (meets("Peak host memory", memory / 1e9, " GB", most=MOST_GB) and met))

@@ -1,12 +1,14 @@
 """What the benchmarks share: running a command under a clock, and judging a figure against its target."""
 
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 from time import perf_counter
+from types import SimpleNamespace
 
 # A process's peak memory starts at its parent's, so a small one stands between a benchmark and its command.
 LAUNCHER = """
@@ -19,6 +21,11 @@ with open(answer, "w") as file:
     print(time.perf_counter() - start, usage.ru_maxrss * 1024, file=file)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+
+
+def load_controls():
+    """The tests' negative and positive controls."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tests/controls.py")))
 
 
 def hardware():

@@ -10,7 +10,7 @@ from statistics import median
 from harness import fresh_caches, hardware, meets, timed
 
 CLNET = sys.executable, "-m", "clnet"
-NAMES = "aracne", "activity", "cmi", "connect", "nmf", "programs"
+NAMES = "aracne", "forest", "activity", "cmi", "connect", "nmf", "programs"
 
 
 def cases(cohort, scratch):
@@ -21,6 +21,7 @@ def cases(cohort, scratch):
         (scratch / f"{name}.txt").write_text("\n".join(genes))
     return {
         "aracne": ["-r", regulators],
+        "forest": ["-r", regulators],
         "activity": ["--regulon", scratch / "aracne"],
         "cmi": ["--network", scratch / "aracne", "-m", scratch / "up.txt", "--fdr", 1],  # else it finds none
         "connect": ["--up", scratch / "up.txt", "--down", scratch / "down.txt"],

@@ -130,6 +130,30 @@ def planted(counts, random, pairs=40):
     return random.poisson(means).astype(float), regulators, targets
 
 
+def cascade(regulators, genes, samples, random, strength=1.0):
+    """A planted network. After the first half of the regulators, each gene follows one to three earlier ones.
+
+    Returns the values, and two arrays of regulators by genes: the edges, and the pairs that are independent,
+    since they share no ancestor. Two parents of one child are often among those.
+    """
+    values = random.normal(size=(genes, samples))
+    edges, ancestors = np.zeros((regulators, genes), bool), np.eye(genes, regulators, dtype=bool)
+    responses = np.positive, np.negative, lambda x: np.tanh(2 * x), lambda x: np.maximum(x, 0), np.abs
+    for gene in range(regulators // 2, genes):
+        for parent in random.choice(min(gene, regulators), random.integers(1, 4), replace=False):
+            response = responses[random.integers(len(responses))](values[parent])
+            values[gene] += strength * random.uniform(0.3, 1) * response / response.std()
+            edges[parent, gene] = True
+            ancestors[gene] |= ancestors[parent]
+        values[gene] = (values[gene] - values[gene].mean()) / values[gene].std()
+    return values, edges, ~(ancestors[:regulators] @ ancestors.T)
+
+
+def marked(network, pairs):
+    """For each edge among the genes of `frame`, its mark in an array of regulators by genes."""
+    return pairs[tuple(network[end].astype(str).str[1:].astype(int) for end in ("regulator", "target"))]
+
+
 def fake_modulators(values, rows, random):
     """These genes' fits to the first principal component, plus their shuffled residuals."""
     centred = values - values.mean(axis=1, keepdims=True)

@@ -17,7 +17,7 @@ def squares(values):
 
 
 def rounded_gain(y, is_left):
-    """What a split removes, times the node's count, as it is rounded: in float32, and then down to 16 bits."""
+    """What a split removes, times the node's count, as it is rounded: in float32, then down to 16 bits."""
     left, right = int(is_left.sum()), int((~is_left).sum())
     if not left or not right:
         return np.float32(0)

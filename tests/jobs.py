@@ -43,6 +43,7 @@ QUERY = {"up": names(7), "down": names(14, 7)}
 REGULON = [(f"g{row % 10}", f"g{row}") for row in range(10, 60)]
 JOBS = {
     "aracne": (expression(60, 120), {"regulators": names(20), "resamples": 30, "ranking": True}),
+    "forest": (expression(60, 120), {"regulators": names(20), "trees": 20, "ranking": True}),
     "cmi": (expression(30, 300), {"regulators": names(2), "fdr": 1}),
     "connect": (changes(9000), QUERY),
     "connect:sscmap": (changes(9000), QUERY | {"null": "sscmap"}),

@@ -43,7 +43,7 @@ class Forest(Row):
     def peer(self):
         if not find_spec("sklearn"):
             raise NoPeer("it is not installed")
-        measure = f"the trees alone; its random forest is scaled from {forest.PEER_TARGETS} targets of {forest.PEER_TREES} trees"
+        measure = f"the trees alone, scaled from {forest.PEER_TARGETS} targets of {forest.PEER_TREES} trees"
         self.compare(
             measure, forest.time_scikit_learn(self.values, self.sizes[2]), self.trees, forest.TARGETS["gpu"]
         )

@@ -75,9 +75,11 @@ uint candidate_in(const uint bid)
     return CANDIDATE_MASK - (bid & CANDIDATE_MASK);
 }
 
-// Adds the sum of squares that a bid removes to an importance, which is the low and high half of 64 bits.
-void credit(global uint *importance, const uint bid, const int whole, global const float *reciprocals)
+// Adds the sum of squares that a bid removes to a pair's importance: the low and high half of 64 bits.
+void credit(global uint *importances, const uint pair, const uint bid, const int whole,
+            global const float *reciprocals)
 {
+    global uint *importance = importances + 2 * pair;
     const uint removed = (uint)(as_float(bid & ~CANDIDATE_MASK) * reciprocals[COUNT_IN(whole)]);
     if (atomic_add(importance, removed) + removed < removed)
         atomic_inc(importance + 1);
@@ -91,6 +93,7 @@ Node left_child(const Node node, const int left)
 
 Node right_child(const Node node, const int left)
 {
-    const Node child = {left_child(node, left).start + COUNT_IN(left), node.tally - left, branch(node.key, 1)};
+    const uint start = left_child(node, left).start + COUNT_IN(left);
+    const Node child = {start, node.tally - left, branch(node.key, 1)};
     return child;
 }

@@ -105,17 +105,20 @@ kernel void trees_by_group(TASKS, FOREST)
         barrier(CLK_LOCAL_MEM_FENCE);
 
         const uint bid = best, chosen = bid ? candidate_in(bid) : 0;
-        const Node left = left_child(node, of_candidates[chosen]), right = right_child(node, of_candidates[chosen]);
+        const int on_left = of_candidates[chosen];
+        const Node left = left_child(node, on_left), right = right_child(node, on_left);
         const bool is_left_smaller = COUNT_IN(left.tally) < COUNT_IN(right.tally);
         const Node smaller = is_left_smaller ? left : right, larger = is_left_smaller ? right : left;
         const bool goes_on = bid && COUNT_IN(larger.tally) >= least_split;
         const uint moved = goes_on ? count : 0;
         global const uchar *column = codes + window + chosen;
         const uint threshold = column[ROW_OF(pivot) * width];
-        EACH(i, 0, moved)
-            atomic_or(&marks[i / 32], (uint)(column[ROW_OF(entries[node.start + i]) * width] <= threshold) << i % 32);
+        EACH(i, 0, moved) {
+            const uint goes_left = column[ROW_OF(entries[node.start + i]) * width] <= threshold;
+            atomic_or(&marks[i / 32], goes_left << i % 32);
+        }
         if (leads && bid)
-            credit(importances + 2 * (target * regulators + columns[window + chosen]), bid, node.tally, reciprocals);
+            credit(importances, target * regulators + columns[window + chosen], bid, node.tally, reciprocals);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         partition(entries + node.start, moved, marks, COUNT_IN(left.tally), entries + left.start);

@@ -115,11 +115,12 @@ kernel void trees_by_item(TASKS, FOREST, const uint span)
             const uint window = window_of(node, regulators);
             const int pivot = entries[pivot_of(node, regulators)];
             int16 tallies[VECTORS];
-            tally_candidates(entries + node.start, COUNT_IN(node.tally), codes + window, width, pivot, tallies);
-            const uint bid = best_bid(tallies, node.tally, columns + window, candidates, own[target], reciprocals);
+            const int whole = node.tally;
+            tally_candidates(entries + node.start, COUNT_IN(whole), codes + window, width, pivot, tallies);
+            const uint bid = best_bid(tallies, whole, columns + window, candidates, own[target], reciprocals);
             if (bid) {
                 const uint chosen = window + candidate_in(bid);
-                credit(importances + 2 * (target * regulators + columns[chosen]), bid, node.tally, reciprocals);
+                credit(importances, target * regulators + columns[chosen], bid, whole, reciprocals);
                 const int tally = ((const int *)tallies)[candidate_in(bid)];
                 const Node left = left_child(node, tally), right = right_child(node, tally);
                 const bool is_left_smaller = COUNT_IN(left.tally) < COUNT_IN(right.tally);

@@ -133,8 +133,8 @@ def _targets(genes: networks.Genes, values: NDArray[np.int16], seed: int) -> Tar
 def _summarise(tests: int, shuffled: int, fdr: float, context: Context) -> None:
     """Say what an edge is, and put the figures of that into ``run.json``."""
     context.summarise(
-        f"An edge predicts its target better than in {shuffled:,} shuffled targets, and its two genes depend on "
-        f"each other (FDR {fdr:g}, over {tests:,} pairs).",
+        f"An edge predicts its target better than in {shuffled:,} shuffled targets, and its two genes "
+        f"depend on each other (FDR {fdr:g}, over {tests:,} pairs).",
         tested_pairs=tests,
         shuffled_targets=shuffled,
     )

@@ -99,20 +99,20 @@ def candidates_among(regulators: int) -> int:
     return min(round(math.sqrt(regulators)), MAX_CANDIDATES)
 
 
-def lay_out(codes: NDArray[np.uint8], trees: int, seed: int, most_samples: int = MAX_TREE_SAMPLES) -> Forest:
+def lay_out(codes: NDArray[np.uint8], trees: int, seed: int) -> Forest:
     """Plan the trees on these regulators' codes, which have a column for each sample.
 
-    Of more than ``most_samples``, each layout takes that many, and all samples are used about equally often.
+    Of more than ``MAX_TREE_SAMPLES``, a layout takes that many, and all are used about equally often.
     """
     regulators, samples = codes.shape
-    count = min(trees, max(_LEAST_LAYOUTS, math.ceil(samples / most_samples)))
+    count = min(trees, max(_LEAST_LAYOUTS, math.ceil(samples / MAX_TREE_SAMPLES)))
     width = VECTOR * (math.ceil((regulators + candidates_among(regulators)) / VECTOR) + 1)
     orders = ops.random_permutations(seed, [f"layout:{number}" for number in range(count)], regulators)
     (shuffled,) = ops.random_permutations(seed, ["layout:samples"], samples)
 
     def layout(number: int) -> Layout:
         columns = np.resize(orders[number], width).astype(np.int32)
-        chosen = np.sort(np.roll(shuffled, -(number * samples // count))[:most_samples]).astype(np.int32)
+        chosen = np.sort(np.roll(shuffled, -(number * samples // count))[:MAX_TREE_SAMPLES]).astype(np.int32)
         return Layout(np.ascontiguousarray(codes.take(chosen, axis=1)[columns].T), columns, chosen)
 
     return Forest(list(ops.thread_map(layout, range(count))), regulators, trees)

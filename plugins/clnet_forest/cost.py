@@ -23,16 +23,15 @@ def check_size(genes: networks.Genes, is_listed: bool, trees: int, ranking: bool
     count, regulators, samples = len(genes.names), genes.regulators, len(data.samples)
     if regulators < LEAST_REGULATORS:
         remedy = "List more with -r" if is_listed else "Check that genes are in rows"
+        listed = ops.examples(genes.names[:regulators].tolist())
         raise InputError(
-            f"{data.source}: too few regulators vary in it ({ops.examples(genes.names[:regulators].tolist())}). "
-            f"forest weighs regulators against each other, and needs at least {LEAST_REGULATORS}. {remedy}, or "
-            "use aracne, which tests each by itself."
+            f"{data.source}: too few regulators vary in it ({listed}). forest weighs regulators against each "
+            f"other, and needs at least {LEAST_REGULATORS}. {remedy}, or use aracne, which tests each alone."
         )
 
     size = 8 * len(data.genes) * samples if data.sparse is None else 24 * data.sparse.nnz
-    size += samples * (count * _VALUE + regulators * _REGULATOR_VALUE) + min(
-        _WORKING, 16 * count * (samples + count)
-    )
+    size += samples * (count * _VALUE + regulators * _REGULATOR_VALUE)
+    size += min(_WORKING, 16 * count * (samples + count))
     size += count * regulators * (_PAIR + _RANKED_PAIR if ranking else _PAIR)
     remedy = "Leave out --ranking, list" if ranking else "List"
     context.require_memory(

@@ -10,7 +10,7 @@ _RESPONSES = (np.positive, np.negative, lambda x: np.tanh(2 * x), np.square)
 
 
 def planted_network(seed: int) -> Demo:
-    """Simulate targets of two regulators each, which activate, repress, saturate, or have a U-shaped effect."""
+    """Simulate targets of two regulators each, whose effects rise, fall, saturate or are U-shaped."""
     regulators = [f"TF{number:02}" for number in range(1, _REGULATORS + 1)]
     genes = regulators + [f"G{number:03}" for number in range(1, _TARGETS + _BYSTANDERS + 1)]
     values = ops.random_normals(seed, [f"demo:{gene}" for gene in genes], _SAMPLES)

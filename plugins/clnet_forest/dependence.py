@@ -3,9 +3,9 @@
 Trees and regression judge a regulator beside the others. So they also credit one that is independent of the
 target, if it helps to correct a third gene that both affect. This test keeps such a pair out of the network.
 
-It is Neyman's smooth test with two terms (Kallenberg and Ledwina 1999): the target's ranks are correlated with
-the regulator's ranks and with their squares, which shows a trend or a U. Samples are ranked only within their
-stratum of batch and depth, and ties are broken at random, so the null is the same for any pair of genes.
+It is Neyman's smooth test with two terms (Kallenberg and Ledwina 1999): the target's ranks are correlated
+with the regulator's ranks and with their squares, which shows a trend or a U. Samples are ranked only within
+their stratum of batch and depth, and ties are broken at random, so the null is the same for any pair.
 """
 
 import numpy as np
@@ -46,11 +46,11 @@ class DependenceTest:
         """Return R squared, from the products of targets' trends with regulators' trends and curves."""
         of_trend, of_curve = (length / ONE for length in self._lengths)  # both are 1, but for rounding
         trend, curve = trends.astype(np.float32) / (ONE * of_trend), curves.astype(np.float32) / ONE
-        return np.square(trend) + np.square(curve) / (of_trend * of_curve)
+        return np.asarray(np.square(trend) + np.square(curve) / (of_trend * of_curve))
 
     def pvalues(self, explained: NDArray[np.float32]) -> NDArray[np.float64]:
         """Return the chance that independent genes reach each R squared."""
-        return np.maximum(1 - explained.astype(np.float64), 0) ** (self._freedom / 2 - 1)
+        return np.asarray(np.maximum(1 - explained.astype(np.float64), 0) ** (self._freedom / 2 - 1))
 
     def threshold(self, pvalue: float) -> float:
         """Return the R squared that has this p-value."""

@@ -36,7 +36,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class _Ranked:
-    """Some genes' ``centred_ranks`` with their sums of squares, and their terms for the test of dependence."""
+    """Some genes' ``centred_ranks`` with their sums of squares, and their terms for ``DependenceTest``."""
 
     ranks: NDArray[np.int32]
     squares: NDArray[np.float64]

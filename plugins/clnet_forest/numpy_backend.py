@@ -17,7 +17,7 @@ _CANDIDATE_MASK = np.uint32(MAX_CANDIDATES - 1)
 
 
 class _Level(NamedTuple):
-    """The nodes that are to be split, and their ``entries`` end to end. trees.cl describes those and tallies."""
+    """The nodes to be split, and their ``entries`` end to end. trees.cl describes entries and tallies."""
 
     targets: NDArray[np.intp]
     keys: NDArray[np.uint32]

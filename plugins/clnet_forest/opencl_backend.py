@@ -50,7 +50,7 @@ class OpenCLBackend:
         """Grow all trees of targets that fit the device, and are this ``share`` of the progress."""
         engine, forest = self._engine, self._forest
         count, samples = targets.values.shape
-        values, keys, own = map(engine.upload, targets)
+        values, keys, own = (engine.upload(each) for each in (targets.values, targets.keys, targets.own))
         halves = engine.zeros((count, forest.regulators, 2), np.uint32)
         shape = *forest.layouts[0].codes.shape, forest.regulators, forest.candidates, forest.least_split
         shared = *shape, self._reciprocals, values, samples, keys, own, count

@@ -23,7 +23,7 @@ _BLOCK_CELLS = 1 << 24
 
 
 class Largest(NamedTuple):
-    """For each row, the largest magnitudes of its products in falling order, and the fixed rows that give them."""
+    """The largest magnitudes of each row's products in falling order, and the fixed rows that give them."""
 
     magnitudes: NDArray[np.int32]
     places: NDArray[np.int32]

@@ -29,8 +29,8 @@ _PVALUE = (
     "seem this dependent. Very small ones are extrapolated."
 )
 _PAPERS = {
-    "genie3": "Huynh-Thu VA et al. (2010). Inferring regulatory networks from expression data using tree-based "
-    "methods. PLoS ONE 5, e12776. doi:10.1371/journal.pone.0012776",
+    "genie3": "Huynh-Thu VA et al. (2010). Inferring regulatory networks from expression data using "
+    "tree-based methods. PLoS ONE 5, e12776. doi:10.1371/journal.pone.0012776",
     "trees": "Geurts P, Ernst D, Wehenkel L (2006). Extremely randomized trees. Machine Learning 63, 3. "
     "doi:10.1007/s10994-006-6226-1",
 }
@@ -43,9 +43,9 @@ def report(result: Result, page: Report) -> None:
         "evidence",
         "Evidence against its null",
         f"How much the regulator adds to the prediction of the target, for all {findings['tested_pairs']:,} "
-        "pairs, and what shuffled targets give. The gap between the two is dependence of any cause: regulation, "
-        "but also cell type, or a batch or other shared factor that was not removed. Of the pairs that stand "
-        "out, the network leaves out those whose two genes show no dependence by themselves.",
+        "pairs, and what shuffled targets give. The gap between the two is dependence of any cause: "
+        "regulation, but also cell type, or a batch or other shared factor that was not removed. Of the "
+        "pairs that stand out, the network leaves out those whose genes show no dependence by themselves.",
         partial(_draw_evidence, result.columns("figure_data/evidence")),
     )
     meanings = {"score": _SCORES[options["method"]], "pvalue": _PVALUE}
@@ -73,26 +73,27 @@ def _add_methods(options: Mapping[str, Any], findings: Mapping[str, Any], page: 
         subsample = (
             f", each on {findings['tree_samples']:,} of the samples" if "tree_samples" in findings else ""
         )
+        candidates = candidates_among(findings["regulators"])
         page.methods(
-            f"As in GENIE3 (Huynh-Thu et al. 2010), each gene was predicted by {options['trees']:,} extremely "
-            f"randomised trees (Geurts et al. 2006){subsample}, with {candidates_among(findings['regulators'])} "
-            "candidate regulators at a node, and a regulator was credited with the variance that it removed.",
+            f"As in GENIE3 (Huynh-Thu et al. 2010), each gene was predicted by {options['trees']:,} "
+            f"extremely randomised trees (Geurts et al. 2006){subsample}, with {candidates} candidate "
+            "regulators at a node, and a regulator was credited with the variance that it removed.",
             _PAPERS["genie3"],
             _PAPERS["trees"],
         )
     if options["method"] != "trees":
         page.methods(
-            "Each gene was regressed on the regulators with a ridge penalty equal to the number of samples, and "
-            "a regulator was credited with its squared coefficient."
+            "Each gene was regressed on the regulators with a ridge penalty equal to the number of samples, "
+            "and a regulator was credited with its squared coefficient."
         )
     if options["method"] == "blend":
         page.methods(
-            "Both credits were scaled to sum 1 for each gene, divided by their standard deviation over all pairs "
-            f"and added. A gene's scores were then pooled with those of the {NEIGHBOURS} genes whose "
+            "Both credits were scaled to sum 1 for each gene, divided by their standard deviation over all "
+            f"pairs and added. A gene's scores were then pooled with those of the {NEIGHBOURS} genes whose "
             "coefficients were most similar."
         )
     page.methods(
-        f"A pair's p-value was the larger of two: from the same prediction of {findings['shuffled_targets']:,} "
+        f"A pair's p-value was the larger of two: from predicting {findings['shuffled_targets']:,} "
         "shuffled targets, and from a rank test for a monotonic or U-shaped dependence. Edges were kept at a "
         f"Benjamini-Hochberg false discovery rate of {options['fdr']:g}."
     )

@@ -55,7 +55,7 @@ def _weights(regulators: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[
 
 
 def leave_self_out(coefficients: NDArray[np.float32]) -> None:
-    """Give the first targets, which are the regulators, the coefficients of a regression on the others alone."""
+    """Give the regulators, which are the first targets, the coefficients of a regression on the others."""
     among_regulators = coefficients[: coefficients.shape[1]]
     among_regulators /= 1 - among_regulators.diagonal()[:, None]
     np.fill_diagonal(among_regulators, 0)

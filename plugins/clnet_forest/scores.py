@@ -21,7 +21,7 @@ _NEIGHBOURS_WEIGHT = 3  # of all a gene's neighbours beside its own, if they are
 
 
 class Neighbours(NamedTuple):
-    """Each gene's ``nearest`` genes, and its ``likeness`` to them: the squared cosine of their coefficients."""
+    """Each gene's ``nearest`` genes, and its ``likeness`` to them: their coefficients' squared cosine."""
 
     nearest: NDArray[np.int32]
     likeness: NDArray[np.float32]
@@ -73,7 +73,7 @@ def find_neighbours(coefficients: Pairs, engine: "Engine | None") -> Neighbours:
     def scale(rows: slice) -> None:
         profiles[rows] = whole_vectors(coefficients[rows].astype(np.float64))
 
-    ops.for_each(scale, ops.row_blocks(*profiles.shape))
+    ops.for_each(scale, ops.row_blocks(*coefficients.shape))
     magnitudes, places = products_with(profiles, engine).largest(profiles, min(NEIGHBOURS + 1, genes))
     # Leave out the gene itself, or the last if it is not among them.
     others = np.argsort(places == np.arange(genes)[:, None], axis=1, kind="stable")[:, :-1]

@@ -1,8 +1,8 @@
 """Which pairs are edges: the null of shuffled targets, p-values and q-values.
 
-A pair's evidence is the trees' importance plus the squared coefficient, each in standard deviations of the null.
-Unlike the score it is not scaled by target, which would hide how well the target is predicted at all. Nor is it
-pooled with other genes. A pair's p-value is the larger of its evidence's and that of ``DependenceTest``.
+A pair's evidence is the trees' importance plus the squared coefficient, each in standard deviations of the
+null. Unlike the score it is not scaled by target, which would hide how well the target is predicted at all.
+Nor is it pooled with other genes. A pair's p-value is the larger of its evidence's and ``DependenceTest``'s.
 """
 
 import math
@@ -54,7 +54,7 @@ class Edges:
 
 
 class Evidence:
-    """The evidence of all pairs, from the ``parts`` of the real targets and those of the ``shuffled`` ones."""
+    """The evidence of all pairs, from the ``parts`` of the real targets and of the ``shuffled`` ones."""
 
     def __init__(self, parts: list[Pairs], shuffled: list[Pairs]) -> None:
         self._parts = parts
@@ -90,7 +90,7 @@ class Evidence:
 
         def reaching(evidence: NDArray[np.int32]) -> NDArray[np.intp]:
             large = np.sort(evidence[evidence >= steps[0]])
-            return len(large) - np.searchsorted(large, steps)
+            return np.asarray(len(large) - np.searchsorted(large, steps))
 
         pairs = np.sum(list(ops.thread_map(lambda rows: reaching(self._of(rows)), self._blocks)), axis=0)
         by_chance = reaching(self._draws) * (self.tests / len(self._draws))

@@ -27,10 +27,10 @@ def standardised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return rows that are not constant with a mean of 0 and a length of 1."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     centred /= np.abs(centred).max(axis=1, keepdims=True)  # so that no square overflows or vanishes
-    return centred / lengths_of(centred)[:, None]
+    return np.asarray(centred / lengths_of(centred)[:, None])
 
 
 def codes_of(ranks: NDArray[np.int32]) -> NDArray[np.uint8]:
     """Return ``centred_ranks`` in 8 bits, which is how the trees see a regulator. Ties stay ties."""
     samples = ranks.shape[1]
-    return ((ranks + samples - 1) * 128 // samples).astype(np.uint8)
+    return np.asarray((ranks + samples - 1) * 128 // samples, np.uint8)

@@ -148,6 +148,7 @@ MATRIX = dependent_matrix(12, 120)
 EDGES = [("regulator", "target"), *(("g000", gene) for gene in MATRIX.genes[3:])]
 OPTIONS = {
     "aracne": {"resampling": "none"},
+    "forest": {"trees": 3},
     "nmf": {"iterations": 3, "clip_negative": True},
     "connect": {"signature": {"s": {"g001": 1, "g002": -1, "g005": 1}}},
     "cmi": {"regulators": ["g000"], "fdr": 1, "independence": 0},
@@ -161,7 +162,7 @@ OPTIONS = {
     [
         "aracne",
         "nmf",
-        *(pytest.param(name, marks=pytest.mark.full) for name in ("connect", "cmi", "activity")),
+        *(pytest.param(name, marks=pytest.mark.full) for name in ("forest", "connect", "cmi", "activity")),
     ],
 )
 def test_one_refusal_changes_no_result_and_lasting_ones_are_explained(device, card, algorithm):

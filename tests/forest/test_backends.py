@@ -22,7 +22,7 @@ from support import dependent_values, with_last_choices
 def job(regulators, samples, trees, targets=6):
     """The regulators' codes, the forest and its targets, of which the first two are regulators.
 
-    One regulator is mostly ties, and one a copy of another. The last target is one outlier among equal values.
+    One regulator is mostly ties, and one a copy of another. The last target is constant but for one outlier.
     """
     values = dependent_values(regulators + targets - 2, samples)
     values[1] = values[1] > 1
@@ -63,9 +63,7 @@ def grow(engine, forest, targets):
 def test_trees_equal_the_recursive_oracle(backend_engine, sizes):
     found, (credited, removed) = grow(backend_engine, *job(*sizes)[1:]), expected(*sizes)
     assert np.array_equal(found, credited)
-    assert found == pytest.approx(
-        removed, rel=1e-4, abs=2 * sizes[1] * sizes[2] / 10
-    )  # each split rounds down
+    assert found == pytest.approx(removed, rel=1e-4, abs=sizes[1] * sizes[2] / 5)  # each split rounds down
     assert found[[0, 1], [0, 1]].tolist() == [0, 0]
     assert found.sum(axis=1).min() > 0
 

@@ -32,7 +32,7 @@ def cut(job, folder, share, engines=(None,), **options):
     return sorted(folder.glob("*/*.npz"))
 
 
-@pytest.mark.parametrize("job", sweep(JOBS, "aracne", "nmf"))
+@pytest.mark.parametrize("job", sweep(JOBS, "aracne", "forest", "nmf"))
 def test_a_run_that_is_cut_twice_gives_the_same_numbers(job, device, tmp_path, small_nulls):
     engines = [Engine(device)]
     for share in (0.45, 0.8):
@@ -122,7 +122,7 @@ def test_checkpoints_from_before_the_reference_null_are_done_again(job, tmp_path
     assert_same(resumed, run(job))
 
 
-@pytest.mark.parametrize("job", [job for job in JOBS if job not in OUTDATED])
+@pytest.mark.parametrize("job", [job for job in JOBS if job not in (*OUTDATED, "forest")])
 def test_checkpoints_of_format_1_still_resume(job, tmp_path, monkeypatch):
     shutil.copytree(STORED / job.removesuffix(":sscmap").replace(":", "-"), tmp_path / "clnet-checkpoint")
     fresh = run(job, folder=tmp_path / "fresh")

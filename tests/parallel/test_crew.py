@@ -113,7 +113,7 @@ def test_workers_divide_the_machines_memory(context, monkeypatch):
         context.crew(lambda own: own.require_memory(4e9, "This", "Do less."))
 
 
-@pytest.mark.parametrize("job", sweep(JOBS, "connect:sampled", "activity"))
+@pytest.mark.parametrize("job", sweep(JOBS, "forest", "connect:sampled", "activity"))
 def test_unlike_devices_give_what_one_gives(job, device):
     shared = run(job, [Engine(device), None, Engine(device)])
     assert sum(each["items"] > 0 for each in shared.record["devices"]) > 1

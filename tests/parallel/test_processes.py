@@ -26,7 +26,7 @@ def succeed(arguments, folder, *options, **settings):
     return json.loads((folder / "run.json").read_text())["devices"]
 
 
-@pytest.mark.parametrize("job", sweep(["aracne", "connect", "cmi"], "aracne"))
+@pytest.mark.parametrize("job", sweep(["aracne", "forest", "connect", "cmi"], "aracne"))
 def test_two_devices_give_the_same_bytes(job, command, every_device, tmp_path):
     arguments = as_arguments(job, tmp_path)
     cpu = every_device[-1].index
@@ -38,7 +38,19 @@ def test_two_devices_give_the_same_bytes(job, command, every_device, tmp_path):
 
 @pytest.mark.parametrize(
     ("job", "count"),
-    sweep([("aracne", 1), ("aracne", 2), ("aracne", 3), ("connect", 3), ("cmi", 3)], ("aracne", 3)),
+    sweep(
+        [
+            ("aracne", 1),
+            ("aracne", 2),
+            ("aracne", 3),
+            ("connect", 3),
+            ("cmi", 3),
+            ("forest", 2),
+            ("forest", 3),
+        ],
+        ("aracne", 3),
+        ("forest", 2),
+    ),
 )
 def test_ranks_give_the_same_bytes(job, count, command, every_device, ranks, tmp_path):
     arguments = as_arguments(job, tmp_path)

@@ -13,6 +13,7 @@ ROUNDED = {"nmf": 2e-3, "programs": 2e-3}  # they work in floats; all others mus
 LESS_DATA = {"cmi": expression(15, 120), "connect": changes(100)}
 LESS_WORK = {
     "aracne": {"resamples": 3, "fdr": 0.9},
+    "forest": {"trees": 3},
     "cmi": {"device_memory": 20},  # or a GPU's batch of 500 MB is filled with junk in each run
     "nmf": {"k": 3, "iterations": 20, "shuffles": 0},
     "programs": {"iterations": 20},

@@ -60,6 +60,11 @@ def edges(run, values, source, **options):
     return max(len(infer(resamples=20)["network"]), len(infer(resampling="none", dpi=False)["network"]))
 
 
+def forest_edges(run, values, source, **options):
+    table = frame(values, source.genes)
+    return len(run("forest", table, regulators=source.regulators, trees=30, **options)["network"])
+
+
 def triplets(run, values, source, **options):
     lists = {"regulators": source.best[:2], "targets": source.best, "modulators": source.best}
     return run("cmi", frame(values, source.genes), **lists, **options).record["findings"]["triplets"]
@@ -69,19 +74,25 @@ def triplets(run, values, source, **options):
 def test_depth_alone_gives_no_edges_or_triplets(run, random, source, noise, form):
     values = controls.CELL_FORMS[form](noise(source.counts, random))
     assert edges(run, values, source) <= 5
+    assert forest_edges(run, values, source) <= 5
     assert triplets(run, values, source) <= 5
 
 
 @pytest.mark.parametrize("source", SOURCES, indirect=True)
 def test_the_control_gives_many_edges_if_depth_is_left_in(run, random, source):
-    assert edges(run, controls.multinomial(source.counts, random), source, normalise=False) > 200
+    control = controls.multinomial(source.counts, random)
+    assert edges(run, control, source, normalise=False) > 200
+    assert forest_edges(run, control, source, normalise=False) > 200
 
 
 @pytest.mark.parametrize("source", SOURCES, indirect=True)
-def test_planted_edges_are_found_with_their_signs(run, random, source):
+@pytest.mark.parametrize(("algorithm", "work"), [("aracne", "resamples"), ("forest", "trees")])
+def test_planted_edges_are_found_with_their_signs(run, random, source, algorithm, work):
     values, regulators, targets = controls.planted(source.counts, random, pairs=20)
     regulators, targets = source.genes[regulators], source.genes[targets]
-    network = run("aracne", frame(values, source.genes), regulators=list(regulators), resamples=30)["network"]
+    network = run(algorithm, frame(values, source.genes), regulators=list(regulators), **{work: 30})[
+        "network"
+    ]
     signs = np.sign(network.set_index(["regulator", "target"]).rho).to_dict()
     found = [signs.get(pair) for pair in zip(regulators, targets, strict=True)]
     assert np.mean(np.array(found) == np.resize([1, -1], 20)) >= 0.8
@@ -98,6 +109,7 @@ def test_cells_without_counts_lose_their_depth_and_keep_planted_edges(run, rando
     depths = frame(counts).sum().rename("total_counts").to_frame()
     options = {} if form is controls.log_tpm else {"annotations": depths}
     assert edges(run, form(counts), source, **options) <= 5
+    assert forest_edges(run, form(counts), source, **options) <= 5
 
     counts, regulators, _ = controls.planted(source.counts, random, pairs=20)
     depths["total_counts"] = counts.sum(axis=0)
@@ -161,8 +173,9 @@ def test_batches_alone_give_no_edges(run, random, source, form, request):
         counts = counts * effects[:, np.unique(studies, return_inverse=True)[1]]
     values = form(controls.rescaled(counts, random, studies))
     options = {"annotations": pd.DataFrame({"study": studies}, frame(values).columns)}
-    assert edges(run, values, source, **options, batch="study") <= 2
-    assert edges(run, values, source, **options) > 20
+    for count in (edges, forest_edges):
+        assert count(run, values, source, **options, batch="study") <= 2
+        assert count(run, values, source, **options) > 20
 
 
 def test_an_edge_within_batches_is_found_against_the_batches_own_trend(run, random):

@@ -10,6 +10,7 @@ from support import sweep, text_of
 GENES = [f"g{row:04}" for row in range(400)]
 OPTIONS = {
     "aracne": {"regulators": GENES[:5], "resampling": "none"},
+    "forest": {"regulators": GENES[:30], "trees": 4},
     "cmi": {"regulators": GENES[:2], "targets": GENES[:9], "modulators": GENES[:9], "factors": 2},
     "activity": {"regulon": [(f"r{row // 40}", gene) for row, gene in enumerate(GENES)]},
 }

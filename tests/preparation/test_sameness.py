@@ -17,6 +17,7 @@ from support import new_context, sweep, write_matrix
 GENES = [f"g{row:04}" for row in range(400)]
 OPTIONS = {
     "aracne": {"regulators": GENES[:8], "resamples": 10, "ranking": True},
+    "forest": {"regulators": GENES[:30], "trees": 4, "ranking": True},
     "cmi": {"regulators": GENES[:2], "targets": GENES[:30], "modulators": GENES[:30], "fdr": 1, "factors": 2},
     "activity": {"regulon": [(f"r{row // 40}", gene) for row, gene in enumerate(GENES)]},
 }
@@ -35,6 +36,7 @@ BATCHES = {"annotations": [place % 3 for place in range(260)], "batch": "class"}
         [(algorithm, kind) for algorithm in OPTIONS for kind in VALUES],
         ("aracne", "cells"),
         ("aracne", "normalised"),
+        ("forest", "cells"),
         ("cmi", "cells without counts"),
         ("activity", "bulk"),
     ),

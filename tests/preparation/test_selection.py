@@ -9,8 +9,8 @@ from controls import frame, simulated_bulk
 from jobs import JOBS, assert_same, run
 from support import sweep, write_matrix
 
-OWN_SAMPLES = "aracne", "cmi", "activity", "nmf", "programs"
-ADJUSTED = OWN_SAMPLES[:3]
+OWN_SAMPLES = "aracne", "forest", "cmi", "activity", "nmf", "programs"
+ADJUSTED = OWN_SAMPLES[:4]
 
 
 def about(data):

@@ -43,6 +43,11 @@ def aracne(named):
     return data, {"regulators": data.genes[:12], "resamples": 20}
 
 
+def forest(named):
+    data = regulated(named)
+    return data, {"regulators": data.genes[:12], "trees": 20}
+
+
 def activity(named):
     data = regulated(named, 15)
     return data, {
@@ -78,7 +83,7 @@ def programs(named):
     return data, {"k": "3-4", "runs": 5, "genes": 20, "density_threshold": 2, "classes": classes}
 
 
-EXAMPLES = {example.__name__: example for example in (aracne, activity, cmi, connect, nmf, programs)}
+EXAMPLES = {example.__name__: example for example in (aracne, forest, activity, cmi, connect, nmf, programs)}
 
 
 def run(algorithm, named=plain, data=None, **changed):

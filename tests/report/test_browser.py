@@ -13,6 +13,7 @@ from support import sweep
 
 FIGURES = {
     "aracne": "mi regulon_sizes support regulon",
+    "forest": "evidence regulon_sizes regulon",
     "activity": "activity",
     "cmi": "modulators triplets",
     "connect": "significance best enrichment",

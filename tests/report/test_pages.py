@@ -40,6 +40,8 @@ def without_pdf(monkeypatch):
             {"data": regulated(plain, 8), "resampling": "none", "p_value": 1e-300},
             "Warning .* 8 samples",
         ),
+        ("forest", {"data": NOISE, "method": "ridge"}, "No edge is significant.* ridge penalty"),
+        ("forest", {"method": "trees"}, "predicted by 20 extremely randomised trees .* with 3 candidate"),
         ("activity", {"data": regulated(plain, 1), "signature": "none"}, "Activity in s0"),
         ("cmi", {"data": NOISE, "targets": ["g9"]}, "None of 9 triplets is significant"),
         ("cmi", {"modulators": ["g3"], "targets": ["g6"]}, r" 1 of \d+ triplets is significant"),
