@@ -19,36 +19,32 @@ from forest_accuracy import score
 from harness import load_controls
 
 controls = load_controls()
-REGULATORS, GENES = 50, 125
-STRENGTH = 0.025  # so weak that even 100,000 samples do not show every edge
+REGULATORS, GENES, PEER_TREES = 50, 125, 100
+STRENGTHS = 0.025, 0.05, 0.1  # a planted edge's correlation is from 0.3 to 1 times this
 
 
-def planted(samples, trees, device):
-    values, edges, _ = controls.cascade(REGULATORS, GENES, samples, np.random.default_rng(0), STRENGTH)
-    edges = edges[:, REGULATORS:]
+def planted(samples, strength, device):
+    """Only the targets that are no regulators are scored."""
+    values, edges, _ = controls.cascade(REGULATORS, GENES, samples, np.random.default_rng(0), strength)
 
-    def ours(values, method, trees):
+    def ours(values, method):
         table = controls.frame(values)
-        options = {"regulators": list(table.index[:REGULATORS]), "method": method, "trees": trees}
-        ranking = clnet.run("forest", table, ranking=True, device=device, **options)["ranking"]
+        options = {"regulators": list(table.index[:REGULATORS]), "method": method, "device": device}
+        ranking = clnet.run("forest", table, ranking=True, **options)["ranking"]
         ranking = ranking[ranking.target.astype(str) >= table.index[REGULATORS]]
-        truth = controls.marked(ranking, np.pad(edges, ((0, 0), (REGULATORS, 0))))
-        return average_precision(ranking.score.to_numpy(), truth)
+        return average_precision(ranking.score.to_numpy(), controls.marked(ranking, edges))
 
     def importances(target):
-        model = ExtraTreesRegressor(trees, max_features="sqrt", min_samples_split=0.01, random_state=0)
+        model = ExtraTreesRegressor(PEER_TREES, max_features="sqrt", min_samples_split=0.01, random_state=0)
         return model.fit(predictors, target).feature_importances_
 
     predictors = np.asfortranarray(values[:REGULATORS].T, np.float32)
     whole = np.transpose(list(clnet.ops.thread_map(importances, values[REGULATORS:], most=16)))
-    few = values[:, :MAX_TREE_SAMPLES]
-    print(f"A planted network in {samples:,} samples, where chance is {edges.mean():.3f}")
-    print(f"  {trees} extra trees, each on all: {average_precision(whole.ravel(), edges.ravel()):.3f}")
-    print(f"  {trees} of forest's trees: {ours(values, 'trees', trees):.3f}")
-    for method in ("trees", "ridge", "blend"):
-        print(
-            f"  {method}: {ours(values, method, 1000):.3f}; of one subsample, {ours(few, method, 1000):.3f}"
-        )
+    scores = {"extra trees on all samples": average_precision(whole.ravel(), edges[:, REGULATORS:].ravel())}
+    scores |= {method: ours(values, method) for method in ("trees", "ridge", "blend")}
+    scores["blend of one subsample"] = ours(values[:, :MAX_TREE_SAMPLES], "blend")
+    listed = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+    print(f"Planted in {samples:,} samples, at a strength of {strength}: {listed}", flush=True)
 
 
 def real(folder, device):
@@ -65,11 +61,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--samples", type=int, default=100_000)
-    parser.add_argument("--trees", type=int, default=100, help="in the comparison with scikit-learn")
     parser.add_argument("--real", type=Path, metavar="FOLDER")
     args = parser.parse_args()
     warnings.simplefilter("ignore", clnet.ClnetWarning)
-    planted(args.samples, args.trees, args.device)
+    for strength in STRENGTHS:
+        planted(args.samples, strength, args.device)
     if args.real:
         real(args.real, args.device)
 

@@ -17,7 +17,7 @@ def activity(
     context: Context,
     *,
     regulon: Annotated[
-        list[Network], Option("An ARACNe result folder, or a table of edges. Repeat it to combine networks.")
+        list[Network], Option("A network's result folder, or a table of edges. Repeat it to combine several.")
     ],
     min_targets: Annotated[
         int, Option("Score only regulators with this many targets in the matrix.", least=1)

@@ -30,7 +30,7 @@ def cmi(
         GeneList | None, Option("A list of targets. The default is every gene.", group="Testing")
     ] = None,
     network: Annotated[
-        Network | None, Option("Test only these edges: an ARACNe result folder, or a table of edges.")
+        Network | None, Option("Test only these edges: a network's result folder, or a table of edges.")
     ] = None,
     fdr: Annotated[float, Option("The false discovery rate. 1 keeps every triplet.", above=0, most=1)] = 0.05,
     independence: Annotated[
