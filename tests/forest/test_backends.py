@@ -76,7 +76,7 @@ def test_importances_carry_beyond_32_bits(engine):
 
 
 def test_the_most_extreme_target_does_not_overflow_a_tally(backend_engine):
-    """Half of the largest tree's samples are as high as a vector's length allows, and one split parts them."""
+    """Half of the largest tree's samples are as high as a vector's length allows. One split parts them."""
     step = np.arange(MAX_TREE_SAMPLES)[None] * 2 // MAX_TREE_SAMPLES * 1.0
     codes = codes_of(ops.centred_ranks(step.repeat(4, axis=0)))
     values = whole_vectors(standardised(step))
