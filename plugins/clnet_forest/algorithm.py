@@ -14,7 +14,7 @@ from clnet_forest.growing import grow
 from clnet_forest.measuring import measure
 from clnet_forest.ridge import leave_self_out, ridge_coefficients
 from clnet_forest.scores import Method
-from clnet_forest.significance import Evidence, shuffle_targets, shuffled_count
+from clnet_forest.significance import Evidence, shuffle_targets, shuffled_count, usual_genes
 
 _MAX_TREES = 100_000
 
@@ -58,7 +58,7 @@ def forest(
     genes = networks.choose_genes(
         prepare(data, context, normalise=normalise, batch=batch), regulators, context, export
     )
-    check_size(genes, regulators is not None, 0 if method == "ridge" else trees, ranking, context)
+    check_size(genes, regulators is not None, 0 if method == "ridge" else trees, fdr, ranking, context)
 
     # 2. Make each gene a vector. After the genes come shuffled copies of some, as targets for the null.
     count = len(genes.names)
@@ -66,7 +66,8 @@ def forest(
     values = np.empty((count + shuffled, len(data.samples)), np.int16)
     with context.stage("correlate"):
         measured = measure(genes, values[:count], context)
-        shuffle_targets(values[:count], genes.expression.strata, context.seed, values[count:])
+        usual = usual_genes(measured.kurtosis)
+        shuffle_targets(values[:count], usual, genes.expression.strata, context.seed, values[count:])
 
     # 3. Predict each target from the regulators. A part has what each regulator adds to each prediction.
     parts = []
@@ -87,7 +88,8 @@ def forest(
 
     # 4. Keep the pairs that stand out from the shuffled targets', and that depend on each other.
     with context.stage("threshold"):
-        evidence = Evidence(real, [part[count:] for part in parts])
+        usual = usual_genes(measured.kurtosis[: genes.regulators])
+        evidence = Evidence(real, [part[count:, usual] for part in parts])
         edges = evidence.edges(measured, fdr)
         context.add_figure_data("evidence", partial(evidence.counts, edges))
 
@@ -131,10 +133,9 @@ def _targets(genes: networks.Genes, values: NDArray[np.int16], seed: int) -> Tar
 
 
 def _summarise(tests: int, shuffled: int, fdr: float, context: Context) -> None:
-    """Say what an edge is, and put the figures of that into ``run.json``."""
+    """Say how the edges were chosen, and put the figures of that into ``run.json``."""
     context.summarise(
-        f"An edge predicts its target better than in {shuffled:,} shuffled targets, and its two genes "
-        f"depend on each other (FDR {fdr:g}, over {tests:,} pairs).",
+        f"{tests:,} pairs were tested against {shuffled:,} shuffled targets, at an FDR of {fdr:g}.",
         tested_pairs=tests,
         shuffled_targets=shuffled,
     )

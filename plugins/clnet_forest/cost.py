@@ -5,16 +5,19 @@ import math
 from clnet import Context, InputError, networks, ops
 from clnet_forest.backend import candidates_among
 from clnet_forest.measuring import BLOCK_CELLS
+from clnet_forest.significance import shuffled_count
 
 LEAST_REGULATORS = 3  # so that a target which is one of them has two to choose between
 
-# Bytes for each value of a gene, more for each of a regulator, for each pair, and more for a ranked pair.
-_VALUE, _REGULATOR_VALUE, _PAIR, _RANKED_PAIR = 2, 24, 28, 48
+# Bytes for each value of a gene, more for each of a regulator, and for each pair, ranked pair and edge.
+_VALUE, _REGULATOR_VALUE, _PAIR, _RANKED_PAIR, _EDGE = 2, 32, 20, 48, 140
 _WORKING = 16 * BLOCK_CELLS
 _MANY_ROWS = 5_000_000
 
 
-def check_size(genes: networks.Genes, is_listed: bool, trees: int, ranking: bool, context: Context) -> None:
+def check_size(
+    genes: networks.Genes, is_listed: bool, trees: int, fdr: float, ranking: bool, context: Context
+) -> None:
     """Refuse too few regulators, or a run that does not fit this machine's memory, and state a large cost.
 
     ``is_listed`` says that the regulators came from a list. ``trees`` is 0 if none are to be grown.
@@ -30,24 +33,26 @@ def check_size(genes: networks.Genes, is_listed: bool, trees: int, ranking: bool
         )
 
     size = 8 * len(data.genes) * samples if data.sparse is None else 24 * data.sparse.nnz
-    size += samples * (count * _VALUE + regulators * _REGULATOR_VALUE)
-    size += min(_WORKING, 16 * count * (samples + count))
-    size += count * regulators * (_PAIR + _RANKED_PAIR if ranking else _PAIR)
+    targets = count + shuffled_count(count, regulators)
+    size += samples * (targets * _VALUE + regulators * _REGULATOR_VALUE)
+    size += min(_WORKING, 16 * targets * (samples + count))
+    # The share of pairs that become edges is not yet known. In large cohorts it is near the FDR.
+    size += round(targets * regulators * (_PAIR + _RANKED_PAIR * ranking + _EDGE * fdr))
     remedy = "Leave out --ranking, list" if ranking else "List"
     context.require_memory(
         size,
         f"A network of {regulators:,} regulators, {count:,} genes and {samples:,} samples",
-        f"{remedy} fewer regulators with -r, keep fewer genes or samples, or ask for more memory.",
+        f"{remedy} fewer regulators with -r, keep fewer genes or samples, lower --fdr, or get more memory.",
     )
 
     if not is_listed:
-        tenth = max(LEAST_REGULATORS, count // 10)
-        times = candidates_among(count) / candidates_among(tenth)
-        work = f", and {count * trees:,} trees at up to {times:.1f} times the work" if trees else ""
+        candidates = candidates_among(count)
+        work = f", {targets * trees:,} trees with {candidates} candidates at a node," if trees else ""
         context.note(
-            f"All {count:,} genes are regulators. That costs {count * (count - 1):,} pairs and about "
-            f"{_gigabytes(size)} of memory{work}. Listing a tenth of them with -r would leave a tenth of the "
-            "pairs, and edges that more often point from cause to effect."
+            f"All {count:,} genes are regulators. That costs {count * (count - 1):,} pairs{work} and about "
+            f"{_gigabytes(size)} of memory. Listing a tenth of them with -r would leave a tenth of the pairs"
+            f"{' and a third of the candidates' if trees else ''}, and more edges would point from cause to "
+            "effect."
         )
     if ranking and (rows := regulators * (count - 1)) > _MANY_ROWS:
         context.note(

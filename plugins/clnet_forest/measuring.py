@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from clnet import Context, networks, ops
 from clnet_forest.dependence import DependenceTest
 from clnet_forest.products import products_with
-from clnet_forest.vectors import codes_of, standardised, whole_vectors
+from clnet_forest.vectors import codes_of, kurtosis_of, standardised, whole_vectors
 
 BLOCK_CELLS = 1 << 25
 _THREADS = 16
@@ -24,11 +24,12 @@ _THREADS = 16
 class Measured:
     """What the pass found. Matrices of pairs are genes by regulators, here and in the other modules.
 
-    ``codes`` are the regulators' ranks in 8 bits. ``rho`` is Spearman's correlation, and ``explained`` is the
-    R squared of the ``test``.
+    ``codes`` are the regulators' ranks in 8 bits, and ``kurtosis`` is that of each gene's vector. ``rho`` is
+    Spearman's correlation, and ``explained`` is the R squared of the ``test``.
     """
 
     codes: NDArray[np.uint8]
+    kurtosis: NDArray[np.float64]
     rho: NDArray[np.float32]
     explained: NDArray[np.float32]
     test: DependenceTest
@@ -51,6 +52,7 @@ def measure(genes: networks.Genes, vectors: NDArray[np.int16], context: Context)
     count, regulators, samples = len(genes.names), genes.regulators, len(genes.expression.strata)
     found = Measured(
         np.empty((regulators, samples), np.uint8),
+        np.empty(count),
         np.empty((count, regulators), np.float32),
         np.empty((count, regulators), np.float32),
         DependenceTest(genes.expression.strata),
@@ -72,6 +74,7 @@ def measure(genes: networks.Genes, vectors: NDArray[np.int16], context: Context)
             ranks = ops.centred_ranks(values, order)
             # Halfway to normal scores: an outlier, which may be a perturbation, counts but does not rule.
             vectors[own] = whole_vectors(standardised(values) + standardised(normal_scores[ranks]))
+            found.kurtosis[own] = kurtosis_of(vectors[own])
             if are_regulators:
                 found.codes[own] = codes_of(ranks)
             ranked.ranks[part] = ranks

@@ -61,7 +61,7 @@ def _draw_evidence(counts: Table, figure: "Figure") -> None:
     axes.plot(evidence, counts["edges"], color=plots.UP, label="Edges of the network")
     top = 2 * max(5, counts["pairs"][0], counts["by_chance"][0])
     axes.set(xlim=(evidence[0], evidence[-1]), ylim=(0.7, top), xscale="log", yscale="log")
-    axes.set(xlabel="Evidence (standard deviations of the null)", ylabel="Pairs with at least this evidence")
+    axes.set(xlabel="Evidence (about \N{MINUS SIGN}ln p)", ylabel="Pairs with at least this evidence")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     figure.legend(loc="outside upper center", ncols=3)

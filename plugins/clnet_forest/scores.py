@@ -37,7 +37,7 @@ def scale_to_shares(values: Pairs) -> None:
     ops.for_each(scale, ops.row_blocks(*values.shape))
 
 
-def deviation(values: Pairs) -> float:
+def _deviation(values: Pairs) -> float:
     """Return the standard deviation of all the values, or 1 if they are all alike."""
 
     def sums(rows: slice) -> tuple[float, float]:
@@ -50,17 +50,12 @@ def deviation(values: Pairs) -> float:
     return math.sqrt(max(mean_square - mean**2, 0)) or 1.0
 
 
-def weighted_sum(parts: list[Pairs], deviations: list[float], rows: slice) -> Pairs:
-    """Return some rows of the parts' sum, with each part in units of its deviation."""
-    return np.asarray(sum(part[rows] / unit for part, unit in zip(parts, deviations, strict=True)))
-
-
 def blend(parts: list[Pairs]) -> None:
     """Make the first part the sum of all, each divided by its standard deviation."""
-    deviations = [deviation(part) for part in parts]
+    deviations = [_deviation(part) for part in parts]
 
     def add(rows: slice) -> None:
-        parts[0][rows] = weighted_sum(parts, deviations, rows)
+        parts[0][rows] = sum(part[rows] / unit for part, unit in zip(parts, deviations, strict=True))
 
     ops.for_each(add, ops.row_blocks(*parts[0].shape))
 

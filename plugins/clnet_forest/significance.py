@@ -1,36 +1,52 @@
 """Which pairs are edges: the null of shuffled targets, p-values and q-values.
 
-A pair's evidence is the trees' importance plus the squared coefficient, each in standard deviations of the
-null. Unlike the score it is not scaled by target, which would hide how well the target is predicted at all.
-Nor is it pooled with other genes. A pair's p-value is the larger of its evidence's and ``DependenceTest``'s.
+A pair's evidence is its trees' importance or its squared coefficient, whichever lies further out in its null.
+Unlike the score it is not scaled by target, which would hide how well the target is predicted at all. Nor is
+it pooled with other genes. A pair's p-value is the larger of its evidence's and ``DependenceTest``'s.
 """
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Table, ops
 from clnet_forest.measuring import Measured
-from clnet_forest.scores import Pairs, deviation, weighted_sum
+from clnet_forest.scores import Pairs
 
-LEAST_DRAWS, _MOST_DRAWS = 10_000, 1_000_000
+_LEAST_DRAWS, _MOST_DRAWS = 10_000, 1_000_000
 _SHARE_OF_GENES = 0.25
-_UNITS = 1024  # in a standard deviation, since ops.Null takes whole numbers
+_MOST_KURTOSIS = 10  # which a gene has if it is expressed in a tenth of the samples
+_TAIL = 0.01
+_UNITS = 1024  # in 1 of evidence, since ops.Null takes whole numbers
 _STEPS_IN_A_DOUBLING = 8  # of the figure's data
 
 
 def shuffled_count(genes: int, regulators: int) -> int:
     """Return how many shuffled targets make the null. Each gives a draw for every regulator."""
-    return math.ceil(min(max(genes * _SHARE_OF_GENES, LEAST_DRAWS / regulators), _MOST_DRAWS / regulators))
+    return math.ceil(min(max(genes * _SHARE_OF_GENES, _LEAST_DRAWS / regulators), _MOST_DRAWS / regulators))
+
+
+def usual_genes(kurtosis: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Return the genes whose variance does not lie in just a few samples. They are at least half of all.
+
+    Only these make the null. The others meet by chance in one sample, and those few pairs would set the
+    threshold for all. The test of dependence keeps such pairs out of the network.
+    """
+    return np.flatnonzero(kurtosis <= max(_MOST_KURTOSIS, np.median(kurtosis)))
 
 
 def shuffle_targets(
-    values: NDArray[np.int16], strata: NDArray[np.intp], seed: int, out: NDArray[np.int16]
+    values: NDArray[np.int16],
+    genes: NDArray[np.intp],
+    strata: NDArray[np.intp],
+    seed: int,
+    out: NDArray[np.int16],
 ) -> None:
-    """Fill ``out`` with genes in a random order, each shuffled within the strata of batch and depth."""
-    (drawn,) = ops.random_permutations(seed, ["null:genes"], len(values))
+    """Fill ``out`` with these genes in a random order, each shuffled within the strata of batch and depth."""
+    drawn = genes[ops.random_permutations(seed, ["null:genes"], len(genes))[0]]
     places = np.argsort(strata, kind="stable")
 
     def shuffle(block: slice) -> None:
@@ -54,12 +70,15 @@ class Edges:
 
 
 class Evidence:
-    """The evidence of all pairs, from the ``parts`` of the real targets and of the ``shuffled`` ones."""
+    """The evidence of all pairs, from the ``parts`` of the real targets and of the ``shuffled`` ones.
+
+    Each part is on the scale of its null's tail, so that chance reaches an evidence of x about once in e^x.
+    """
 
     def __init__(self, parts: list[Pairs], shuffled: list[Pairs]) -> None:
         self._parts = parts
-        self._units = [deviation(part) / _UNITS for part in shuffled]
-        self._draws = _whole(weighted_sum(shuffled, self._units, slice(None))).ravel()
+        self._tails = [_tail_of(part) for part in shuffled]
+        self._draws = self._strongest(shuffled).ravel()
         self._null = ops.Null(self._draws)
         genes, regulators = parts[0].shape
         self._blocks = ops.row_blocks(genes, regulators)
@@ -105,10 +124,18 @@ class Evidence:
 
     def _of(self, rows: slice) -> NDArray[np.int32]:
         """Return some targets' evidence. A regulator's for itself is -1, which is below every threshold."""
-        evidence = _whole(weighted_sum(self._parts, self._units, rows))
+        evidence = self._strongest([part[rows] for part in self._parts])
         np.fill_diagonal(evidence[:, rows.start :], -1)
         return evidence
 
+    def _strongest(self, parts: list[Pairs]) -> NDArray[np.int32]:
+        scaled = (
+            (part - start) * (_UNITS / scale) for part, (start, scale) in zip(parts, self._tails, strict=True)
+        )
+        return np.asarray((reduce(np.maximum, scaled) - _UNITS * math.log(_TAIL)).clip(0, 1 << 30), np.int32)
 
-def _whole(evidence: Pairs) -> NDArray[np.int32]:
-    return np.minimum(evidence, 1 << 30).astype(np.int32)
+
+def _tail_of(draws: Pairs) -> tuple[float, float]:
+    """Return where the draws' tail starts, and its mean beyond that."""
+    tail = np.sort(draws, axis=None)[-math.ceil(draws.size * _TAIL) :].astype(np.float64)
+    return float(tail[0]), float(tail.mean() - tail[0]) or 1.0

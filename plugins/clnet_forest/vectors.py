@@ -30,7 +30,17 @@ def standardised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(centred / lengths_of(centred)[:, None])
 
 
+def kurtosis_of(vectors: NDArray[np.int16]) -> NDArray[np.float64]:
+    """Return each vector's kurtosis, which is 3 for normal values, and about n / k for k outliers among n."""
+    return np.asarray(np.square(np.square(vectors, dtype=np.float64)).sum(axis=1) * vectors.shape[1] / ONE**2)
+
+
 def codes_of(ranks: NDArray[np.int32]) -> NDArray[np.uint8]:
-    """Return ``centred_ranks`` in 8 bits, which is how the trees see a regulator. Ties stay ties."""
+    """Return ``centred_ranks`` in 8 bits, which is how the trees see a regulator. Ties stay ties.
+
+    A threshold at the highest code splits nothing. So a regulator with more ties there than at its lowest
+    value is turned upside down.
+    """
     samples = ranks.shape[1]
+    ranks = ranks * np.where(ranks.max(axis=1) < -ranks.min(axis=1), -1, 1)[:, None]
     return np.asarray((ranks + samples - 1) * 128 // samples, np.uint8)

@@ -122,3 +122,7 @@ def test_a_run_beyond_the_machines_memory_is_refused_before_it_starts(forest, mo
     monkeypatch.setattr("clnet.api.context.machine_memory", lambda: 10**9)
     with pytest.raises(clnet.InputError, match=r"6,000 regulators.* GB .* Leave out --ranking, list fewer"):
         forest(dependent_values(6000, 30), None, ranking=True)
+    with pytest.raises(clnet.InputError, match="lower --fdr"):
+        forest(dependent_values(3000, 30), None, fdr=1)
+    with pytest.raises(clnet.InputError, match="4 regulators, 5 genes"):  # for their 2,500 shuffled targets
+        forest(dependent_values(5, 120_000), 4)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import kstest, spearmanr
 
+import clnet
 import forest_oracles
 from clnet import ops
 from clnet_forest import scores
@@ -87,10 +88,10 @@ def test_the_test_of_dependence_is_uniform_between_genes_that_share_only_their_s
 
 def test_targets_are_shuffled_only_within_their_strata(random):
     strata = random.integers(4, size=100)
-    values = (np.arange(100) + 1000 * np.arange(3)[:, None]).astype(np.int16)
-    shuffle_targets(values, strata, 0, shuffled := np.empty((6, 100), np.int16))
+    values = (np.arange(100) + 1000 * np.arange(4)[:, None]).astype(np.int16)
+    shuffle_targets(values, np.array([0, 1, 3]), strata, 0, shuffled := np.empty((6, 100), np.int16))
     gene, sample = np.divmod(shuffled, 1000)
-    assert np.bincount(gene[:, 0]).tolist() == [2, 2, 2]
+    assert np.bincount(gene[:, 0]).tolist() == [2, 2, 0, 2]
     assert (np.sort(sample) == np.arange(100)).all()
     assert (strata[sample] == strata).all()
     assert np.mean(sample == np.arange(100)) < 0.1
@@ -147,6 +148,51 @@ def test_trees_find_the_u_shapes_that_ridge_cannot(forest, random):
     found = [marked(forest(values, 20, method=each)["network"], planted).sum() for each in METHODS]
     assert found[:2] == [20, 20]
     assert found[2] < 10
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_barely_expressed_genes_get_no_edges_and_cost_the_others_none(forest, random, method):
+    values, edges, _ = cascade(40, 300, 90, random)
+    spikes = (np.arange(90) == random.integers(90, size=(80, 1))) * 1.0
+    with_spikes = np.vstack([values[:40], spikes[:10], values[40:], spikes[10:]])
+    clean, spiked = forest(values, 40, method=method), forest(with_spikes, 50, method=method)
+    is_spike = np.isin(np.arange(380), np.r_[40:50, 310:380])
+    assert marked(spiked["network"], is_spike[:50, None] | is_spike).mean() <= 0.05
+    assert len(spiked["network"]) > 0.75 * len(clean["network"]) > 0.15 * edges.sum()
+
+
+def test_real_tumours_keep_their_proliferation_regulon(reference, device):
+    """Some of these 87 tumours' regulators are expressed in one sample."""
+    folder = reference / "aracne/human"
+    with pytest.warns(clnet.ClnetWarning):
+        result = clnet.run(
+            "forest",
+            folder / "meso_expression.tsv.gz",
+            regulators=folder / "tfs_lambert2018.txt",
+            trees=100,
+            device=device.index,
+        )
+    assert len(result["network"].query("regulator == 'FOXM1' and rho > 0.6")) >= 20
+
+
+def test_the_blend_keeps_a_target_whose_regulator_has_many_twins(forest, random):
+    """Ridge spreads the credit over them all, so the trees' evidence must be enough."""
+    values = random.normal(size=(200, 300))
+    values[:20] = values[0] + 0.3 * random.normal(size=(20, 300))
+    values[40:80] += 0.5 * values[0]
+    network = forest(values, 40, trees=200)["network"]
+    assert network.target.astype(str).drop_duplicates().between("g0040", "g0079").sum() >= 36
+
+
+def test_a_two_valued_regulator_is_found_whichever_value_is_the_common_one(forest, random):
+    values = random.normal(size=(60, 400))
+    values[:10] = random.random((10, 400)) < 0.1
+    values[30:40] += 2 * values[:10]
+    planted = np.eye(30, 60, 30, dtype=bool)
+    for switches in (values[:10].copy(), 1 - values[:10]):
+        values[:10] = switches
+        ranking = forest(values, 30, method="trees", ranking=True, normalise=False)["ranking"]
+        assert marked(ranking.drop_duplicates("target"), planted)[:10].all()
 
 
 def test_rho_is_spearmans_and_q_is_benjamini_hochbergs_over_all_pairs(forest):

@@ -41,7 +41,8 @@ def network_table(
     """
     if not {score, "pvalue"} <= columns.keys() or not (columns[score] >= 0).all():
         raise ValueError(f"a network needs the columns pvalue and {score}, and scores of at least 0")
-    listing = np.lexsort((target, -columns[score], regulator))
+    narrow = np.min_scalar_type(len(genes.names))  # NumPy sorts up to 16 bits in linear time
+    listing = np.lexsort((target.astype(narrow), -columns[score], regulator.astype(narrow)))
     regulator, target = regulator[listing], target[listing]
     if "rho" in columns:
         rho = columns["rho"][listing]
