@@ -72,7 +72,7 @@ class Cutter(Reporter):
         def advance(amount):
             nonlocal done
             done += amount
-            if description != "Drawing the null" and done >= self.share * total:
+            if description not in ("Drawing the null", "Correlating") and done >= self.share * total:
                 raise CutError
 
         yield advance

@@ -116,10 +116,7 @@ def head_of(table: Table | Grid, rows: int | None) -> Table | Grid:
         return table
     if isinstance(table, Grid):
         return Grid(table.values[:rows], table.rows[:rows], table.columns, table.corner)
-    return {
-        name: Coded(column.values, column.codes[:rows]) if isinstance(column, Coded) else column[:rows]
-        for name, column in table.items()
-    }
+    return {name: rows_of(column, slice(rows)) for name, column in table.items()}
 
 
 def expanded(table: Table) -> dict[str, NDArray[Any]]:
@@ -128,6 +125,25 @@ def expanded(table: Table) -> dict[str, NDArray[Any]]:
         name: np.asanyarray(column.values)[column.codes] if isinstance(column, Coded) else column
         for name, column in table.items()
     }
+
+
+def factorised(column: NDArray[Any] | Coded) -> Coded:
+    """Return a column as a list of its distinct cells, in the order of their first rows, and their codes."""
+    if isinstance(column, Coded):
+        first_rows = np.full(len(column.values), len(column))
+        np.minimum.at(first_rows, column.codes, np.arange(len(column)))
+        used = np.argsort(first_rows)[: np.count_nonzero(first_rows < len(column))]
+        distinct, recoded = factorised(np.asanyarray(column.values)[used]), np.zeros_like(first_rows)
+        recoded[used] = distinct.codes
+        return Coded(distinct.values, recoded[column.codes])
+    cells = column.tolist()
+    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    return Coded(list(codes), np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)))
+
+
+def rows_of(column: NDArray[Any] | Coded, rows: NDArray[np.intp] | slice) -> NDArray[Any] | Coded:
+    """Return some rows of a column. A categorical one stays so."""
+    return Coded(column.values, column.codes[rows]) if isinstance(column, Coded) else column[rows]
 
 
 def layout_of(table: Table | Grid) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """The parts of a page that every network has: its regulons, a viewer, and the strongest edges."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clnet.data.tables import Table
+from clnet.data.tables import Grid, Table, expanded, factorised, rows_of
 from clnet.report import plots
 
 if TYPE_CHECKING:
@@ -58,9 +58,12 @@ def fill_page(
         f"A regulatory network of {findings['regulators']:,} regulators and {findings['genes']:,} genes was "
         f"inferred from {samples:,} samples with {method}."
     )
-    network = result.columns("network")
-    regulators = network["regulator"].tolist()
-    sizes = dict(Counter(regulators).most_common())
+    network = result.raw_table("network")  # with millions of edges, their names must stay coded
+    if isinstance(network, Grid):
+        raise TypeError("network is a matrix, and no table of edges")
+    regulators, scores = factorised(network["regulator"]), network[score]
+    counts = np.bincount(regulators.codes)
+    sizes = {regulators.values[code]: int(counts[code]) for code in np.argsort(-counts, kind="stable")}
     chosen = page.choose("regulator with targets", list(sizes), next(iter(sizes), ""))
     if not sizes:
         return
@@ -72,7 +75,7 @@ def fill_page(
         partial(_draw_sizes, sizes),
     )
 
-    drawn = np.flatnonzero(network["regulator"] == chosen)[:_DRAWN_TARGETS]
+    drawn = np.flatnonzero(regulators.codes == list(regulators.values).index(chosen))[:_DRAWN_TARGETS]
     cut = f", and the strongest {len(drawn)} are drawn" if len(drawn) < sizes[chosen] else ""
     axis = f"{label[:1].upper()}{label[1:]} with {plots.label(chosen, 18)}" + (f" ({unit})" if unit else "")
     page.figure(
@@ -80,19 +83,18 @@ def fill_page(
         f"The targets of {chosen}",
         f"It has {sizes[chosen]:,}{cut}. For this figure of another regulator, run: "
         "clnet report DIR --focus NAME",
-        partial(_draw_regulon, {name: column[drawn] for name, column in network.items()}, score, axis),
+        partial(_draw_regulon, expanded(_take(network, network, drawn)), score, axis),
     )
 
     meanings = _MEANINGS | dict(meanings or {})
     shown = ["regulator", "target", score, *(name for name in meanings if name not in (score, *_TESTS))]
-    position = {name: index for index, name in enumerate(sizes)}
-    by_size = np.argsort([position[name] for name in regulators], kind="stable")
+    by_size = np.argsort(-counts[regulators.codes], kind="stable")
     page.viewer(
         "Browse the regulators",
         f"Pick a regulator, or type a target's name to find its regulators. A bar is as long as the {label}, "
         "and points to the sign of the correlation, which suggests activation or repression unless it is "
         "near 0. An edge is a dependence, and no proof of regulation.",
-        {name: network[name][by_size] for name in shown},
+        _take(network, shown, by_size),
         pick="regulator",
         label="target",
         size=score,
@@ -101,12 +103,17 @@ def fill_page(
         absent="has no edge in this network",
     )
 
-    best = np.argsort(-network[score], kind="stable")[:_LISTED_EDGES]
+    best = np.flatnonzero(scores >= np.sort(scores)[-_LISTED_EDGES:][0])
+    best = best[np.argsort(-scores[best], kind="stable")[:_LISTED_EDGES]]
     caption = f"{len(best):,} of the {len(regulators):,} in network.tsv."
     if not directed:
         caption += f" An edge between two regulators is listed both ways, since {label} has no direction."
-    strongest = {name: network[name][best] for name in (*shown, *_TESTS) if name in network}
+    strongest = expanded(_take(network, [name for name in (*shown, *_TESTS) if name in network], best))
     page.table("The strongest edges", caption, strongest, meanings=meanings)
+
+
+def _take(table: Table, names: Iterable[str], rows: NDArray[np.intp]) -> Table:
+    return {name: rows_of(table[name], rows) for name in names}
 
 
 def _draw_sizes(sizes: dict[str, int], figure: "Figure") -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.data.listing import cell_text
-from clnet.data.tables import Table, expanded
+from clnet.data.tables import Coded, Table, expanded, factorised
 
 VIEWER_BYTES = 5_000_000  # base64 adds a third
 
@@ -26,9 +26,9 @@ def viewer_data(table: Table, pick: str, label: str, size: str) -> dict[str, Any
     The ``choices`` keep the order of their first rows. To fit the page, each has only ``kept`` of its
     ``counts`` rows. The first of the ``columns`` is ``label``.
     """
-    columns = expanded(table)
+    columns = dict(table)
     choices, choice_of_row = _factorise(columns.pop(pick))
-    lengths = np.abs(np.ma.filled(columns[size].astype(np.float64), 0))
+    lengths = np.abs(_as_floats(columns[size], 0))
     order = np.lexsort((-lengths, choice_of_row))
     counts = np.bincount(choice_of_row, minlength=len(choices))
 
@@ -60,19 +60,23 @@ def _most_rows_each(counts: NDArray[np.intp], room: int) -> int:
     return max(1, int(shares[shares < rising][0])) if (shares < rising).any() else room
 
 
-def _factorise(column: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
+def _factorise(column: NDArray[Any] | Coded) -> tuple[list[str], NDArray[np.unsignedinteger[Any]]]:
     """Return a column's distinct cells as text, and each row's index among them."""
-    cells = column.tolist()
-    indices = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
-    return list(map(cell_text, indices)), np.fromiter(map(indices.__getitem__, cells), np.intp, len(cells))
+    coded = factorised(column)
+    narrow = np.dtype("<u2" if len(coded.values) <= 1 << 16 else "<u4")
+    return list(map(cell_text, coded.values)), coded.codes.astype(narrow)
 
 
-def _encode(column: NDArray[Any]) -> _Encoded:
+def _as_floats(column: NDArray[Any] | Coded, absent: float) -> NDArray[np.float64]:
+    return np.asarray(np.ma.filled(expanded({"": column})[""].astype(np.float64, copy=False), absent))
+
+
+def _encode(column: NDArray[Any] | Coded) -> _Encoded:
     """Convert a column to the narrowest type that shows it faithfully."""
-    if column.dtype.kind not in "fiu":
+    if np.asanyarray(column.values if isinstance(column, Coded) else column).dtype.kind not in "fiu":
         texts, codes = _factorise(column)
-        return _Encoded(codes.astype("<u2" if len(texts) <= 1 << 16 else "<u4"), texts)
-    values = np.ma.filled(column.astype(np.float64), np.nan)
+        return _Encoded(codes, texts)
+    values = _as_floats(column, np.nan)
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     fits_float32 = sizes.min(initial=1) > 1e-37 and sizes.max(initial=1) < 1 << 24
     return _Encoded(values.astype("<f4" if fits_float32 else "<f8"), None)

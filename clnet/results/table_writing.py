@@ -20,7 +20,8 @@ CHUNK_CELLS = 1 << 21
 _LEAST_CHUNK_ROWS = 1 << 15  # with fewer, the threads wait for the interpreter's lock
 _THREADS = 12  # on 16 cores, a run of connect with 100 queries takes 4.2 s in place of 6.8
 _MOST_ARROW_DIGITS = 12
-_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)])
+_LEAST_FOR_ARROW = 1e-295  # which one of those powers can still make a whole number of 12 digits
 
 
 # ``pa.array`` imports pandas, which takes 0.3 s: a fifth of a whole run of nmf or connect. These two do not.
@@ -40,6 +41,7 @@ def _arrow_texts(texts: Iterable[str]) -> Any:
 
 
 _NOTHING, _TAB, _NA, _QUOTED_NA = _arrow_texts(["", "\t", "NA", '"NA"'])
+_EXPONENTS = _arrow_texts(["", *(f"e-{size:02}" for size in range(1, len(_POWERS_OF_TEN)))])
 
 
 def guard_formulas(table: Table | Grid) -> tuple[Table | Grid, list[str]]:
@@ -151,17 +153,27 @@ def _format_cells(column: NDArray[Any], digits: int) -> Any:
 
 
 def _format_floats(values: NDArray[np.float64], digits: int) -> Any:
-    """Format floats as ``%g`` does. Arrow casts the rounded values; Python does exponents and near ties."""
+    """Format floats as ``%g`` does. Arrow casts the rounded values; Python does near ties and extremes."""
     sizes = np.abs(values)
-    has_no_exponent = (sizes >= 1e-4) & (sizes < _POWERS_OF_TEN[min(digits, 10)] - 1)
-    by_arrow = has_no_exponent & (digits <= _MOST_ARROW_DIGITS)
+    by_arrow = (sizes >= _LEAST_FOR_ARROW) & (sizes < _POWERS_OF_TEN[min(digits, 10)] - 1)
+    by_arrow &= digits <= _MOST_ARROW_DIGITS
     sizes = np.where(by_arrow, sizes, 1)
-    scales = _POWERS_OF_TEN.take(digits - 1 - np.floor(np.log10(sizes)).astype(np.intp), mode="clip")
+    exponents = np.floor(np.log10(sizes)).astype(np.intp)
+    scales = _POWERS_OF_TEN.take(digits - 1 - exponents, mode="clip")
     sizes *= scales
     rounded = np.rint(sizes)
     by_arrow &= np.abs(sizes - rounded) < 0.499
+    is_small = by_arrow & (exponents < -4)  # and so written with its exponent, as most p-values are
+    if has_small := is_small.any():
+        unit = _POWERS_OF_TEN[digits - 1]
+        by_arrow &= ~is_small | ((sizes >= unit) & (rounded < 10 * unit))  # or the exponent is one off
+        scales[is_small] = unit
     rounded[~by_arrow] = 0
     texts = _arrow_numbers(np.copysign(rounded / scales, values)).cast(pa.large_string())
+    if has_small:
+        texts = pc.binary_join_element_wise(
+            texts, _EXPONENTS.take(_arrow_numbers(-exponents * is_small)), _NOTHING
+        )
     by_python = ~by_arrow & (values != 0)
     rest = values[by_python].tolist()
     formatted = (f"%.{min(digits, 17)}g " * len(rest) % tuple(rest)).split()

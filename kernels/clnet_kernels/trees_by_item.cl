@@ -62,8 +62,8 @@ __attribute__((always_inline)) uint best_bid(const int16 *tallies, const int who
                               & (((global const Columns *)(columns + 16 * v))->all != itself);
         const int16 contrast = (SUM_IN(tallies[v]) * COUNT_IN(whole) - SUM_IN(whole) * on_left) & allowed;
         const int16 pairs = on_left * (COUNT_IN(whole) - on_left);
-        const int16 divisor = LARGER(pairs, 1);
-        gains[v] = CONVERTED(float16, contrast) * CONVERTED(float16, contrast) / CONVERTED(float16, divisor);
+        const float16 divisor = CONVERTED(float16, pairs) + FLT_MIN;  // with no pairs, the contrast is 0
+        gains[v] = CONVERTED(float16, contrast) * CONVERTED(float16, contrast) / divisor;
         highest = LARGER(highest, gains[v]);
     }
     const float8 eight = LARGER(highest.lo, highest.hi);

@@ -71,6 +71,8 @@ def forest(
 
     # 3. Predict each target from the regulators. A part has what each regulator adds to each prediction.
     parts = []
+    if method == "blend":
+        scores.prepare_pooling()
     if method != "ridge":
         with context.stage("set up"):
             plan = lay_out(measured.codes, trees, context.seed)

@@ -1,6 +1,8 @@
 """From the trees' importances and ridge's coefficients to a score for every pair."""
 
 import math
+from importlib import import_module
+from threading import Thread
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -74,6 +76,11 @@ def find_neighbours(coefficients: Pairs, engine: "Engine | None") -> Neighbours:
     others = np.argsort(places == np.arange(genes)[:, None], axis=1, kind="stable")[:, :-1]
     cosines = np.take_along_axis(magnitudes, others, axis=1).astype(np.float32) / ONE
     return Neighbours(np.take_along_axis(places, others, axis=1), np.square(cosines))
+
+
+def prepare_pooling() -> None:
+    """Load SciPy on a thread, while the trees grow. That saves a third of a second."""
+    Thread(target=import_module, args=["scipy.sparse"]).start()
 
 
 def pool_with_neighbours(scores: Pairs, neighbours: Neighbours, out: Pairs) -> Pairs:

@@ -8,6 +8,7 @@ it pooled with other genes. A pair's p-value is the larger of its evidence's and
 import math
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,11 @@ from clnet_forest.measuring import Measured
 from clnet_forest.scores import Pairs
 
 _LEAST_DRAWS, _MOST_DRAWS = 10_000, 1_000_000
-_SHARE_OF_GENES = 0.25
+_SHARE_OF_GENES = 0.1
 _MOST_KURTOSIS = 10  # which a gene has if it is expressed in a tenth of the samples
 _TAIL = 0.01
 _UNITS = 1024  # in 1 of evidence, since ops.Null takes whole numbers
-_STEPS_IN_A_DOUBLING = 8  # of the figure's data
+_STEPS = np.rint(_UNITS * 2 ** np.arange(0, 20, 1 / 8)).astype(np.int32)  # of the figure's data
 
 
 def shuffled_count(genes: int, regulators: int) -> int:
@@ -60,13 +61,14 @@ def shuffle_targets(
 
 @dataclass(frozen=True)
 class Edges:
-    """The significant pairs, with the ``evidence`` of each."""
+    """The significant pairs, with the ``evidence`` of each, and how many of all pairs reach each step."""
 
     target: NDArray[np.intp]
     regulator: NDArray[np.intp]
     evidence: NDArray[np.int32]
     pvalue: NDArray[np.float64]
     qvalue: NDArray[np.float64]
+    all_reaching: NDArray[np.intp]
 
 
 class Evidence:
@@ -88,37 +90,31 @@ class Evidence:
         """Return the pairs whose q-value is at most ``fdr``."""
         least_evidence, least_explained = self._null.threshold(fdr), measured.test.threshold(fdr)
 
-        def candidates(rows: slice) -> tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.float64]]:
+        def candidates(rows: slice) -> tuple[NDArray[Any], ...]:
             evidence, explained = self._of(rows), measured.explained[rows]
             pairs = np.flatnonzero((evidence >= least_evidence) & (explained >= least_explained))
-            evidence = evidence.take(pairs)
+            evidence, reaching = evidence.take(pairs), _reaching(evidence)[None]
             pvalue = np.maximum(self._null.pvalue(evidence), measured.test.pvalues(explained.take(pairs)))
-            return pairs + rows.start * explained.shape[1], evidence, np.maximum(pvalue, ops.Null.SMALLEST_P)
+            pairs += rows.start * explained.shape[1]
+            return pairs, evidence, np.maximum(pvalue, ops.Null.SMALLEST_P), reaching
 
-        pairs, evidence, pvalue = map(
+        pairs, evidence, pvalue, reaching = map(
             np.concatenate, zip(*ops.thread_map(candidates, self._blocks), strict=True)
         )
         qvalue = ops.qvalues(pvalue, tests=self.tests)
         kept = qvalue <= fdr
         target, regulator = np.divmod(pairs[kept], measured.explained.shape[1])
-        return Edges(target, regulator, evidence[kept], pvalue[kept], qvalue[kept])
+        return Edges(target, regulator, evidence[kept], pvalue[kept], qvalue[kept], reaching.sum(axis=0))
 
     def counts(self, edges: Edges) -> Table:
         """Count the pairs that reach each of rising steps of evidence: as found, by chance, and as edges."""
-        steps = np.rint(_UNITS * 2 ** np.arange(0, 20, 1 / _STEPS_IN_A_DOUBLING)).astype(np.int32)
-
-        def reaching(evidence: NDArray[np.int32]) -> NDArray[np.intp]:
-            large = np.sort(evidence[evidence >= steps[0]])
-            return np.asarray(len(large) - np.searchsorted(large, steps))
-
-        pairs = np.sum(list(ops.thread_map(lambda rows: reaching(self._of(rows)), self._blocks)), axis=0)
-        by_chance = reaching(self._draws) * (self.tests / len(self._draws))
+        pairs, by_chance = edges.all_reaching, _reaching(self._draws) * (self.tests / len(self._draws))
         shown = slice(max(2, np.count_nonzero(pairs + by_chance) + 1))
         columns = {
-            "evidence": steps / _UNITS,
+            "evidence": _STEPS / _UNITS,
             "pairs": pairs,
             "by_chance": by_chance,
-            "edges": reaching(edges.evidence),
+            "edges": _reaching(edges.evidence),
         }
         return {name: column[shown] for name, column in columns.items()}
 
@@ -133,6 +129,11 @@ class Evidence:
             (part - start) * (_UNITS / scale) for part, (start, scale) in zip(parts, self._tails, strict=True)
         )
         return np.asarray((reduce(np.maximum, scaled) - _UNITS * math.log(_TAIL)).clip(0, 1 << 30), np.int32)
+
+
+def _reaching(evidence: NDArray[np.int32]) -> NDArray[np.intp]:
+    """Count the values that reach each step."""
+    return np.asarray(evidence.size - np.searchsorted(np.sort(evidence, axis=None), _STEPS))
 
 
 def _tail_of(draws: Pairs) -> tuple[float, float]:

@@ -28,7 +28,7 @@ def test_text_reads_back(monkeypatch):
 @pytest.mark.parametrize("digits", [1, 3, 4, 5, 6, 8, 9, 12, 13, 17])
 def test_floats_are_formatted_as_by_percent_g(digits):
     random = np.random.default_rng(digits)
-    powers = 10.0 ** np.r_[-6:7, -6:7, -310:-305, -101:-97, -23, -11:-8]
+    powers = 10.0 ** np.r_[-6:7, -6:7, -310:-305, -297:-292, -101:-97, -25:-21, -11:-8]
     edges = np.outer(
         powers, [1, 1 - 2**-53, 1 + 2**-52, 1 - 0.5 * 10.0**-digits, 1 - 0.4 * 10.0**-digits]
     ).ravel()

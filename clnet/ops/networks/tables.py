@@ -13,7 +13,10 @@ from clnet.ops.networks.exports import ExportFormat, export_tables
 from clnet.ops.networks.genes import Genes
 from clnet.ops.networks.regulons import MIN_EDGES, regulon_table
 from clnet.ops.ranks import correlations
+from clnet.util.threads import thread_map
 from clnet.util.wording import plural
+
+_SORTED_GROUPS = 64
 
 
 def network_table(
@@ -41,8 +44,7 @@ def network_table(
     """
     if not {score, "pvalue"} <= columns.keys() or not (columns[score] >= 0).all():
         raise ValueError(f"a network needs the columns pvalue and {score}, and scores of at least 0")
-    narrow = np.min_scalar_type(len(genes.names))  # NumPy sorts up to 16 bits in linear time
-    listing = np.lexsort((target.astype(narrow), -columns[score], regulator.astype(narrow)))
+    listing = _listing(regulator, target, columns[score])
     regulator, target = regulator[listing], target[listing]
     if "rho" in columns:
         rho = columns["rho"][listing]
@@ -58,6 +60,20 @@ def network_table(
         "rho": rho,
         **{name: column[listing] for name, column in columns.items() if name not in (score, "rho")},
     }
+
+
+def _listing(regulator: NDArray[np.intp], target: NDArray[np.intp], score: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the order of the edges: by regulator, by falling score, and by target.
+
+    Sorting a few regulators at a time, on threads, is several times quicker for millions of edges.
+    """
+    groups = (regulator * _SORTED_GROUPS // (regulator.max(initial=0) + 1)).astype(np.uint8)
+    grouped = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups)))
+
+    def sort(edges: NDArray[np.intp]) -> NDArray[np.intp]:
+        return edges[np.lexsort((target[edges], -score[edges], regulator[edges]))]
+
+    return np.concatenate(list(thread_map(sort, grouped)))
 
 
 def result_tables(
