@@ -19,8 +19,8 @@ _NAMES = {
     "ridge": "ridge regression",
 }
 _SCORES = {
-    "blend": "The regulator's share in predicting the target and genes like it, by trees and by regression, "
-    "in standard deviations of all pairs.",
+    "blend": "The regulator's share in predicting the target, by trees and by regression, in standard "
+    "deviations of all pairs. It is lowered if similar genes do not bear it out.",
     "trees": "The regulator's share of the variance that the target's trees remove.",
     "ridge": "The regulator's share of the target's squared coefficients.",
 }
@@ -89,8 +89,8 @@ def _add_methods(options: Mapping[str, Any], findings: Mapping[str, Any], page: 
     if options["method"] == "blend":
         page.methods(
             "Both credits were scaled to sum 1 for each gene, divided by their standard deviation over all "
-            f"pairs and added. A gene's scores were then pooled with those of the {NEIGHBOURS} genes whose "
-            "coefficients were most similar."
+            f"pairs and added. A score was then lowered to its weighted mean with those of the {NEIGHBOURS} "
+            "genes whose coefficients were most similar, if that was less."
         )
     page.methods(
         f"A pair's p-value was the larger of two: from predicting {findings['shuffled_targets']:,} "

@@ -84,9 +84,10 @@ def prepare_pooling() -> None:
 
 
 def pool_with_neighbours(scores: Pairs, neighbours: Neighbours, out: Pairs) -> Pairs:
-    """Return each gene's scores as a weighted mean of its own and its neighbours', in the array ``out``.
+    """Lower each gene's scores to a weighted mean of its own and its neighbours', in the array ``out``.
 
-    Genes that respond alike tend to share their regulators, and their noise partly cancels. Half of a link's
+    Genes that respond alike tend to share their regulators, so a score that they do not bear out is more
+    likely noise. None is raised, or a gene would get its neighbours' other regulators too. Half of a link's
     weight counts from each end, so genes that choose each other are pooled most.
     """
     from scipy.sparse import csr_array, eye_array
@@ -101,8 +102,7 @@ def pool_with_neighbours(scores: Pairs, neighbours: Neighbours, out: Pairs) -> P
     totals = weights.sum(axis=1)
 
     def pool(rows: slice) -> None:
-        out[rows] = (weights[rows] @ scores) / totals[rows, None]
+        np.minimum((weights[rows] @ scores) / totals[rows, None], scores[rows], out=out[rows])
 
     ops.for_each(pool, ops.row_blocks(*scores.shape))
-    np.fill_diagonal(out, 0)
     return out

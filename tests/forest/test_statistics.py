@@ -55,8 +55,8 @@ def test_the_blend_is_the_sum_of_both_methods_pooled_with_neighbours(forest, mon
     links = np.zeros((40, 40))
     np.put_along_axis(links, *chosen[0], axis=1)
     weights = np.eye(40) + 3 / 5 * (links + links.T) / 2
-    expected = weights @ sum(part / part.std() for part in parts) / weights.sum(axis=1, keepdims=True)
-    np.fill_diagonal(expected, 0)
+    own = sum(part / part.std() for part in parts)
+    expected = np.minimum(own, weights @ own / weights.sum(axis=1, keepdims=True))
     assert blend == pytest.approx(expected, rel=1e-4)
 
 
