@@ -175,7 +175,9 @@ def test_batches_alone_give_no_edges(run, random, source, form, request):
     options = {"annotations": pd.DataFrame({"study": studies}, frame(values).columns)}
     for count in (edges, forest_edges):
         assert count(run, values, source, **options, batch="study") <= 2
-        assert count(run, values, source, **options) > 20
+    assert edges(run, values, source, **options) > 20
+    if form is controls.log_cpm:  # in the real counts, the studies differ too little for forest to notice
+        assert forest_edges(run, values, source, **options) > 20
 
 
 def test_an_edge_within_batches_is_found_against_the_batches_own_trend(run, random):
