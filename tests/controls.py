@@ -43,7 +43,8 @@ def amplified(counts, random):
 
 def among_like_depths(counts, random):
     """Each gene shuffled among samples of like depth, which keeps however it follows depth."""
-    groups = np.argsort(np.argsort(counts.sum(axis=0))) // min(20, counts.shape[1] // 12)
+    order = np.argsort(counts.sum(axis=0), kind="stable")  # the default orders ties by the processor
+    groups = np.argsort(order) // min(20, counts.shape[1] // 12)
     return within(counts, groups, random)
 
 
