@@ -37,7 +37,7 @@ def aupr(ranking, gold, genes):
     return average_precision(scores.to_numpy(), pairs.isin(pd.MultiIndex.from_frame(gold)))
 
 
-def score(folder, algorithm="forest", **options):
+def score(folder, **options):
     """The mean over the folder's networks."""
     listed = folder / "regulators.txt"
     scores = []
@@ -46,7 +46,7 @@ def score(folder, algorithm="forest", **options):
         gold_file = file.with_name(file.name.replace("expression.tsv.gz", "gold_edges.tsv"))
         gold = pd.read_table(gold_file, dtype=str, keep_default_na=False).iloc[:, :2]
         regulators = listed if listed.exists() else None
-        result = clnet.run(algorithm, data, regulators=regulators, ranking=True, **options)
+        result = clnet.run("forest", data, regulators=regulators, ranking=True, **options)
         scores.append(aupr(result["ranking"], gold, data.genes))
     return mean(scores)
 

@@ -72,7 +72,7 @@ def forest(
     # 3. Predict each target from the regulators. A part has what each regulator adds to each prediction.
     parts = []
     if method == "blend":
-        scores.prepare_pooling()
+        scores.import_scipy_early()
     if method != "ridge":
         with context.stage("set up"):
             plan = lay_out(measured.codes, trees, context.seed)
@@ -90,8 +90,8 @@ def forest(
 
     # 4. Keep the pairs that stand out from the shuffled targets', and that depend on each other.
     with context.stage("threshold"):
-        usual = usual_genes(measured.kurtosis[: genes.regulators])
-        evidence = Evidence(real, [part[count:, usual] for part in parts])
+        usual_regulators = usual_genes(measured.kurtosis[: genes.regulators])
+        evidence = Evidence(real, [part[count:, usual_regulators] for part in parts])
         edges = evidence.edges(measured, fdr)
         context.add_figure_data("evidence", partial(evidence.counts, edges))
 

@@ -8,6 +8,8 @@ with the regulator's ranks and with their squares, which shows a trend or a U. S
 their stratum of batch and depth, and ties are broken at random, so the null is the same for any pair.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,12 +17,20 @@ from clnet_forest.products import Rows
 from clnet_forest.vectors import ONE, standardised, whole_vectors
 
 
+def grouped_by_stratum(order: NDArray[Any], strata: NDArray[np.intp]) -> NDArray[Any]:
+    """Return each row's samples with one stratum after another, and in their order within each."""
+    if not strata.any():
+        return order
+    narrow = strata.astype(np.min_scalar_type(strata.max()))  # which NumPy sorts in linear time
+    return np.take_along_axis(order, np.argsort(narrow[order], axis=1, kind="stable"), axis=1)
+
+
 class DependenceTest:
     """The test for samples in these ``strata``, which are numbered from 0 and have at least 3 each."""
 
     def __init__(self, strata: NDArray[np.intp]) -> None:
         sizes = np.bincount(strata)
-        self._strata = strata.astype(np.min_scalar_type(len(sizes) - 1))  # which NumPy sorts in linear time
+        self._strata = strata
         terms = []
         for size in sizes:
             ranks = np.arange(1.0 - size, size, 2)
@@ -34,8 +44,7 @@ class DependenceTest:
 
     def terms(self, order: NDArray[np.uint32], curves: bool) -> list[NDArray[np.int16]]:
         """Return the trend of genes with this ``sorted_order``, and for regulators their ``curves`` too."""
-        if self._strata.any():
-            order = np.take_along_axis(order, np.argsort(self._strata[order], axis=1, kind="stable"), axis=1)
+        order = grouped_by_stratum(order, self._strata)
         found = []
         for term in [self._trend, self._curve] if curves else [self._trend]:
             found.append(np.empty(order.shape, np.int16))

@@ -47,6 +47,11 @@ class _Ranked:
         return _Ranked(self.ranks[rows], self.squares[rows], self.terms[:, rows])
 
 
+def genes_at_once(samples: int, regulators: int) -> int:
+    """Return how many genes make a block, so that their values and their products both stay small."""
+    return max(1, BLOCK_CELLS // max(samples, 8 * regulators))
+
+
 def measure(genes: networks.Genes, vectors: NDArray[np.int16], context: Context) -> Measured:
     """Make the pass, which fills ``vectors`` with the genes' ``whole_vectors``."""
     count, regulators, samples = len(genes.names), genes.regulators, len(genes.expression.strata)
@@ -101,7 +106,7 @@ def measure(genes: networks.Genes, vectors: NDArray[np.int16], context: Context)
 
         ops.for_each(scale, ops.row_blocks(*products.shape))
 
-    at_once = max(1, BLOCK_CELLS // max(samples, 8 * regulators))
+    at_once = genes_at_once(samples, regulators)
     bounds = [*range(0, regulators, at_once), *range(regulators, count, at_once), count]
     with context.track("Correlating", count) as advance:
         for start, stop in pairwise(bounds):

@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import ops
+from clnet_forest.measuring import genes_at_once
 from clnet_forest.products import products_with
 from clnet_forest.vectors import LENGTH, ONE, lengths_of, whole_vectors
 
 if TYPE_CHECKING:
     from clnet import Engine
-
-_BLOCK_CELLS = 1 << 25
 
 
 def ridge_coefficients(
@@ -29,7 +28,7 @@ def ridge_coefficients(
     weights, scales = _weights(regulators)
     by_weights = products_with(weights, engine)
     found = np.empty((len(targets), len(regulators)), np.float32)
-    for block in ops.slices(len(targets), _BLOCK_CELLS // max(targets.shape[1], 8 * len(regulators))):
+    for block in ops.slices(len(targets), genes_at_once(targets.shape[1], len(regulators))):
         np.multiply(by_weights.of(targets[block]), scales, out=found[block], dtype=np.float32)
     return found
 

@@ -78,8 +78,8 @@ def find_neighbours(coefficients: Pairs, engine: "Engine | None") -> Neighbours:
     return Neighbours(np.take_along_axis(places, others, axis=1), np.square(cosines))
 
 
-def prepare_pooling() -> None:
-    """Load SciPy on a thread, while the trees grow. That saves a third of a second."""
+def import_scipy_early() -> None:
+    """Load SciPy for pooling on a thread, while the trees grow. That saves a third of a second."""
     Thread(target=import_module, args=["scipy.sparse"]).start()
 
 

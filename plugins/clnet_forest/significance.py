@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Table, ops
+from clnet_forest.dependence import grouped_by_stratum
 from clnet_forest.measuring import Measured
 from clnet_forest.scores import Pairs
 
@@ -53,7 +54,7 @@ def shuffle_targets(
     def shuffle(block: slice) -> None:
         numbers = np.arange(block.start, block.stop)
         order = ops.random_permutations(seed, [f"null:{number}" for number in numbers], len(strata))
-        order = np.take_along_axis(order, np.argsort(strata[order], axis=1, kind="stable"), axis=1)
+        order = grouped_by_stratum(order, strata)
         out[block, places] = np.take_along_axis(values[drawn[numbers % len(drawn)]], order, axis=1)
 
     ops.for_each(shuffle, ops.row_blocks(*out.shape))

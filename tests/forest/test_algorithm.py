@@ -50,7 +50,7 @@ def test_a_gpus_kernels_give_numpys_bytes_in_little_memory(device):
 
 def test_blocks_of_genes_change_nothing(monkeypatch):
     whole = run("forest", trees=3)
-    for constant in ("measuring.BLOCK_CELLS", "ridge._BLOCK_CELLS", "products._BLOCK_CELLS"):
+    for constant in ("measuring.BLOCK_CELLS", "products._BLOCK_CELLS"):
         monkeypatch.setattr(f"clnet_forest.{constant}", 1200)
     monkeypatch.setattr("clnet.util.threads._CACHED_CELLS", 400)
     assert_same(run("forest", trees=3), whole)
