@@ -7,6 +7,7 @@ from .api.reading import read_matrix
 from .api.run import run
 from .data.matching import GeneNames
 from .data.matrix import Matrix
+from .data.symbols import Symbols
 from .data.tables import Coded, Grid, Table
 from .engine.core import Engine
 from .engine.feed import Feed
@@ -21,6 +22,7 @@ from .inputs.signatures import Signature, Signatures
 from .ops.preparation.expression import Expression
 from .ops.preparation.prepare import counts_layer, prepare
 from .ops.preparation.selection import select
+from .ops.symbols import gene_symbols
 from .parallel.crew import Crew
 from .parallel.worker import Piece
 from .report.core import Report
@@ -59,8 +61,10 @@ __all__ = [
     "Sheet",
     "Signature",
     "Signatures",
+    "Symbols",
     "Table",
     "counts_layer",
+    "gene_symbols",
     "hookimpl",
     "networks",
     "ops",

@@ -30,9 +30,10 @@ NOT_PUBLIC = {
     "Kernel": {"is_tunable", "largest_size", "size_setting"},
     "Matrix": {"content_sha256", "origin", "provenance", "storage", "with_values"},
     "Result": {"edit_warnings", "layouts", "other_files", "raw_table"},
-    "Network": {"gene_list", "provenance"},
+    "GeneList": {"provenance", "symbols_of"},
+    "Network": {"gene_list", "provenance", "symbols"},
     "Sheet": {"cells", "ending", "has_header", "head", "provenance", "reporting_to", "table"},
-    **{name: {"provenance"} for name in ("Annotations", "GeneList", "GeneSets", "Signatures")},
+    **{name: {"provenance"} for name in ("Annotations", "GeneSets", "Signatures")},
 }
 _PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__iter__", "__len__"}
 

@@ -2,6 +2,7 @@
 
 import re
 
+from clnet.data.symbols import SYMBOL_SUFFIX
 from clnet.read.log import Correction
 from clnet.read.table.cells import is_number
 from clnet.read.table.outline import Hints
@@ -26,6 +27,7 @@ _NAMES = {
     "up": ["consensusstimulation", "isstimulation", "stimulation", "activation"],
     "down": ["consensusinhibition", "isinhibition", "inhibition", "repression"],
 }
+_OWN_ENDS = "regulator", "target"
 _UNNAMED = r"([vx]?\d+)?"
 _PAIRED = r"(gene|node|protein|interactor)[12ab]"
 EDGE_HINTS = Hints("|".join([_PAIRED, r"[vx]\d", *(name for names in _NAMES.values() for name in names)]))
@@ -37,6 +39,8 @@ _NEGATIVE = re.compile(r"^[-\N{MINUS SIGN}(]|-$")
 
 def find_ends(table: TextTable, source: str = "regulator", target: str = "target") -> tuple[int, int]:
     """Return the columns of the regulators and the targets, which messages call ``source`` and ``target``."""
+    if symbol_columns(table):
+        return table.header.index(_OWN_ENDS[0]), table.header.index(_OWN_ENDS[1])
     first, second = _named(table, "regulator"), _named(table, "target")
     # A source is where an edge starts if there is a target, and else may be the database that it is from.
     prefers_source = second in table.find("target.*") and first not in table.find(f"({REGULATOR}).*")
@@ -65,13 +69,24 @@ def find_ends(table: TextTable, source: str = "regulator", target: str = "target
     return first, second
 
 
+def symbol_columns(table: TextTable) -> list[int]:
+    """Return the columns that clnet adds to a network of ids, with the symbols of its two ends, if any.
+
+    Those only label the ids. In other programs' tables, the symbols are the better names.
+    """
+    titles = [end + SYMBOL_SUFFIX for end in _OWN_ENDS]
+    is_own = list(table.header[-2:]) == titles and set(_OWN_ENDS) <= set(table.header)
+    return list(table.columns[-2:]) if is_own else []
+
+
 def find_attributes(table: TextTable, ends: tuple[int, int]) -> dict[str, int]:
     """Return the columns, by role, of any "mode", "weight" or "value", and of "up" and "down" flags."""
     named = {role: _named(table, role) for role in ("mode", "weight", "value", "up", "down")}
     columns = {role: column for role, column in named.items() if column is not None and column not in ends}
     if "weight" in columns:
         columns.pop("value", None)
-    rest = [c for c in table.columns if c not in (*ends, *columns.values()) and not table.may_count_rows(c)]
+    used = *ends, *symbol_columns(table), *columns.values()
+    rest = [c for c in table.columns if c not in used and not table.may_count_rows(c)]
     if len(rest) == 1 and rest[0] > max(ends) and rest[0] in table.find(_UNNAMED):
         columns.setdefault("value", rest.pop())  # under any other name it may be a p-value
     if "value" in columns and "mode" not in columns and table.holds_directions(columns["value"]):

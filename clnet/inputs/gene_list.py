@@ -130,6 +130,10 @@ class GeneList:
         _, found, _ = self._match(labels)
         return len(found)
 
+    def symbols_of(self, labels: Sequence[str]) -> dict[str, str]:
+        """Return the symbols that the list knows for some labels. Only a built-in list knows any."""
+        return {}
+
     def provenance(self) -> dict[str, Any]:
         """Describe the list for ``run.json``."""
         sha256 = hashlib.sha256(repr(self._mask or self.names).encode()).hexdigest()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet.data.matrix import Matrix
-from clnet.inputs.edge_columns import EDGE_HINTS, find_attributes, find_ends
+from clnet.inputs.edge_columns import EDGE_HINTS, find_attributes, find_ends, symbol_columns
 from clnet.inputs.gene_list import GeneList
 from clnet.inputs.gene_sets import listed_sets
 from clnet.inputs.lookup import first_rows
@@ -67,6 +67,7 @@ class Network:
             message = f"some edges are listed more than once ({len(repeated):,}): {examples(repeated, 3)}."
             message += " Each counts once, with its mean mode and weight."
             table.log.warn("merged edges", message, repeated)
+        self.symbols = _symbols_in(table, ends)
         self.source = sheet.source
         self.gene_list = GeneList(names, source=self.source)
         self._file = sheet.provenance()
@@ -172,9 +173,18 @@ def _edge_columns(table: TextTable) -> tuple[tuple[int, int], dict[str, int]]:
     table.require_even_rows(max(used) + 1)
     for column in ends:
         _require(table, column, table.codes(column) != 0, "a gene's name")
-    if len(table.columns) - len(used) > (1 if table.may_count_rows(0) else 0):
+    if len(table.columns) - len(used) - len(symbol_columns(table)) > (1 if table.may_count_rows(0) else 0):
         table.log.note("chose columns", f"the edges are read from {table.describe(*used)}.")
     return ends, attributes
+
+
+def _symbols_in(table: TextTable, ends: tuple[int, int]) -> dict[str, str]:
+    """Return the symbol of each id, if the table is clnet's own and has them."""
+    symbols: dict[str, str] = {}
+    for end, column in zip(ends, symbol_columns(table), strict=False):
+        _, rows = np.unique(table.codes(end), return_index=True)
+        symbols.update(zip(table.cells(end, rows), table.texts(column, rows), strict=True))
+    return {gene: symbol for gene, symbol in symbols.items() if symbol}
 
 
 def _modes_and_weights(table: TextTable, columns: dict[str, int]) -> tuple[Floats | None, Floats | None]:

@@ -5,11 +5,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
+from clnet.data.symbols import SYMBOL_TABLE, Symbols
 from clnet.report.core import Report
 from clnet.report.forks import Start
 from clnet.report.page import FocusError, Page, explain, page_html
 from clnet.report.preparation import DEPTH_TITLE, describe_preparation, show_depths
-from clnet.results.folder import PAGE, write_report
+from clnet.results.folder import FIGURE_DATA, PAGE, write_report
 from clnet.results.result import Result
 from clnet.util.messages import Reporter
 
@@ -34,6 +35,10 @@ def build_page(
     """Let the algorithm ``fill`` a result's page, and add what all pages have. ``start`` starts a figure."""
     record, edits = result.record, result.edit_warnings()
     page = Page(record, focus, is_saved, warnings=[*edits, *record["warnings"]])
+    if (name := f"{FIGURE_DATA}/{SYMBOL_TABLE}") in result:
+        with page.guard("The genes' symbols"):
+            known = result.columns(name)
+            page.symbols = Symbols(dict(zip(known["gene"], known["symbol"], strict=True)))
     report = Report(page, start)
     if preparation := record.get("preparation"):
         describe_preparation(preparation, report)

@@ -1,13 +1,14 @@
 """``Report``: the calls with which an algorithm fills its page."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clnet.data.listing import list_table
-from clnet.data.tables import Grid, Table, check_tables
+from clnet.data.symbols import Symbols, labelled
+from clnet.data.tables import Grid, Table, check_tables, factorised
 from clnet.report.forks import Start
 from clnet.report.page import FocusError, Page, Section, page_html
 from clnet.report.viewer import viewer_data
@@ -31,6 +32,11 @@ class Report:
         self._page, self._start = page, start
         self._figure_names: set[str] = set()
 
+    @property
+    def symbols(self) -> Symbols:
+        """What ``gene_symbols`` found in the run, with which to label the genes in figures and sentences."""
+        return self._page.symbols
+
     def lead(self, sentence: str) -> None:
         """Set the finding that opens the page.
 
@@ -52,7 +58,7 @@ class Report:
         self._page.methods.append(text)
         self._page.papers += [paper for paper in papers if paper not in self._page.papers]
 
-    def choose(self, what: str, choices: list[str], default: str) -> str:
+    def choose(self, what: str, choices: list[str], default: str, *, genes: bool = False) -> str:
         """Return the choice that the reader asked for with ``--focus``, and count that option as used.
 
         Parameters
@@ -61,6 +67,8 @@ class Report:
             What is chosen, such as "rank", for the error if the reader's is not among them.
         choices, default
             The names to choose among, and the one to return without ``--focus``.
+        genes
+            Whether the choices are genes. The reader may then give a symbol for an id.
         """
         self._page.is_focus_used = True
         focus = self._page.focus
@@ -68,9 +76,16 @@ class Report:
             return default
         if focus in choices:
             return focus
-        if len(alike := [each for each in choices if each.casefold() == focus.casefold()]) == 1:
-            return alike[0]
-        remedy = f"Choose among {examples(choices, 12)}." if choices else "Leave it out."
+        labels = list(self.symbols.labels(choices)) if genes else choices
+        for names in (choices, labels):
+            if (
+                len(alike := [at for at, each in enumerate(names) if each.casefold() == focus.casefold()])
+                == 1
+            ):
+                return choices[alike[0]]
+        # Of the ids that share the symbol that was asked for, any may be meant.
+        shared = [label for label in labels if genes and label.casefold().startswith(f"{focus.casefold()} (")]
+        remedy = f"Choose among {examples(shared or labels, 12)}." if choices else "Leave it out."
         raise FocusError(f"This result has no {what} {focus!r} to focus on. {remedy}")
 
     def figure(
@@ -111,6 +126,7 @@ class Report:
         *,
         meanings: Mapping[str, str] | None = None,
         rows: int = 500,
+        genes: Sequence[str] = (),
     ) -> None:
         """Add a table that the reader can search and sort.
 
@@ -122,9 +138,14 @@ class Report:
             The table, and how many of its first rows the page holds.
         meanings
             What its columns mean, by their names.
+        genes
+            Its columns of genes. These show symbols if any are known, and the ids then go to its end.
         """
         with self._page.guard(title):
-            listing = list_table(_checked(table), rows, _MOST_COLUMNS)
+            shown = _checked(table)
+            if self.symbols and not isinstance(shown, Grid):
+                shown = labelled(shown, genes, self.symbols) | {f"{name}_id": shown[name] for name in genes}
+            listing = list_table(shown, rows, _MOST_COLUMNS)
             content = {"listing": listing, "meanings": dict(meanings or {})}
             self._page.sections.append(Section("table", title, caption, content))
 
@@ -140,6 +161,7 @@ class Report:
         sign: str | None = None,
         sides: tuple[str, str] = ("negative", "positive"),
         absent: str = "is not listed here",
+        genes: Sequence[str] = (),
     ) -> None:
         """Add a viewer, in which the reader picks a value and sees its rows as bars, the longest first.
 
@@ -155,13 +177,22 @@ class Report:
             What to call the negative side and the positive one.
         absent
             The words that follow a name which the reader searches for in vain.
+        genes
+            The columns of genes. These show symbols if any are known, and a search finds the ids too.
         """
         with self._page.guard(title):
             checked = _checked(table)
             if isinstance(checked, Grid) or not {pick, label, size, sign or size} <= set(checked):
                 raise ValueError("pick, label, size and sign must be columns of a table")
-            content = {"pick": pick, "size": size, "sign": sign, "sides": sides, "absent": absent}
-            data = viewer_data(checked, pick, label, size)
+            content: dict[str, Any] = {"pick": pick, "size": size, "sign": sign, "sides": sides}
+            content["absent"] = absent
+            if self.symbols and genes:
+                ids = dict.fromkeys(gene for name in genes for gene in factorised(checked[name]).values)
+                aliases = [[gene, self.symbols.label(gene)] for gene in ids if gene in self.symbols.known]
+                content["aliases"] = aliases
+                if len(aliases) < len(ids):
+                    caption += " A gene whose symbol is not known is listed, and found, by its id alone."
+            data = viewer_data(labelled(checked, genes, self.symbols), pick, label, size)
             self._page.sections.append(Section("viewer", title, caption, content | data))
 
     @cached_property

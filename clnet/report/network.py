@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.symbols import labelled
 from clnet.data.tables import Grid, Table, expanded, factorised, rows_of
 from clnet.report import plots
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from clnet.results.result import Result
 
 _DRAWN_REGULONS, _DRAWN_TARGETS, _LISTED_EDGES = 15, 40, 500
+_ENDS = "regulator", "target"
 _TESTS = "pvalue", "qvalue"  # in the table, and not in the viewer
 _MEANINGS = {
     "rho": "Spearman's correlation. Its sign suggests activation or repression.",
@@ -64,7 +66,7 @@ def fill_page(
     regulators, scores = factorised(network["regulator"]), network[score]
     counts = np.bincount(regulators.codes)
     sizes = {regulators.values[code]: int(counts[code]) for code in np.argsort(-counts, kind="stable")}
-    chosen = page.choose("regulator with targets", list(sizes), next(iter(sizes), ""))
+    chosen = page.choose("regulator with targets", list(sizes), next(iter(sizes), ""), genes=True)
     if not sizes:
         return
     page.figure(
@@ -72,22 +74,24 @@ def fill_page(
         "Regulon sizes",
         f"A regulon is a regulator's targets. The median size is {np.median(list(sizes.values())):,g}, "
         f"among the {len(sizes):,} of {findings['regulators']:,} regulators that have any.",
-        partial(_draw_sizes, sizes),
+        partial(_draw_sizes, {page.symbols.label(name): size for name, size in sizes.items()}),
     )
 
     drawn = np.flatnonzero(regulators.codes == list(regulators.values).index(chosen))[:_DRAWN_TARGETS]
     cut = f", and the strongest {len(drawn)} are drawn" if len(drawn) < sizes[chosen] else ""
-    axis = f"{label[:1].upper()}{label[1:]} with {plots.label(chosen, 18)}" + (f" ({unit})" if unit else "")
+    name = page.symbols.label(chosen)
+    edges = expanded(labelled(_take(network, network, drawn), ["target"], page.symbols))
+    axis = f"{label[:1].upper()}{label[1:]} with {plots.label(name, 18)}" + (f" ({unit})" if unit else "")
     page.figure(
         "regulon",
-        f"The targets of {chosen}",
+        f"The targets of {name}",
         f"It has {sizes[chosen]:,}{cut}. For this figure of another regulator, run: "
         "clnet report DIR --focus NAME",
-        partial(_draw_regulon, expanded(_take(network, network, drawn)), score, axis),
+        partial(_draw_regulon, edges, score, axis),
     )
 
     meanings = _MEANINGS | dict(meanings or {})
-    shown = ["regulator", "target", score, *(name for name in meanings if name not in (score, *_TESTS))]
+    shown = [*_ENDS, score, *(name for name in meanings if name not in (score, *_TESTS))]
     by_size = np.argsort(-counts[regulators.codes], kind="stable")
     page.viewer(
         "Browse the regulators",
@@ -101,6 +105,7 @@ def fill_page(
         sign="rho",
         sides=("falling with it", "rising with it"),
         absent="has no edge in this network",
+        genes=_ENDS,
     )
 
     best = np.flatnonzero(scores >= np.sort(scores)[-_LISTED_EDGES:][0])
@@ -109,7 +114,7 @@ def fill_page(
     if not directed:
         caption += f" An edge between two regulators is listed both ways, since {label} has no direction."
     strongest = expanded(_take(network, [name for name in (*shown, *_TESTS) if name in network], best))
-    page.table("The strongest edges", caption, strongest, meanings=meanings)
+    page.table("The strongest edges", caption, strongest, meanings=meanings, genes=_ENDS)
 
 
 def _take(table: Table, names: Iterable[str], rows: NDArray[np.intp]) -> Table:

@@ -14,6 +14,7 @@ from importlib import resources
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from clnet.data.symbols import Symbols
 from clnet.util.errors import ClnetError, InputError
 from clnet.util.package import OWN_PACKAGE
 from clnet.util.wording import examples, printable
@@ -46,6 +47,7 @@ class Page:
     focus: str | None
     is_saved: bool  # then it links to its figures' files
     warnings: list[str]  # shown at its top
+    symbols: Symbols = field(default_factory=Symbols)
     is_focus_used: bool = False
     lead: str = ""
     methods: list[str] = field(default_factory=list)

@@ -1,16 +1,18 @@
 """Choosing a network's regulators and targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.symbols import Symbols
 from clnet.inputs.gene_list import GeneList
 from clnet.ops.context import RunContext
 from clnet.ops.genes import drop_constant_genes
 from clnet.ops.networks.exports import ExportFormat, check_names
 from clnet.ops.preparation.expression import Expression
+from clnet.ops.symbols import gene_symbols
 from clnet.util.errors import InputError
 
 
@@ -26,12 +28,15 @@ class Genes:
         How many of the first genes are regulators.
     rows, expression
         Each gene's row in the prepared matrix, whose values are ``expression.adjusted(rows)``.
+    symbols
+        What tables and pages show beside the names, if those are ids.
     """
 
     names: NDArray[np.object_]
     regulators: int
     rows: list[int]
     expression: Expression
+    symbols: Symbols = field(default_factory=Symbols)
 
 
 def choose_genes(
@@ -65,4 +70,5 @@ def choose_genes(
         )
     names = [data.genes[row] for row in rows]
     check_names(export or [], names, data.source)
-    return Genes(np.array(names, object), len(listed.intersection(rows)), rows, expression)
+    symbols = gene_symbols(data, context, lists=[regulators])
+    return Genes(np.array(names, object), len(listed.intersection(rows)), rows, expression, symbols)

@@ -108,7 +108,7 @@ def result_tables(
         regulon = regulon_table(network, score)
         exported = export_tables(export or [], {**network, **regulon}, context, score, pvalue, resamples)
     _summarise(genes, network, context)
-    return {"network": network, "regulon": regulon, **exported}
+    return {"network": _with_symbols(network, genes), "regulon": _with_symbols(regulon, genes), **exported}
 
 
 def ranking_table(genes: Genes, scores: NDArray[np.float64]) -> Table:
@@ -122,11 +122,12 @@ def ranking_table(genes: Genes, scores: NDArray[np.float64]) -> Table:
     best = np.argsort(-scores, axis=None, kind="stable")
     best = best[best % (len(genes.names) + 1) != 0]  # the diagonal is each regulator with itself
     regulator, target = np.divmod(best, len(genes.names))
-    return {
-        "regulator": Coded(genes.names, regulator),
-        "target": Coded(genes.names, target),
-        "score": scores.take(best),
-    }
+    ends = {"regulator": Coded(genes.names, regulator), "target": Coded(genes.names, target)}
+    return _with_symbols({**ends, "score": scores.take(best)}, genes)
+
+
+def _with_symbols(edges: Table, genes: Genes) -> Table:
+    return genes.symbols.add_columns(edges, "regulator", "target")
 
 
 def _summarise(genes: Genes, network: Table, context: RunContext) -> None:
@@ -137,10 +138,11 @@ def _summarise(genes: Genes, network: Table, context: RunContext) -> None:
         with_targets = int(np.count_nonzero(sizes))
         targets = int(np.count_nonzero(np.bincount(network["target"].codes)))
         largest = np.argsort(-sizes, kind="stable")[: min(3, with_targets)]
+        labels = genes.symbols.labels(genes.names[largest])
         line = (
             f"{plural(edges, 'edge joins', 'edges join')} {with_targets:,} of "
             f"{plural(genes.regulators, 'regulator')} to {plural(targets, 'target')}. Most targets: "
-            f"{', '.join(f'{genes.names[each]} ({sizes[each]:,})' for each in largest)}."
+            f"{', '.join(map('{} ({:,})'.format, labels, sizes[largest]))}."
         )
     if 0 < edges < MIN_EDGES:
         context.note(f"With fewer than {MIN_EDGES} edges, the regulon's modes come from default curves.")

@@ -107,6 +107,8 @@ function setUpViewer(section) {
   const named = columns.filter((column) => column.texts);
   const names = [...new Set([data.choices, ...named.map((column) => column.texts)].flat())];
   const isCut = data.kept.some((kept, index) => kept < data.counts[index]);
+  // A gene that is shown by its symbol is also found by its id, with or without the version.
+  const aliases = new Map((data.aliases ?? []).flatMap(([id, label]) => [[id.replace(/\.\d+$/, ""), label], [id, label]]));
   let current = 0;
   let meant = new Set();
 
@@ -177,7 +179,8 @@ function setUpViewer(section) {
 
   // A search lists the choice of just that name, and then those that have a row of just that name.
   function list() {
-    const wanted = tidied(input.value);
+    const typed = tidied(input.value);
+    const wanted = names.includes(typed) ? typed : (aliases.get(typed) ?? typed);
     const [exact, similar] = wanted ? lookUp(wanted, names) : [new Set(), []];
     meant = exact;
     const own = new Set([...data.choices.keys()].filter((index) => !wanted || meant.has(data.choices[index])));
