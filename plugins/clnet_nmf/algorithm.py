@@ -8,6 +8,8 @@ from clnet_nmf import baseline, inputs, projection, summary
 from clnet_nmf.backend import DIGITS, Method, Precision
 from clnet_nmf.classes import find_classes
 from clnet_nmf.consensus import check_consensus_size, gather
+from clnet_nmf.enrichment.shares import GeneShares
+from clnet_nmf.enrichment.tables import Enrichment, GeneSetFiles, describe_best_sets
 from clnet_nmf.iteration import Rule
 from clnet_nmf.markers import Labels
 from clnet_nmf.selection import select_genes
@@ -77,6 +79,7 @@ def nmf(
     class_column: Annotated[
         str | None, Option("Its column, or an annotation that the input has.", group="Output")
     ] = None,
+    gene_sets: GeneSetFiles = None,
     consensus: Annotated[
         bool, Option("Compare the restarts' clusters, in a matrix of samples by samples.", group="Output")
     ] = True,
@@ -105,7 +108,8 @@ def nmf(
     """Find metagenes and sample clusters by non-negative matrix factorisation (Brunet et al. 2004).
 
     Writes W.tsv (genes by factors), H.tsv (factors by samples), clusters.tsv and markers.tsv. A survey writes
-    those for each rank, and survey.tsv to choose a rank by.
+    those for each rank, and survey.tsv to choose a rank by. With --gene-sets, enrichment.tsv says what each
+    factor means.
 
     For NMF-mGPU's -c, -r and -z, use --header, --label-column 1 and --device. Binary input needs no -b.
 
@@ -149,6 +153,10 @@ def nmf(
         check_consensus_size(len(v.columns), len(ranks), context)
     if shuffles:
         baseline.check_shuffled_size(v, context)
+    if gene_sets:
+        with context.stage("gene sets"):
+            shares = GeneShares(v.values, data.source)
+            enrichment = Enrichment(gene_sets, data, v.rows, shares.moments, v.rows, context)
 
     # 3. Factorise V at each rank, and then its shuffles.
     solver = Solver(v, model, schedule, ranks, runs, split, context)
@@ -159,9 +167,17 @@ def nmf(
 
     # 4. Make the tables.
     context.digits = DIGITS[precision]
+    enriched: dict[int, Table] = {}
+    if gene_sets:
+        with context.stage("gene sets"):
+            for rank, restarts in results.items():
+                scores = shares.correlations(restarts.best.w, restarts.best.h)
+                enriched[rank] = enrichment.table(scores, selection.factor_names(rank), "factor")
     with context.stage("tables"):
         tabulator = Tabulator(data, selection, model, labels, known)
         by_rank = {rank: tabulator.rank_tables(restarts) for rank, restarts in results.items()}
+        for rank, table in enriched.items():
+            by_rank[rank]["enrichment"] = table
         rows = [tabulator.survey_row(each, context.seed) | controls[rank] for rank, each in results.items()]
         tables = in_folders(by_rank, is_survey) | tabulator.common_tables()
         if binary is not None:
@@ -173,6 +189,8 @@ def nmf(
     if not is_survey:
         summary.describe_best_run(results[ranks[0]], rows[0], selection, model, context)
     summary.describe_survey(rows, shuffles, context)
+    for table in enriched.values():
+        describe_best_sets(table, "factor", context)
     if runs == 1 and starting.is_random:
         context.summarise("One run cannot show whether these clusters are stable. --runs 30 tests that.")
     if project:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -19,6 +20,22 @@ Values: TypeAlias = Any  # genes by samples: a NumPy array, or a compressed SciP
 THREADS = 16
 SLAB_ENTRIES = 1 << 21
 _Answer = TypeVar("_Answer")
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each gene's mean, population variance and sample standard deviation over the samples."""
+
+    mean: Doubles
+    variance: Doubles
+    sample_sd: Doubles
+
+    @classmethod
+    def of(cls, mean: Doubles, mean_square: Doubles, samples: int) -> "Moments":
+        """Make them from two means. A variance within the rounding of those is none."""
+        variance = mean_square - mean**2
+        variance = np.where(variance > 1e-11 * mean_square, variance, 0)
+        return cls(mean, variance, np.sqrt(variance * samples / max(samples - 1, 1)))
 
 
 def is_dense(values: Values) -> bool:

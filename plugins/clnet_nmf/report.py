@@ -14,6 +14,7 @@ from scipy.spatial.distance import squareform
 from clnet import Grid, Report, Result, Table, plots
 from clnet_nmf import figures
 from clnet_nmf.baseline import runs_for
+from clnet_nmf.enrichment.report import add_gene_sets, on_gene_sets
 from clnet_nmf.figures import Groups
 from clnet_nmf.inputs import DEFAULT_THETA
 from clnet_nmf.markers import MARKER_FOLD, dead_factors
@@ -84,7 +85,7 @@ def report(result: Result, page: Report) -> None:
     if "class" in clusters:
         classes["class"] = figures.groups_of(clusters["sample"], clusters["class"])
     row = {name: survey[name][survey["k"] == rank].tolist()[0] for name in survey} if survey else findings
-    page.lead(_lead(rank, clusters, survey, row, advised))
+    page.lead(_lead(rank, clusters, survey, row, advised) + on_gene_sets(result, folder, "factor"))
     _add_methods(result, list(folders), len(runs["run"]), page)
 
     if survey and len(folders) > 1:
@@ -102,6 +103,7 @@ def report(result: Result, page: Report) -> None:
         else:
             caption += ". The factors kept their arbitrary scales, so another seed may give other genes."
         page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=2000)
+    add_gene_sets(result, folder, "factor", page)
     figures.add_convergence(page, result, rank, runs)
     caption = f"From {folder}clusters.tsv.{_on_consensus_names(clusters)}"
     page.table("The samples' clusters", caption, clusters, meanings=_MEANINGS, rows=2000)

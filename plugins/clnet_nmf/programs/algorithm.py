@@ -11,6 +11,7 @@ from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Opti
 from clnet_nmf.arrays import Doubles, Indices
 from clnet_nmf.backend import DIGITS, Model, Precision
 from clnet_nmf.classes import find_classes
+from clnet_nmf.enrichment.tables import Enrichment, GeneSetFiles, describe_best_sets
 from clnet_nmf.inputs import check_rank, parse_ranks
 from clnet_nmf.iteration import Schedule
 from clnet_nmf.programs.clustering import LEAST_RUNS, Clustering, Replicates
@@ -64,6 +65,7 @@ def programs(
     class_column: Annotated[
         str | None, Option("Its column, or an annotation that the input has.", group="Known types")
     ] = None,
+    gene_sets: GeneSetFiles = None,
     annotations: shared.SampleAnnotations = None,
     where: shared.Where = None,
     gene_annotations: shared.GeneAnnotations = None,
@@ -71,7 +73,8 @@ def programs(
     """Find consensus gene expression programs in raw single-cell counts (cNMF; Kotliar et al. 2019).
 
     Writes usage.tsv (cells by programs), gene_scores.tsv and spectra_tpm.tsv (programs by genes), and
-    top_genes.tsv. With several k it writes those for each, and k_selection.tsv to choose by.
+    top_genes.tsv. With several k it writes those for each, and k_selection.tsv to choose by. With
+    --gene-sets, enrichment.tsv says what each program means.
 
     A table must have genes in rows; one with cells in rows, as cNMF takes, needs --transpose.
 
@@ -104,9 +107,16 @@ def programs(
     if known := find_classes(data, classes, class_column, v.columns, context):
         types = {"cell": np.array(data.samples, object), "class": np.ma.masked_equal(known.values, "")}
         context.add_figure_data("classes", lambda: types)
+    enrichment = None
+    if gene_sets:
+        with context.stage("gene sets"):
+            scored = np.arange(len(data.genes))
+            enrichment = Enrichment(gene_sets, data, scored, chosen.counts.tpm, v.rows, context)
 
     # 3. Factorise V, unless the restarts are given, and turn each rank's restarts into programs.
-    consensus = _Consensus(data, chosen, density_threshold, len(ranks) > 1, save_replicates, context)
+    consensus = _Consensus(
+        data, chosen, enrichment, density_threshold, len(ranks) > 1, save_replicates, context
+    )
     if replicates:
         columns = {gene: column for column, gene in enumerate(replicates.samples)}
         spectra = replicates.values[:, [columns[gene] for gene in consensus.genes]]
@@ -128,9 +138,17 @@ class _Consensus:
     """Turns each rank's restarts into its tables, and in a ``survey`` into one of the ``rows`` to compare."""
 
     def __init__(
-        self, data: Matrix, chosen: ChosenGenes, threshold: float, survey: bool, save: bool, context: Context
+        self,
+        data: Matrix,
+        chosen: ChosenGenes,
+        enrichment: Enrichment | None,
+        threshold: float,
+        survey: bool,
+        save: bool,
+        context: Context,
     ) -> None:
         self._data, self._chosen, self._context = data, chosen, context
+        self._enrichment = enrichment
         self._threshold, self._survey, self._save_replicates = threshold, survey, save
         self._by_rank: dict[int, Tables] = {}
         self.genes = [data.genes[row] for row in chosen.v.rows]
@@ -184,6 +202,11 @@ class _Consensus:
         context.add_figure_data(f"k{rank}_likeness", lambda: _cosines(replicates, density, rank))
         if not self._survey:
             self._describe(found, clustering, len(names))
+        if self._enrichment:
+            with context.stage("gene sets"):
+                numbers = np.array(_program_names(rank), object)
+                tables["enrichment"] = sets = self._enrichment.table(found.gene_scores.T, numbers, "program")
+            describe_best_sets(sets, "program", context)
 
     def _add_row(self, rank: int, unfiltered: Clustering, kept: int, spectra: int) -> None:
         with self._context.stage("refit"), _without_blas_threads():
@@ -197,7 +220,7 @@ class _Consensus:
 
     def _program_tables(self, found: Programs) -> Tables:
         data = self._data
-        numbers = [str(number) for number in range(1, len(found.order) + 1)]
+        numbers = _program_names(len(found.order))
         usage = spread(found.usage, self._chosen.v.columns, len(data.samples))
         top = np.argsort(-found.gene_scores, axis=1, kind="stable")[:, :_TOP_GENES]
         return {
@@ -223,6 +246,10 @@ class _Consensus:
         for number, scores in enumerate(found.gene_scores, 1):
             top = [self._data.genes[row] for row in np.argsort(-scores, kind="stable")[:5]]
             self._context.summarise(f"Program {number}: {', '.join(top)}.")
+
+
+def _program_names(rank: int) -> list[str]:
+    return [str(number) for number in range(1, rank + 1)]
 
 
 def _without_blas_threads() -> threadpool_limits:

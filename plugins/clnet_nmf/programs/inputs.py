@@ -10,22 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clnet import Context, GeneList, InputError, Matrix, counts_layer
-from clnet_nmf.arrays import Doubles, Indices, Values, map_slabs, with_data
+from clnet_nmf.arrays import Doubles, Indices, Moments, Values, map_slabs, with_data
 from clnet_nmf.preparation import LeftOut, Prepared, check_values, listing
 from clnet_nmf.programs.clustering import LEAST_RUNS
 
 _TOP_GENES = 20
 _LOOKED_AT = 100_000
 _LEAST_COUNT, _MOST_COUNT = 1e-30, 1e30
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Each gene's mean, population variance and sample standard deviation over the cells."""
-
-    mean: Doubles
-    variance: Doubles
-    sample_sd: Doubles
 
 
 class Counts:
@@ -42,7 +33,7 @@ class Counts:
             return np.array([slab @ ones, squared @ ones, slab @ scale, squared @ scale**2])
 
         raw, raw_square, tpm, tpm_square = np.asarray(sum(map_slabs(values, sums))) / cells
-        self.raw, self.tpm = _moments(raw, raw_square, cells), _moments(tpm, tpm_square, cells)
+        self.raw, self.tpm = Moments.of(raw, raw_square, cells), Moments.of(tpm, tpm_square, cells)
 
     @classmethod
     def of(cls, data: Matrix, cells: Indices) -> "Counts":
@@ -176,13 +167,6 @@ def choose_genes(
     values = with_data(scaled, scaled.data.astype(precision))
     values = values.toarray(order="C") if data.sparse is None else values
     return ChosenGenes(Prepared.of(values, chosen, cells), counts, scaled, sd, left_out)
-
-
-def _moments(mean: Doubles, mean_square: Doubles, cells: int) -> Moments:
-    """A variance within the rounding of these sums is none."""
-    variance = mean_square - mean**2
-    variance = np.where(variance > 1e-11 * mean_square, variance, 0)
-    return Moments(mean, variance, np.sqrt(variance * cells / max(cells - 1, 1)))
 
 
 def _overdispersed(tpm: Moments, eligible: Indices, count: int) -> Indices:

@@ -7,6 +7,7 @@ import numpy as np
 
 from clnet import Grid, Report, Result, Table, ops, plots
 from clnet_nmf import figures
+from clnet_nmf.enrichment.report import add_gene_sets, on_gene_sets
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,10 +50,12 @@ def report(result: Result, page: Report) -> None:
     names = [f"Program {program}" for program in usage.columns]
     why = figures.why_drawn("silhouette", rank, stable) if survey else ""
     leaders = ops.examples((own[0] for own in genes), _NAMED_PROGRAMS)
-    page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are led by {leaders}.{why}")
+    sets = on_gene_sets(result, folder, "program")
+    page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are led by {leaders}.{why}{sets}")
     shares = figures.shares(usage.values, 1).T
     _add_usage(result, Grid(shares, names, usage.rows, ""), page)
     _add_genes(result.grid(f"{folder}gene_scores"), names, genes, page)
+    add_gene_sets(result, folder, "program", page)
     _add_restarts(result, rank, density, page)
     if f"{folder}runs" in result:
         figures.add_convergence(page, result, rank, result.columns(f"{folder}runs"))
