@@ -14,7 +14,7 @@ __all__ += ["choose_genes", "fill_page", "network_table", "ranking_table", "resu
 
 # The types of a method's options, as in ``regulators: networks.Regulators = None``.
 Regulators = Annotated[
-    GeneList | None, Option("A list of regulators. The default is every gene.", short="-r")
+    GeneList | None, Option("A list of regulators, or human-tfs. The default is every gene.", short="-r")
 ]
 Ranking = Annotated[bool, Option("Also write ranking.tsv, a score for every pair.", group="Output")]
 Export = Annotated[list[ExportFormat] | None, Option("Also write the network for another program.")]

@@ -30,7 +30,7 @@ NOT_PUBLIC = {
     "Kernel": {"is_tunable", "largest_size", "size_setting"},
     "Matrix": {"content_sha256", "origin", "provenance", "storage", "with_values"},
     "Result": {"edit_warnings", "layouts", "other_files", "raw_table"},
-    "GeneList": {"provenance", "symbols_of"},
+    "GeneList": {"is_built_in", "provenance", "symbols_of"},
     "Network": {"gene_list", "provenance", "symbols"},
     "Sheet": {"cells", "ending", "has_header", "head", "provenance", "reporting_to", "table"},
     **{name: {"provenance"} for name in ("Annotations", "GeneSets", "Signatures")},

@@ -54,10 +54,11 @@ class Rule:
         return [self.respell(label)]
 
 
+BY_PART = Rule("part", "by one part of a label such as symbol|id", _unversioned, splits=True)
 ANY_CASE = Rule("case", "only with letter case ignored", _folded, splits=True)
 INEXACT_RULES = (  # from the strictest to the loosest
     Rule("version", "with version suffixes ignored", _unversioned),
-    Rule("part", "by one part of a label such as symbol|id", _unversioned, splits=True),
+    BY_PART,
     Rule("punctuation", "with a dot for a hyphen", lambda label: label.replace("-", ".")),  # as R writes it
     ANY_CASE,
 )

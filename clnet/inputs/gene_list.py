@@ -51,6 +51,8 @@ class GeneList:
     """Distinct gene ``names``, in the order given. As an option's type it also takes a file.
 
     For a file of several columns ``names`` is the first, and ``rows_in`` takes the one that fits the matrix.
+    An option may also name a built-in list, such as "human-tfs". Its ``names`` are symbols, and its methods
+    find those genes by their ids too.
 
     Parameters
     ----------
@@ -59,6 +61,8 @@ class GeneList:
     source
         What messages call the list.
     """
+
+    is_built_in = False
 
     def __init__(self, names: Iterable[object], *, source: str = "the gene list") -> None:
         items = list(names)
@@ -167,9 +171,13 @@ class GeneList:
 
 
 def read_gene_list(data: Any, reading: Reading | None = None) -> GeneList:
-    """Make a gene list of a file, or of names."""
+    """Make a gene list of a file, of a built-in list's name, or of names."""
+    from clnet.inputs.built_in_lists import built_in_list  # which extends GeneList
+
     if not isinstance(data, str | os.PathLike):
         return GeneList(data)
+    if built_in := built_in_list(data):
+        return built_in
     sheet = Sheet(data, reading)
     layouts = _layouts_of(sheet)
     if not (names := next((each.names for each in layouts if not each.least), [])):

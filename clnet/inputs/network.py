@@ -81,7 +81,11 @@ class Network:
             The matrix, and the run's context, which gets a warning of absent names and other spellings.
         """
         log = Log(self.source, context, subject=self)
-        rows = np.array(first_rows(self.names, matrix, log), np.intp)
+        names = self.names
+        if 2 * len(self.symbols) > len(names) and not self.gene_list.count_in(matrix.genes):
+            log.note("matched", f"none of its ids is in {matrix.source}, so their symbols are looked for.")
+            names = tuple(self.symbols.get(name, name) for name in names)
+        rows = np.array(first_rows(names, matrix, log), np.intp)
         if (rows[self.target] < 0).all():
             log.fail(
                 f"none of its targets ({examples((self.names[at] for at in self.target[:100]), 3)}) is a "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clnet.data.symbols import SYMBOL_TABLE, Symbols
 from clnet.report.core import Report
 from clnet.report.forks import Start
+from clnet.report.lists import credit_lists
 from clnet.report.page import FocusError, Page, explain, page_html
 from clnet.report.preparation import DEPTH_TITLE, describe_preparation, show_depths
 from clnet.results.folder import FIGURE_DATA, PAGE, write_report
@@ -44,6 +45,7 @@ def build_page(
         describe_preparation(preparation, report)
     with page.guard("The rest of the page"):
         fill(result, report)
+    credit_lists(record["inputs"], report)
     own_sections = len(page.sections)
     if preparation and "figure_data/depths" in result:
         with page.guard(DEPTH_TITLE):

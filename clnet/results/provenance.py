@@ -98,7 +98,7 @@ def _annotations_digest(matrix: Matrix) -> str | None:
 def _for_json(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_for_json, value))
-    if isinstance(value, GeneList):
+    if isinstance(value, GeneList) and not value.is_built_in:
         return value.provenance()["path"] or list(value.names) or "a mask"
     if isinstance(value, tuple(KINDS)):
         return value.source  # type: ignore[attr-defined]

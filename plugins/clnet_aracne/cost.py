@@ -37,7 +37,8 @@ class RunSize:
             context.note(
                 f"All {self.genes:,} genes are regulators. That costs {pairs:,} pairs in each resample and "
                 f"about {_size(size)} of memory: {times:.0f} times the work of listing a tenth of them with "
-                "-r. Every edge will appear in both directions."
+                "-r. Every edge will appear in both directions. For human or mouse genes, -r human-tfs lists "
+                "the transcription factors, and -r human-kinases the kinases."
             )
         if self.ranking and (rows := self.regulators * (self.genes - 1)) > 5_000_000:
             memory = _size(rows * (_HOST_RANKED_PAIR + _DEVICE_RANKED_PAIR))

@@ -5,12 +5,26 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneList, InputError, Matrix, Network, Option, Table, ops, prepare, select, shared
+from clnet import (
+    Context,
+    GeneList,
+    InputError,
+    Matrix,
+    Network,
+    Option,
+    Symbols,
+    Table,
+    gene_symbols,
+    ops,
+    prepare,
+    select,
+    shared,
+)
 from clnet_cmi.candidates import Candidates
 from clnet_cmi.genes import Genes, check_samples, choose_genes
 from clnet_cmi.nulls import Nulls
 from clnet_cmi.scan import BestTriplets, open_backend, scan
-from clnet_cmi.tables import modes, modulator_table, sample_table, triplet_table, triplets_of
+from clnet_cmi.tables import ROLES, modes, modulator_table, sample_table, triplet_table, triplets_of
 
 HELD = 1_000_000  # triplets, or --top if that is more
 _BYTES_PER_HELD = 200
@@ -21,10 +35,12 @@ def cmi(
     context: Context,
     *,
     regulators: Annotated[
-        GeneList | None, Option("A list of regulators. With --network, the default is its own.", short="-r")
+        GeneList | None,
+        Option("A list of regulators, or human-tfs. With --network, the default is its own.", short="-r"),
     ] = None,
     modulators: Annotated[
-        GeneList | None, Option("A list of candidate modulators. The default is every gene.", short="-m")
+        GeneList | None,
+        Option("A list of candidate modulators, or human-kinases. The default is every gene.", short="-m"),
     ] = None,
     targets: Annotated[
         GeneList | None, Option("A list of targets. The default is every gene.", group="Testing")
@@ -62,23 +78,25 @@ def cmi(
     Writes triplets.tsv, with each significant modulator, regulator and target, and modulators.tsv, which
     ranks the candidates.
 
-    Example: clnet run cmi expr.tsv --network expr.aracne -m kinases.txt
+    Example: clnet run cmi expr.tsv --network expr.aracne -m human-kinases
     """
     if regulators is None and network is None:
         raise InputError("cmi needs edges to test. Give -r with a list of regulators, or --network.")
+    lists = [regulators, modulators, targets, network]
     data = select(
         data,
         context,
         annotations=annotations,
         where=where,
         gene_annotations=gene_annotations,
-        lists=[regulators, modulators, targets, network],
+        lists=lists,
         distinct=True,
     )
     check_samples(data, context)
+    symbols = gene_symbols(data, context, lists=lists)
     expression = prepare(data, context, normalise=normalise, batch=batch)
     with context.stage("sort"):
-        genes = choose_genes(expression, regulators, modulators, targets, network, factors, context)
+        genes = choose_genes(expression, regulators, modulators, targets, network, factors, symbols, context)
     backend = open_backend(context, genes.samples)
     with context.stage("independence"):
         candidates = Candidates(backend, genes, independence)
@@ -105,8 +123,11 @@ def cmi(
     if significant:
         context.add_figure_data("samples", lambda: sample_table(genes, held[:significant], ranking))
     more_exist = significant == most < tests
-    _summarise(genes, ranking, qvalues[:significant], more_exist, fdr, top, context)
-    return {"triplets": triplets, "modulators": ranking}
+    _summarise(genes, symbols, ranking, qvalues[:significant], more_exist, fdr, top, context)
+    return {
+        "triplets": symbols.add_columns(triplets, *ROLES),
+        "modulators": symbols.add_columns(ranking, "modulator"),
+    }
 
 
 def _count_tests(genes: Genes, candidates: Candidates, source: str, context: Context) -> int:
@@ -131,6 +152,7 @@ def _count_tests(genes: Genes, candidates: Candidates, source: str, context: Con
 
 def _summarise(
     genes: Genes,
+    symbols: Symbols,
     ranking: Table,
     qvalues: NDArray[np.float64],
     more_exist: bool,
@@ -151,7 +173,9 @@ def _summarise(
         context.note(f"triplets.tsv has the best {top:,} of {significant:,}. To write more, raise --top.")
     line = f"None of {tests:,} triplets is significant at FDR {fdr:g}."
     if significant:
-        leaders = zip(ranking["modulator"][: min(modulators, 3)], ranking["targets"], strict=False)
+        leaders = zip(
+            symbols.labels(ranking["modulator"][: min(modulators, 3)]), ranking["targets"], strict=False
+        )
         line = (
             f"{'At least ' if more_exist else ''}{significant:,} of {tests:,} triplets "
             f"{'is' if significant == 1 else 'are'} significant at FDR {fdr:g}, with "

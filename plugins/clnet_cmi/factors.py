@@ -7,19 +7,21 @@ it does, and would pass for a modulator. So a candidate is tested by the part of
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Expression, InputError, Table, ops
+from clnet import Context, Expression, InputError, Symbols, Table, ops
 
 _MOST_GENES = 2000  # among which factors are sought
 _NAMED_GENES = 6
 
 
-def find_factors(expression: Expression, count: int | None, context: Context) -> ops.SharedFactors | None:
+def find_factors(
+    expression: Expression, count: int | None, symbols: Symbols, context: Context
+) -> ops.SharedFactors | None:
     """Find ``count`` factors, or as many as the data shows, and say what they are. None is for none."""
     if count == 0:
         return None
     data = expression.matrix
     rows = _most_variable(expression)
-    names = [data.genes[row] for row in rows]
+    names = [symbols.label(data.genes[row]) for row in rows]
     order = ops.sort_genes(expression, rows.tolist(), context.seed, engine=context.engine)
     factors = ops.SharedFactors(order, count)
     found = len(factors.shares)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from clnet import Context, Expression, GeneList, InputError, Matrix, Network, ops
+from clnet import Context, Expression, GeneList, InputError, Matrix, Network, Symbols, ops
 from clnet_cmi.backend import Order, Tuples, all_pairs
 from clnet_cmi.factors import find_factors
 
@@ -61,6 +61,7 @@ def choose_genes(
     targets: GeneList | None,
     network: Network | None,
     factors: int | None,
+    symbols: Symbols,
     context: Context,
 ) -> Genes:
     """Find the edges and the candidates among the genes that vary, and sort each one's samples."""
@@ -104,7 +105,7 @@ def choose_genes(
         )
     names = np.array([data.genes[row] for row in rows], object)
     with context.stage("factors"):
-        shared = find_factors(expression, factors, context)
+        shared = find_factors(expression, factors, symbols, context)
     if shared is None:
         order = ops.sort_genes(expression, rows, context.seed, engine=context.engine)
         return Genes(names, expression, rows, order, edges, candidates, splitters=candidates, factors=0)

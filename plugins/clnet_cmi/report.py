@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clnet import Report, Result, Table, plots
+from clnet_cmi.tables import ROLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +50,7 @@ def report(result: Result, page: Report) -> None:
         "significant one marks samples in which an edge differs, which is no proof that it acts on the edge.",
         modulators,
         meanings=_OF_MODULATORS,
+        genes=["modulator"],
     )
     if findings["triplets"]:
         _add_triplets(result, modulators, page)
@@ -65,16 +67,18 @@ def report(result: Result, page: Report) -> None:
 def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
     findings = result.record["findings"]
     drawn = min(_DRAWN, findings["modulators"])
+    leaders = {name: column[:drawn] for name, column in modulators.items()}
     page.figure(
         "modulators",
         "Ranked modulators",
         f"Candidates with a significant triplet ({drawn:,} of {findings['modulators']:,} are drawn). "
         "A modulator strengthens an edge if regulator and target share more information where it is high.",
-        partial(_draw_ranking, {name: column[:drawn] for name, column in modulators.items()}),
+        partial(_draw_ranking, leaders | {"modulator": page.symbols.labels(leaders["modulator"])}),
         height=1.3 + 0.13 * max(drawn, 3),
     )
     triplets = result.columns("triplets", rows=_BROWSED)
     points = result.columns("figure_data/samples")
+    points |= {role: page.symbols.labels(points[role]) for role in ROLES}
     page.figure(
         "triplets",
         "The best triplets",
@@ -100,8 +104,11 @@ def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
         sign="delta_mi",
         sides=("weaker", "stronger"),
         absent="is in none of these triplets",
+        genes=ROLES,
     )
-    page.table("The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS)
+    page.table(
+        "The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS, genes=ROLES
+    )
 
 
 def _draw_ranking(modulators: Table, figure: "Figure") -> None:

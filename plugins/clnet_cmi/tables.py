@@ -8,6 +8,7 @@ from clnet_cmi.backend import Backend, Tuples, cmi_of, splits_of
 from clnet_cmi.genes import Genes, distinct
 from clnet_cmi.scan import Hits
 
+ROLES = "modulator", "regulator", "target"  # a triplet's columns of genes
 _MODES = ("antagonist", "undetermined", "activator")  # for the signs -1, 0 and 1
 _LEAST_Z = 1.96
 _DRAWN_TRIPLETS, _DRAWN_SAMPLES = 4, 500

@@ -51,7 +51,8 @@ def check_size(
             f"All {count:,} genes are regulators. That costs {count * (count - 1):,} pairs{work} and about "
             f"{_gigabytes(size)} of memory. Listing a tenth of them with -r would leave a tenth of the pairs"
             f"{' and a third of the candidates' if trees else ''}, and more edges would point from cause to "
-            "effect."
+            "effect. For human or mouse genes, -r human-tfs lists the transcription factors, and "
+            "-r human-kinases the kinases."
         )
     if ranking and (rows := regulators * (count - 1)) > _MANY_ROWS:
         context.note(

@@ -9,7 +9,7 @@ import pytest
 
 import clnet
 from report.examples import AWKWARD, EXAMPLES, awkward, run
-from support import sweep
+from support import dependent_values, sweep
 
 FIGURES = {
     "aracne": "mi regulon_sizes support regulon",
@@ -190,3 +190,18 @@ def quietly(function):
 def test_a_planted_fault_is_seen(planted, visit, tmp_path):
     (file := tmp_path / "page.html").write_text(planted)
     assert visit(file).faults
+
+
+def test_a_gene_that_is_shown_by_its_symbol_is_found_by_its_id_too(visit, tmp_path, small_nulls):
+    ids = [f"ENSG{row:011}.5" for row in range(12)]
+    symbols = [f"<b>S{row}" for row in range(12)]
+    matrix = clnet.Matrix(dependent_values(12, 150), ids, gene_annotations={"symbol": symbols})
+    result = clnet.run("aracne", matrix, regulators=ids[:4], resamples=5, device="numpy")
+    page = visit(saved(result, tmp_path))
+    viewer = page.locator("section.viewer")
+    for wanted in ("<b>S2", ids[2], ids[2].removesuffix(".5")):
+        viewer.locator("input").fill("<b>S1")
+        viewer.locator("input").fill(wanted)
+        assert viewer.locator(".about b").text_content() == "<b>S2"
+        assert set(cells(viewer, 1)) <= set(symbols)
+    assert page.faults == []

@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.symbols import Symbols
 from clnet.data.tables import Table, expanded
 from clnet.ops.context import RunContext
 from clnet.util.errors import InputError
 from clnet.util.threads import slices
+from clnet.util.wording import printable
 
 ExportFormat = Literal["aracne-ap", "aracne3", "viper", "pyviper", "pyscenic", "decoupler", "sif", "graphml"]
 
@@ -43,10 +45,12 @@ def export_tables(
     score: str,
     pvalue: str,
     resamples: int,
+    symbols: Symbols,
 ) -> dict[str, Table]:
     """Return the formats that are tables with a header, and add the others to the context as files.
 
-    ``edges`` has the columns of the network and the regulon; the last three are as for ``result_tables``.
+    ``edges`` has the columns of the network and the regulon. ``score``, ``pvalue`` and ``resamples`` are as
+    for ``result_tables``. Only GraphML has room for the genes' ``symbols``.
     Like every table, these guard a name that a spreadsheet would run. The files keep each name as it is.
     """
     if not formats:  # then the names need not be written out
@@ -82,7 +86,7 @@ def export_tables(
             relation = np.where(edges["rho"] >= 0, "activates", "represses")
             context.add_file("network.sif", partial(_lines, "%s\t%s\t%s\n", regulator, relation, target))
         else:
-            context.add_file("network.graphml", partial(_graphml, edges))
+            context.add_file("network.graphml", partial(_graphml, edges, symbols))
     return tables
 
 
@@ -108,19 +112,24 @@ def _lines(pattern: str, *columns: NDArray[Any]) -> Iterator[str]:
         yield "".join(pattern % row for row in zip(*(each[block].tolist() for each in columns), strict=True))
 
 
-def _graphml(edges: Table) -> Iterator[str]:
+def _graphml(edges: Table, symbols: Symbols) -> Iterator[str]:
     """Yield the file's text. A node's id is the gene's name, so that graph libraries show names."""
     numbers = {name.translate(_XML_ESCAPES): each for name, each in edges.items() if each.dtype.kind == "f"}
     regulators = set(edges["regulator"].tolist())
     ids = {gene: gene.translate(_XML_ESCAPES) for gene in sorted(regulators.union(edges["target"].tolist()))}
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
     keys = [("name", "node", "string"), ("regulator", "node", "boolean")]
+    if symbols:
+        keys.append(("symbol", "node", "string"))
     for name, owner, kind in keys + [(name, "edge", "double") for name in numbers]:
         yield f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
     yield '<graph id="network" edgedefault="directed">\n'
     for gene, text in ids.items():
         role = "true" if gene in regulators else "false"
-        yield f'<node id="{text}"><data key="name">{text}</data><data key="regulator">{role}</data></node>\n'
+        about = f'<data key="name">{text}</data><data key="regulator">{role}</data>'
+        if symbols:
+            about += f'<data key="symbol">{printable(symbols.label(gene)).translate(_XML_ESCAPES)}</data>'
+        yield f'<node id="{text}">{about}</node>\n'
     ends = (np.array([ids[gene] for gene in edges[end].tolist()], object) for end in ("regulator", "target"))
     data = "".join(f'<data key="{name.replace("%", "%%")}">%.6g</data>' for name in numbers)
     yield from _lines(f'<edge source="%s" target="%s">{data}</edge>\n', *ends, *numbers.values())

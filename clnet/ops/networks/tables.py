@@ -106,7 +106,8 @@ def result_tables(
     """
     with context.stage("regulon"):
         regulon = regulon_table(network, score)
-        exported = export_tables(export or [], {**network, **regulon}, context, score, pvalue, resamples)
+        edges = {**network, **regulon}
+        exported = export_tables(export or [], edges, context, score, pvalue, resamples, genes.symbols)
     _summarise(genes, network, context)
     return {"network": _with_symbols(network, genes), "regulon": _with_symbols(regulon, genes), **exported}
 

@@ -81,7 +81,15 @@ def select(
 
 
 def annotation_of(data: Matrix, name: str, flag: str) -> Sequence[str]:
-    """Return, as text, the annotation whose ``name`` the option ``flag`` gave. "sample" is the labels."""
+    """Return an annotation of the samples as text. If there is none of that name, the error lists the others.
+
+    Parameters
+    ----------
+    data, name
+        The matrix, and the annotation's name. "sample" stands for the labels.
+    flag
+        The option that gave the name, such as "--batch", for the error.
+    """
     if name in data.sample_annotations:
         return column_texts(data.sample_annotations[name])
     if name != "sample":
