@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from clnet import Annotations, Context, GeneList, Grid, Matrix, Option, Table, select, shared
+from clnet import Annotations, Context, GeneList, Grid, Matrix, Option, Table, gene_symbols, select, shared
 from clnet_nmf import baseline, inputs, projection, summary
 from clnet_nmf.backend import DIGITS, Method, Precision
 from clnet_nmf.classes import find_classes
@@ -120,6 +120,7 @@ def nmf(
     data = select(
         data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=lists
     )
+    symbols = gene_symbols(data, context)
     projection.check_options(project, minima, genes)
     if project:
         method, theta = projection.method_for(project, method, theta, context)
@@ -172,9 +173,9 @@ def nmf(
         with context.stage("gene sets"):
             for rank, restarts in results.items():
                 scores = shares.correlations(restarts.best.w, restarts.best.h)
-                enriched[rank] = enrichment.table(scores, selection.factor_names(rank), "factor")
+                enriched[rank] = enrichment.table(scores, selection.factor_names(rank), "factor", symbols)
     with context.stage("tables"):
-        tabulator = Tabulator(data, selection, model, labels, known)
+        tabulator = Tabulator(data, selection, model, labels, known, symbols)
         by_rank = {rank: tabulator.rank_tables(restarts) for rank, restarts in results.items()}
         for rank, table in enriched.items():
             by_rank[rank]["enrichment"] = table

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clnet import Context, InputError, Matrix, Table, ops
+from clnet import Context, InputError, Matrix, Symbols, Table, ops
 from clnet_nmf.arrays import Array, Doubles, Indices, Mask, Values, is_dense, map_slabs, with_data
 
 BLOCK_CELLS = 1 << 26  # of a dense matrix, that are read at once
@@ -101,12 +101,20 @@ class LeftOut:
                 "left_out.tsv lists them."
             )
 
-    def tables(self) -> dict[str, Table]:
+    def tables(self, symbols: Symbols) -> dict[str, Table]:
         """Return the table ``left_out``, unless it would be empty."""
         if not self._rows:
             return {}
         axis, label, reason = np.array(self._rows, object).T
-        return {"left_out": {"axis": axis, "label": label, "reason": reason}}
+        return {"left_out": with_label_symbols({"axis": axis, "label": label, "reason": reason}, symbols)}
+
+
+def with_label_symbols(table: Table, symbols: Symbols) -> Table:
+    """Add ``label_symbol`` to a table of genes and samples. A sample has none, even if named like an id."""
+    if not symbols:
+        return table
+    genes = np.where(table["axis"] == "gene", table["label"], "")
+    return {**table, "label_symbol": np.array([symbols.known.get(gene, "") for gene in genes], object)}
 
 
 def listing(names: Sequence[str], limit: int = 5) -> str:

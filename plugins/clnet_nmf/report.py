@@ -102,7 +102,7 @@ def report(result: Result, page: Report) -> None:
             caption += ", with each factor scaled to a sum of 1."
         else:
             caption += ". The factors kept their arbitrary scales, so another seed may give other genes."
-        page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=2000)
+        page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=2000, genes=["gene"])
     add_gene_sets(result, folder, "factor", page)
     figures.add_convergence(page, result, rank, runs)
     caption = f"From {folder}clusters.tsv.{_on_consensus_names(clusters)}"
@@ -267,7 +267,9 @@ def _add_w(w: Grid, h: Grid, markers: set[str], page: Report) -> None:
         f"At k = {rank}, the genes that most set each factor apart from the others. Each factor is first "
         "scaled to a sum of 1, and a column is one gene's shares of them."
     )
-    grid = Grid(figures.shares(loadings, 1)[drawn].T, w.columns, genes[drawn].tolist(), "")
+    grid = Grid(
+        figures.shares(loadings, 1)[drawn].T, w.columns, page.symbols.labels(genes[drawn]).tolist(), ""
+    )
     figures.add_heat_map(page, "w", "W: the genes of each factor", caption, grid, "Share", "Genes", {})
     rows = np.concatenate(tops)
     caption = (
@@ -281,7 +283,7 @@ def _add_w(w: Grid, h: Grid, markers: set[str], page: Report) -> None:
         "loading": 100 * ordered[rows, -1],
         "marker": np.array([gene in markers for gene in genes[rows]]),
     }
-    page.viewer("Top genes", caption, table, pick="factor", label="gene", size="lead")
+    page.viewer("Top genes", caption, table, pick="factor", label="gene", size="lead", genes=["gene"])
 
 
 def _add_methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:

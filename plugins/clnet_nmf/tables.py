@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Grid, InputError, Matrix, Table
+from clnet import Context, Grid, InputError, Matrix, Symbols, Table
 from clnet_nmf import markers
 from clnet_nmf.arrays import Array, Indices
 from clnet_nmf.backend import Model
 from clnet_nmf.classes import Classes
 from clnet_nmf.consensus import Restarts, factors_of
 from clnet_nmf.inputs import unnamed
-from clnet_nmf.preparation import Prepared, listing
+from clnet_nmf.preparation import Prepared, listing, with_label_symbols
 from clnet_nmf.selection import Selection
 from clnet_nmf.solver import Outcome
 
@@ -35,6 +35,7 @@ class Tabulator:
     model: Model
     labels: markers.Labels
     classes: Classes | None
+    symbols: Symbols
 
     def rank_tables(self, restarts: Restarts) -> Tables:
         """Return one rank's tables. A projection has only those about the samples."""
@@ -52,11 +53,13 @@ class Tabulator:
         chosen = self._chosen_genes()
         whole_w = spread(best.w, np.searchsorted(self.selection.rows, v.rows), len(chosen))
         w, h = markers.comparable(best.w, best.h, self.labels)
+        marker_genes = markers.marker_table(w, genes, factors, self.labels)
+        biclusters = markers.bicluster_table([("gene", w, genes), ("sample", h, samples)], factors)
         tables = {
             "W": Grid(whole_w, chosen, factors.tolist(), "gene"),
             **of_samples,
-            "markers": markers.marker_table(w, genes, factors, self.labels),
-            "biclusters": markers.bicluster_table([("gene", w, genes), ("sample", h, samples)], factors),
+            "markers": self.symbols.add_columns(marker_genes, "gene"),
+            "biclusters": with_label_symbols(biclusters, self.symbols),
         }
         if consensus := restarts.consensus:
             tables["consensus"] = Grid(consensus.matrix, samples.tolist(), samples.tolist(), "sample")
@@ -67,7 +70,7 @@ class Tabulator:
         tables: Tables = {}
         if (minima := self.selection.minima) is not None and not self.model.fixed_w:
             tables["minima"] = Grid(minima[:, None], self._chosen_genes(), ["minimum"], "gene")
-        return tables | self.selection.left_out.tables()
+        return tables | self.selection.left_out.tables(self.symbols)
 
     def survey_row(self, restarts: Restarts, seed: int) -> dict[str, float | None]:
         """Return one rank's measures."""

@@ -65,6 +65,8 @@ def add_gene_sets(result: Result, folder: str, noun: str, page: Report) -> None:
         shown = np.array([rows[0] for rows in own_rows])
         caption = f"No set has a q-value of {FDR} or less. These are the nearest, and may well be chance."
     columns = {name: column[shown] for name, column in table.items() if name != "pvalue"}
+    if "genes_symbol" in columns:
+        columns["genes"], columns["genes_id"] = columns.pop("genes_symbol"), columns["genes"]
     caption += f" From {folder}enrichment.tsv."
     page.table(f"Gene sets of each {noun}", caption, columns, meanings=_MEANINGS, rows=len(shown))
 

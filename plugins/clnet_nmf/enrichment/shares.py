@@ -12,6 +12,7 @@ from clnet_nmf.markers import comparable
 from clnet_nmf.preparation import SLAB_CELLS
 
 LEAST_SAMPLES = 4
+_LEAST_TOTAL = 1e-100  # a fainter sample counts as zero, since its squares would underflow
 
 
 class GeneShares:
@@ -29,8 +30,8 @@ class GeneShares:
         if is_dense(values):
             totals = values.sum(axis=0, dtype=np.float64)
         else:
-            totals = np.add.reduceat(values.data, values.indptr[:-1], dtype=np.float64)
-        self._to_share = 1 / totals[:, None]
+            totals = np.concatenate(list(map_slabs(values, lambda _, slab: slab.astype(float).sum(axis=0))))
+        self._to_share = 1 / np.where(totals > _LEAST_TOTAL, totals, np.inf)[:, None]
         mean, mean_square = (self._times(self._to_share**power, power)[:, 0] / samples for power in (1, 2))
         self.moments = Moments.of(mean, mean_square, samples)
 

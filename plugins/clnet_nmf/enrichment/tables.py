@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, GeneSets, Matrix, Option, Table, ops
-from clnet_nmf.arrays import Doubles, Indices, Moments, Names
+from clnet import Context, GeneSets, Matrix, Option, Symbols, Table, ops
+from clnet_nmf.arrays import Doubles, Indices, Moments, Names, Values
 from clnet_nmf.enrichment.overlaps import OverlapTest, stratify
 from clnet_nmf.enrichment.sets import match_sets
 
@@ -43,7 +43,7 @@ class Enrichment:
         strata = stratify(level, moments.sample_sd[varied] / level, np.isin(rows[varied], fitted))
         self._test = OverlapTest(self._sets.members, strata)
 
-    def table(self, scores: Doubles, factors: Names, noun: str) -> Table:
+    def table(self, scores: Doubles, factors: Names, noun: str, symbols: Symbols) -> Table:
         """Test every set for every column of ``scores``. ``noun`` is the title of the ``factors``' column."""
         tops = [top_genes(column) for column in scores[self._varied].T]
         found = list(map(self._test, tops))
@@ -54,7 +54,9 @@ class Enrichment:
             best = np.argsort(overlaps.pvalues, kind="stable")[:listed]
             members = self._sets.members[best]
             among_top = members[:, top].sorted_indices()
-            names = np.split(self._genes[top][among_top.indices], among_top.indptr[1:-1])
+            names = {"genes": self._genes[top]}
+            if symbols:
+                names["genes_symbol"] = symbols.labels(names["genes"])
             parts.append(
                 {
                     noun: np.full(len(best), factor, object),
@@ -64,11 +66,10 @@ class Enrichment:
                     "expected": overlaps.expected[best],
                     "pvalue": overlaps.pvalues[best],
                     "qvalue": qvalues[best],
-                    "genes": np.array(list(map(", ".join, names)), object),
+                    **{title: _joined(each, among_top) for title, each in names.items()},
                 }
             )
-        table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return table | {"genes": np.ma.masked_where(table["overlap"] == 0, table["genes"])}
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def top_count(genes: int) -> int:
@@ -101,3 +102,10 @@ def describe_best_sets(table: Table, noun: str, context: Context) -> None:
         for factor, row in rows.items()
     ]
     context.summarise(f"k = {len(rows)}, the best gene sets at an FDR of {FDR}: {'; '.join(named)}.")
+
+
+def _joined(genes: Names, members: Values) -> Names:
+    """Return each set's genes as one text. ``members`` is a sparse matrix of sets by those genes."""
+    return np.array(
+        [", ".join(own) for own in np.split(genes[members.indices], members.indptr[1:-1])], object
+    )

@@ -7,7 +7,20 @@ from typing import Annotated
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Table, select, shared
+from clnet import (
+    Annotations,
+    Context,
+    GeneList,
+    Grid,
+    InputError,
+    Matrix,
+    Option,
+    Symbols,
+    Table,
+    gene_symbols,
+    select,
+    shared,
+)
 from clnet_nmf.arrays import Doubles, Indices
 from clnet_nmf.backend import DIGITS, Model, Precision
 from clnet_nmf.classes import find_classes
@@ -88,6 +101,7 @@ def programs(
     )
     if not clip_negative:
         data = raw_counts(data, context)
+    symbols = gene_symbols(data, context, lists=lists)
     context.digits = DIGITS[precision]
     wanted: int | Indices = genes
     if replicates:
@@ -115,7 +129,7 @@ def programs(
 
     # 3. Factorise V, unless the restarts are given, and turn each rank's restarts into programs.
     consensus = _Consensus(
-        data, chosen, enrichment, density_threshold, len(ranks) > 1, save_replicates, context
+        data, symbols, chosen, enrichment, density_threshold, len(ranks) > 1, save_replicates, context
     )
     if replicates:
         columns = {gene: column for column, gene in enumerate(replicates.samples)}
@@ -131,7 +145,7 @@ def programs(
             context.salvage(consensus.tables(), "To go on from them, give replicates.tsv to --replicates.")
             raise
     compared = {"k_selection": rows_table(consensus.rows)} if len(ranks) > 1 else {}
-    return {**compared, **consensus.tables(), **chosen.left_out.tables()}
+    return {**compared, **consensus.tables(), **chosen.left_out.tables(symbols)}
 
 
 class _Consensus:
@@ -140,6 +154,7 @@ class _Consensus:
     def __init__(
         self,
         data: Matrix,
+        symbols: Symbols,
         chosen: ChosenGenes,
         enrichment: Enrichment | None,
         threshold: float,
@@ -148,7 +163,7 @@ class _Consensus:
         context: Context,
     ) -> None:
         self._data, self._chosen, self._context = data, chosen, context
-        self._enrichment = enrichment
+        self._symbols, self._enrichment = symbols, enrichment
         self._threshold, self._survey, self._save_replicates = threshold, survey, save
         self._by_rank: dict[int, Tables] = {}
         self.genes = [data.genes[row] for row in chosen.v.rows]
@@ -205,7 +220,8 @@ class _Consensus:
         if self._enrichment:
             with context.stage("gene sets"):
                 numbers = np.array(_program_names(rank), object)
-                tables["enrichment"] = sets = self._enrichment.table(found.gene_scores.T, numbers, "program")
+                sets = self._enrichment.table(found.gene_scores.T, numbers, "program", self._symbols)
+            tables["enrichment"] = sets
             describe_best_sets(sets, "program", context)
 
     def _add_row(self, rank: int, unfiltered: Clustering, kept: int, spectra: int) -> None:
@@ -223,16 +239,17 @@ class _Consensus:
         numbers = _program_names(len(found.order))
         usage = spread(found.usage, self._chosen.v.columns, len(data.samples))
         top = np.argsort(-found.gene_scores, axis=1, kind="stable")[:, :_TOP_GENES]
+        top_genes = {
+            "program": np.array(numbers, object).repeat(top.shape[1]),
+            "gene": np.array(data.genes, object)[top.ravel()],
+            "score": np.take_along_axis(found.gene_scores, top, axis=1).ravel(),
+        }
         return {
             "usage": Grid(usage, data.samples, numbers, "cell"),
             "spectra": Grid(found.spectra, numbers, self.genes, "program"),
             "spectra_tpm": Grid(found.spectra_tpm, numbers, data.genes, "program"),
             "gene_scores": Grid(found.gene_scores, numbers, data.genes, "program"),
-            "top_genes": {
-                "program": np.array(numbers, object).repeat(top.shape[1]),
-                "gene": np.array(data.genes, object)[top.ravel()],
-                "score": np.take_along_axis(found.gene_scores, top, axis=1).ravel(),
-            },
+            "top_genes": self._symbols.add_columns(top_genes, "gene"),
         }
 
     def _describe(self, found: Programs, clustering: Clustering, spectra: int) -> None:
@@ -245,7 +262,7 @@ class _Consensus:
         )
         for number, scores in enumerate(found.gene_scores, 1):
             top = [self._data.genes[row] for row in np.argsort(-scores, kind="stable")[:5]]
-            self._context.summarise(f"Program {number}: {', '.join(top)}.")
+            self._context.summarise(f"Program {number}: {', '.join(self._symbols.labels(top))}.")
 
 
 def _program_names(rank: int) -> list[str]:

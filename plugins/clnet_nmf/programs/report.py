@@ -49,7 +49,7 @@ def report(result: Result, page: Report) -> None:
     genes = [top["gene"][top["program"] == program].tolist() for program in usage.columns]
     names = [f"Program {program}" for program in usage.columns]
     why = figures.why_drawn("silhouette", rank, stable) if survey else ""
-    leaders = ops.examples((own[0] for own in genes), _NAMED_PROGRAMS)
+    leaders = ops.examples((page.symbols.label(own[0]) for own in genes), _NAMED_PROGRAMS)
     sets = on_gene_sets(result, folder, "program")
     page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are led by {leaders}.{why}{sets}")
     shares = figures.shares(usage.values, 1).T
@@ -61,12 +61,12 @@ def report(result: Result, page: Report) -> None:
         figures.add_convergence(page, result, rank, result.columns(f"{folder}runs"))
     caption = f"Pick a program, or type a gene's name. From {folder}top_genes.tsv."
     named = top | {"program": "Program " + top["program"]}
-    page.viewer("Top genes", caption, named, pick="program", label="gene", size="score")
+    page.viewer("Top genes", caption, named, pick="program", label="gene", size="score", genes=["gene"])
     programs = {
         "program": np.array(usage.columns, object),
         "cells": np.bincount(shares.argmax(axis=0)[shares.any(axis=0)], minlength=rank),
         "mean_share": shares.mean(axis=1),
-        "top_genes": np.array([", ".join(own[:8]) for own in genes], object),
+        "top_genes": np.array([", ".join(page.symbols.labels(own[:8])) for own in genes], object),
     }
     page.table("The programs", f"At k = {rank}.", programs, meanings=_MEANINGS)
 
@@ -97,7 +97,9 @@ def _add_genes(scores: Grid, names: list[str], genes: list[list[str]], page: Rep
     each = max(1, figures.NAMED_GENES // len(names))
     drawn = list(dict.fromkeys(gene for own in genes for gene in own[:each]))
     columns = {gene: column for column, gene in enumerate(scores.columns)}
-    grid = Grid(scores.values[:, [columns[gene] for gene in drawn]], names, drawn, "")
+    grid = Grid(
+        scores.values[:, [columns[gene] for gene in drawn]], names, page.symbols.labels(drawn).tolist(), ""
+    )
     title = "Gene scores: the genes of each program"
     caption = (
         f"The first {each} genes of each program (W). A gene scores high if it is raised in the cells that "
