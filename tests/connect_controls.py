@@ -69,3 +69,57 @@ class World:
         values = reference.copy()
         values.iloc[:, : len(effects)] += np.outer(pd.Series(query).reindex(self.genes).fillna(0), effects)
         return values
+
+
+def drugs_in_classes(world, sizes, others, doses=(0.1, 0.4, 0.8, 1)):
+    """Profiles and their labels. Drugs of one class resemble each other, and classes differ in potency."""
+    random, kinds = world.random, len(sizes) + others
+    kind = np.arange(kinds).repeat([*sizes, *[1] * others])
+    effects = world.changes(kinds, 0.3).to_numpy()[:, kind] + world.changes(len(kind), 0.3).to_numpy() / 2
+    effects *= random.lognormal(0, 0.5, kinds)[kind] * random.uniform(0.4, 1.3, len(kind))
+    drug = np.arange(len(kind)).repeat(len(doses))
+    values = effects[:, drug] * np.resize(doses, len(drug)) + random.normal(size=(len(effects), len(drug)))
+    labels = {
+        "pert_iname": [f"d{at}" for at in drug],
+        "pert_dose": np.resize(doses, len(drug)),
+        "moa": [f"k{at}" if at < len(sizes) else None for at in kind[drug]],
+    }
+    names = [f"p{at}" for at in range(len(drug))]
+    return pd.DataFrame(values, world.genes, names), pd.DataFrame(labels, names)
+
+
+def shuffled_classes(labels, random):
+    """Deal the drugs' classes out again. A drug's doses stay together."""
+    of_drug = labels.groupby("pert_iname")["moa"].first()
+    dealt = dict(zip(of_drug.index, random.permutation(of_drug.to_numpy(object)), strict=True))
+    return labels.assign(moa=labels["pert_iname"].map(dealt))
+
+
+def random_halves(cohort, genes, count, random):
+    """Signatures of those ``genes`` that differ most between random halves of a cohort's samples."""
+    cohort, signatures = cohort[cohort.index.isin(genes)], {}
+    for number in range(count):
+        half = random.permutation(cohort.shape[1]) < cohort.shape[1] // 2
+        one, other = cohort.loc[:, half], cohort.loc[:, ~half]
+        t = (one.mean(axis=1) - other.mean(axis=1)) / np.sqrt(one.var(axis=1) + other.var(axis=1))
+        signatures[f"h{number}"] = extremes(t, 50)
+    return signatures
+
+
+def own_classes(find_classes, queries, labels):
+    """The best row of each query's own classes, for the signature and its negation, with its drug left out.
+
+    ``queries`` are named by their profiles, and ``find_classes(queries, where=...)`` gives classes.tsv. A
+    drug is skipped unless a class of its has two other members. ``place`` counts a direction's rows from 1.
+    """
+    listed = labels.dropna(subset="moa").groupby("pert_iname")["moa"].first().str.split("; ")
+    sizes, rows = listed.explode().value_counts(), []
+    for drug, wells in labels.loc[list(queries)].groupby("pert_iname").groups.items():
+        if sizes[listed[drug]].max() > 2:
+            both = {f"mimic {well}": queries[well] for well in wells}
+            both |= {f"reverser {well}": {gene: -w for gene, w in queries[well].items()} for well in wells}
+            table = find_classes(both, where=f"pert_iname!={drug}")
+            table = table[table["query"].str.split().str[0] == table["direction"]]
+            table = table.assign(drug=drug, place=table.groupby("query").cumcount() + 1)
+            rows.append(table[table["class"].isin(listed[drug])].groupby("query").head(1))
+    return pd.concat(rows)

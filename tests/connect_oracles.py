@@ -166,3 +166,18 @@ def ncs(scores, groups):
         return np.mean([abs(s) for s, g in zip(scores, groups, strict=True) if g == group and s * score > 0])
 
     return np.array([s and s / max(mean(s, g), 0.01) for s, g in zip(scores, groups, strict=True)])
+
+
+def simes(pvalues):
+    return min(1, *(p * len(pvalues) / place for place, p in enumerate(sorted(pvalues), 1)))
+
+
+def class_pvalues(z_by_drug, members, sign):
+    """A class's rank and connection p-values, and its members' own, among mimics (1) or reversers (-1)."""
+    of_drug = {drug: simes(stats.norm.sf(sign * np.array(z))) for drug, z in z_by_drug.items()}
+    own = sorted(of_drug[drug] for drug in members)
+    tails = [
+        stats.hypergeom.sf(place - 1, len(of_drug), len(own), sum(other <= p for other in of_drug.values()))
+        for place, p in enumerate(own[1:], 2)
+    ]
+    return min(1, min(tails) * len(tails)), simes(own[1:]), {drug: of_drug[drug] for drug in members}

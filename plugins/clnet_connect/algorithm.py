@@ -7,6 +7,8 @@ import numpy as np
 
 from clnet import Annotations, Context, GeneList, Grid, InputError, Matrix, Option, Signatures, Table, ops
 from clnet_connect.backend import Walk
+from clnet_connect.classes.membership import Classes, read_classes
+from clnet_connect.classes.table import BYTES_PER_CLASS, classes_table, summarise_classes
 from clnet_connect.enrichment_scores import EnrichmentScorer, describe_tau
 from clnet_connect.figure_data import add_figure_data
 from clnet_connect.inputs.reference import GeneSpace, Space, open_reference
@@ -102,6 +104,17 @@ def connect(
     group_by: Annotated[
         list[str] | None, Option("The annotations that make a set, or none. For sscMap: drug,dose,cell.")
     ] = None,
+    class_column: Annotated[
+        str | None, Option("Test which classes of this annotation, such as moa, are enriched at each end.")
+    ] = None,
+    perturbagen: Annotated[
+        list[str] | None,
+        Option("The annotation that counts once in a class, or none; by default the drug.", group="Classes"),
+    ] = None,
+    class_separator: Annotated[
+        str | None,
+        Option("The text between a cell's classes, or none; by default |, ; or a comma.", group="Classes"),
+    ] = None,
     show: Annotated[
         list[str] | None, Option("Annotations to add to the tables, or none.", group="Output")
     ] = None,
@@ -153,6 +166,12 @@ def connect(
         _refuse("--score xsum", {"--extremes": extremes != _EXTREMES})
     if name_separator == "":
         raise InputError("--name-separator is empty. Give the text between the fields, such as _.")
+    if class_column is None:
+        _refuse("--class-column", {"--perturbagen": perturbagen, "--class-separator": class_separator})
+    if class_separator == "":
+        raise InputError(
+            "--class-separator is empty. Give the text between the classes, such as ';', or none."
+        )
     context.digits = 12 if score == "zhang" else 8
 
     with context.stage("prepare"):
@@ -175,20 +194,27 @@ def connect(
         # 3. Choose the profiles, and group them into sets.
         metadata = ProfileAnnotations(data, annotations, name_separator, context)
         sets = choose_sets(metadata, where, group_by, show, context)
+        classes = None
+        if class_column is not None:
+            classes = read_classes(metadata, sets, class_column, class_separator, perturbagen, context)
         reference = open_reference(space, ranked, sets.columns, context)
-        _check_size(len(queries), sets, reference.genes, score, context)
+        _check_size(len(queries), sets, classes, reference.genes, score, context)
 
     # 4. Score the queries on the devices, and test them. For --progression, shorten them first.
     extra = {}
+    class_design = of_classes = None  # sscMap's null calls too much, so there classes get a pass of their own
     if score == "zhang":
         scorer: ZhangScorer | SscmapScorer
         if null == "auto" or null == "reference":
             scorer = ZhangScorer(choose_background(reference, metadata, sets, context), context)
         else:
+            class_design = choose_background(reference, metadata, sets, context) if classes else None
             scorer = SscmapScorer(reference, sets, Settings(null, draws, context.seed, len(sets)), context)
         if progression:
             queries, extra["progression"] = shorten(queries, progression, scorer, context)
         scores = scorer.score(queries, stability)
+        if class_design:
+            of_classes = ZhangScorer(class_design, context).test_only("Classes", queries)
     else:
         design = choose_background(reference, metadata, sets, context)
         groups = ncs_groups(metadata, sets, ncs_by, context) if score == "wtcs" else np.empty(0, np.intp)
@@ -200,10 +226,14 @@ def connect(
     # 5. Say what was found, and make the tables.
     with context.stage("tables"):
         summarise(scores, queries, sets, context)
+        if classes:
+            tested = of_classes or scores
+            extra["classes"] = classes_table(classes, tested, queries)
+            summarise_classes(extra["classes"], classes, tested.is_tested_by_reference, context)
         tables = make_tables(scores, queries, sets, top, matrix)
         weighted_curves = score == "wtcs" and weighted
         add_figure_data(tables["connections"], scores, queries, sets, reference, weighted_curves, context)
-        return {**tables, **extra, "queries": queries_table(matches, queries, space)}
+        return {**tables, **extra, "queries": queries_table(matches, queries, space, space.symbols(context))}
 
 
 def _refuse(missing: str, options: dict[str, object]) -> None:
@@ -213,13 +243,16 @@ def _refuse(missing: str, options: dict[str, object]) -> None:
             raise InputError(f"{flag} belongs to {missing}. Add that, or leave it out.")
 
 
-def _check_size(queries: int, sets: ProfileSets, genes: int, score: Score, context: Context) -> None:
+def _check_size(
+    queries: int, sets: ProfileSets, classes: Classes | None, genes: int, score: Score, context: Context
+) -> None:
     """Say how large the search is. Refuse it if its tables, or a set's 32-bit sums, would not fit."""
     profiles = len(sets.profiles)
     search = f"{ops.plural(queries, 'query', 'queries')} against {ops.plural(len(sets), 'set')}"
     rows = queries * (len(sets) + profiles if sets.grouped_by else len(sets))
     remedy = "Split the queries among runs, or keep fewer profiles with --where."
-    context.require_memory(rows * _BYTES_PER_ROW[score], f"Scoring {search}", remedy)
+    size = rows * _BYTES_PER_ROW[score] + (queries * len(classes.names) * BYTES_PER_CLASS if classes else 0)
+    context.require_memory(size, f"Scoring {search}", remedy)
     line = f"{search}, of {ops.plural(profiles, 'profile')} and {genes:,} genes, by {score}."
     context.summarise(line, queries=queries, sets=len(sets), profiles=profiles, genes=genes)
     if score == "zhang" and (largest := int(sets.sizes.max())) > (limit := (2**31 - 1) // (2 * genes)):

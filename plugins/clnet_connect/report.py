@@ -9,6 +9,7 @@ import numpy as np
 
 from clnet import Report, Result, Table, ops
 from clnet_connect import figures
+from clnet_connect.classes.report import add_classes
 from clnet_connect.figure_data import AVERAGED_PROFILES, CURVED_QUERIES
 from clnet_connect.figures import Ends
 from clnet_connect.reference_null.pvalues import LEAST_SETS
@@ -90,6 +91,8 @@ def report(result: Result, page: Report) -> None:
     page.lead(_finding(query, findings))
     _add_overview(query, _SCORES[options["score"]], findings, page)
     _add_bars(query, _SCORES[options["score"]], number, page)
+    if "classes" in result:
+        add_classes(result, query.name, number, page)
     if "figure_data/walks" in result:
         _add_curves(query, result.columns("figure_data/walks"), findings["genes"], page)
     if len(names) > 1:

@@ -11,18 +11,18 @@ from clnet_connect.query import Query
 from clnet_connect.reference_null.pvalues import FDR, LEAST_SETS
 from clnet_connect.tables import Scores, values_at
 
-_NAMED_QUERIES, _NAMED_SETS = 3, 3
+NAMED_QUERIES, _NAMED_SETS = 3, 3
 _FEW_SETS = 20
 
 
 def summarise(scores: Scores, queries: Sequence[Query], sets: ProfileSets, context: Context) -> None:
     """Add the result's lines to the run's summary, and warn of flat sets."""
-    for row, query in enumerate(queries[:_NAMED_QUERIES]):
+    for row, query in enumerate(queries[:NAMED_QUERIES]):
         up, down = len(query.gene_list(1)), len(query.gene_list(-1))
         kind = ", ordered" if query.ordered else ""
         context.summarise(f"{query.name} ({up:,} up, {down:,} down{kind}). {_finding(scores, row, sets)}")
-    if len(queries) > _NAMED_QUERIES:
-        context.summarise(f"Those are the first {_NAMED_QUERIES} of the {len(queries):,} queries.")
+    if len(queries) > NAMED_QUERIES:
+        context.summarise(f"Those are the first {NAMED_QUERIES} of the {len(queries):,} queries.")
     if scores.background_sets is None:
         _explain_sscmap_null(len(sets), context)
     else:

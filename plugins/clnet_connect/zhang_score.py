@@ -40,6 +40,12 @@ class ZhangScorer(ReferenceScorer):
         of_profiles = {"score": layers[0]} if self.sets.grouped_by else {}
         return Scores(columns, of_profiles, null.random_genes.flat, null.background_sets)
 
+    def test_only(self, task: str, queries: Sequence[Query]) -> Scores:
+        """Test the queries in a pass named ``task``. Return z and what follows from it, without scores."""
+        null, _ = self.test(task, queries)
+        with self.context.stage("null"):
+            return Scores(null.columns(with_log10=False), {}, null.random_genes.flat, null.background_sets)
+
     def count_significant(self, queries: Callable[[], Iterator[Query]]) -> tuple[Ints, Ints]:
         """Count the sets in which each query is significant, and those of them with p <= 1 / sets."""
         counts = [np.sum(calls, axis=2) for _, calls in self._calls("Progression", queries())]

@@ -393,3 +393,18 @@ def test_a_signature_that_cancels_out_does_not_stop_its_library(used):
     library = "a_UP\t\tTP53\tJUN\na_DN\t\tMYC\nb_UP\t\tFOS\nb_DN\t\tFOS\n"
     assert used({"all.gmt": library, "c.sig": "JUN\t1\nJUN\t-1\n"}) == {"a": UNORDERED}
     assert "Some signatures list their genes both ways, and are left out (2): b, c" in used.said
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["joined", "the matrix's own"])
+def test_genes_that_go_by_ids_get_their_symbols(used, own):
+    table = pd.DataFrame({"pr_gene_symbol": SYMBOLS}, ENTREZ)
+    matrix = clnet.Matrix(VALUES, ENTREZ, gene_annotations={"symbol": SYMBOLS}) if own else BY_ENTREZ
+    used(matrix=matrix, signature={"7157": 1, "4609": -1, "1": 1}, gene_annotations=None if own else table)
+    assert list(used.table) == ["query", "listed", "gene", "weight", "status", "gene_symbol"]
+    assert used.table["gene_symbol"].tolist() == ["TP53", "MYC", ""]
+    assert used.table["gene"].isna().tolist() == [False, False, True]
+
+
+def test_genes_that_are_symbols_get_no_more(used):
+    used(signature=UNORDERED, gene_annotations=pd.DataFrame({"entrez": ENTREZ}, SYMBOLS))
+    assert "gene_symbol" not in used.table

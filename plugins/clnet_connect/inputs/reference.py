@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from clnet import Annotations, Context, GeneList, GeneNames, InputError, Matrix, ops
+from clnet import Annotations, Context, GeneList, GeneNames, InputError, Matrix, Symbols, gene_symbols, ops
 from clnet_connect.backend import Indices, Mask
 
 SSCMAP_FORMAT = "sscMap folder"
@@ -41,6 +41,12 @@ class GeneSpace:
             )
         self.rows: Indices | None = None if inside.all() else np.flatnonzero(inside)  # None for all
         self.index_of_row: Indices = np.where(inside, np.cumsum(inside) - 1, -1)
+
+    def symbols(self, context: Context) -> Symbols:
+        """Find the symbols of genes that go by ids, in their annotations. Call it once in a run."""
+        annotations = {name: np.array(cells, object) for name, cells in self._annotations.items()}
+        genes = self.data.genes  # a stand-in holds the joined annotations, so that the reference is not read
+        return gene_symbols(Matrix(np.zeros((len(genes), 1)), genes, gene_annotations=annotations), context)
 
     def _rows_of(self, listed: GeneList, context: Context) -> list[int]:
         if not (annotation := self.names.best_labels(listed.names)[0]):

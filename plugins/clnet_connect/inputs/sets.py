@@ -12,7 +12,7 @@ from clnet_connect.backend import Indices
 from clnet_connect.inputs.reference import SSCMAP_FORMAT
 
 _SIGNATURE_SEARCH = "signatureSearch HDF5"
-_TREATMENT, _CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS's releases
+TREATMENT, _CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS's releases
 _FIELDS = {SSCMAP_FORMAT: ("drug", "dose", "cell", "instance"), _SIGNATURE_SEARCH: ("drug", "cell", "type")}
 
 
@@ -32,6 +32,10 @@ class ProfileAnnotations:
         self._columns.setdefault("profile", data.samples)
         self._has_fields = data.format in _FIELDS or separator is not None
 
+    def names(self) -> list[str]:
+        """Return the names of all the columns."""
+        return [*self._columns, *self._fields]
+
     def named_by(self, option: list[str] | None, default: list[str]) -> list[str]:
         """Return the names of the columns that an option lists, with commas between, or none for "none"."""
         if not option:
@@ -44,7 +48,7 @@ class ProfileAnnotations:
     def column(self, name: str, flag: str, profiles: Indices | None = None) -> Sequence[str]:
         """Return the column that the option ``flag`` names, for some rising ``profiles`` or for all."""
         if name not in self._columns and name not in self._fields:
-            names = ops.nearest_first(name, [*self._columns, *self._fields], 40)
+            names = ops.nearest_first(name, self.names(), 40)
             raise InputError(
                 f"{flag} names {name!r}, which is no annotation of the profiles in {self.data.source}. "
                 f"They have: {names}. Join more with --annotations, or cut the names up with "
@@ -149,7 +153,7 @@ def choose_sets(
         context.note(f"--where keeps {len(columns):,} of {ops.plural(len(data.samples), 'profile')}.")
     profiles = _take(data.samples, columns)
     by = annotations.named_by(group_by, ["drug", "dose", "cell"] if data.format == SSCMAP_FORMAT else [])
-    usual = annotations.first_of(*_TREATMENT) + annotations.first_of(*_CELL)
+    usual = annotations.first_of(*TREATMENT) + annotations.first_of(*_CELL)
     if group_by and len(by) > 1:
         usual += by
     shown = {name: annotations.column(name, "--show", columns) for name in annotations.named_by(show, usual)}
@@ -179,7 +183,7 @@ def choose_sets(
 
 def number_sets(keys: Iterable[tuple[str, ...]]) -> Indices:
     """Number each profile's set, from its annotations. A profile that has none is a set of its own."""
-    return _factorise([key if any(key) else index for index, key in enumerate(keys)])
+    return factorise([key if any(key) else index for index, key in enumerate(keys)])
 
 
 def ncs_groups(
@@ -192,7 +196,7 @@ def ncs_groups(
     if not (by := annotations.named_by(ncs_by, usual)):
         context.summarise("NCS is normalised within all the profiles.")
         return np.zeros(len(sets.columns), np.intp)
-    groups = _factorise(annotations.keys(by, "--ncs-by", sets.columns))
+    groups = factorise(annotations.keys(by, "--ncs-by", sets.columns))
     count = ops.plural(groups.max() + 1, "group")
     context.summarise(f"NCS is normalised within each {' and '.join(by)} ({count}).")
     return groups
@@ -202,6 +206,7 @@ def _take(column: Sequence[str], indices: Indices) -> Sequence[str]:
     return column if len(column) == len(indices) else [column[index] for index in indices.tolist()]
 
 
-def _factorise(keys: Iterable[object]) -> Indices:
+def factorise(keys: Iterable[object]) -> Indices:
+    """Number the distinct keys in the order in which they first appear."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clnet import Coded, Context, GeneList, InputError, Signature, Signatures, Table, ops
+from clnet import Coded, Context, GeneList, InputError, Signature, Signatures, Symbols, Table, ops
 from clnet_connect.backend import Floats, Indices, Mask
 from clnet_connect.inputs.reference import GeneSpace
 from clnet_connect.query import Query
@@ -212,7 +212,9 @@ def _warn_of_dropped_genes(matches: Sequence[Match], space: GeneSpace, context: 
     warn([each for each in matches if each.lost_a_direction], "only the genes of one direction are found.")
 
 
-def queries_table(matches: Sequence[Match], queries: Sequence[Query], space: GeneSpace) -> Table:
+def queries_table(
+    matches: Sequence[Match], queries: Sequence[Query], space: GeneSpace, symbols: Symbols
+) -> Table:
     """Return ``queries.tsv``: every listed gene, and what became of it."""
     weights_of = {query.name: query.weights for query in queries}
     rows = np.concatenate([each.rows for each in matches])
@@ -224,10 +226,12 @@ def queries_table(matches: Sequence[Match], queries: Sequence[Query], space: Gen
         start += len(each.rows)
     ids = np.array(["", *space.data.genes], object)
     match_of = np.arange(len(matches)).repeat([len(each.rows) for each in matches])
-    return {
+    table = {
         "query": Coded([each.signature.name for each in matches], match_of),
         "listed": np.concatenate([np.array(each.signature.genes, object)[each.entries] for each in matches]),
         "gene": Coded(np.ma.array(ids, mask=ids == ""), rows + 1),
         "weight": weights,
         "status": Coded(_STATUSES, np.where((statuses == _USED) & (weights == 0), _CUT_OFF, statuses)),
     }
+    unmasked = {**table, "gene": Coded(ids, rows + 1)}
+    return {**symbols.add_columns(unmasked, "gene"), **table}
