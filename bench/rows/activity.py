@@ -12,7 +12,7 @@ import pandas as pd
 
 import activity
 import clnet
-from clnet_activity.backend import WEIGHT_BITS, Weights
+from clnet_activity.backend import WEIGHT_BITS, Weights, quantiles
 from clnet_activity.opencl_backend import Enrichment
 from rows.figures import BYTES, INTEGERS
 from rows.row import NoPeer, Row
@@ -44,7 +44,7 @@ class Activity(Row):
         starts = np.concatenate([[0], net.groupby("source", sort=False).size().cumsum()])
         weights = np.outer(net["weight"], [1, 1]) * (2**WEIGHT_BITS // self.sizes["targets"])
         arrays = (each.astype(np.int32) for each in (starts, genes.get_indexer(net["target"]), weights))
-        enrichment = Enrichment(self.engine, Weights(len(genes), *arrays), draws=1)
+        enrichment = Enrichment(self.engine, Weights(len(genes), *arrays, quantiles(len(genes))), draws=1)
         self.add_kernel(
             f"Sums, {cells:,} cells",
             self.time_kernels(lambda: enrichment.activity(ranks)),

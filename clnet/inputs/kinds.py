@@ -13,7 +13,7 @@ from clnet.inputs.gene_list import GeneList, read_gene_list
 from clnet.inputs.gene_sets import GeneSets
 from clnet.inputs.network import Network, edges_in
 from clnet.inputs.sheet import Reading, Sheet
-from clnet.inputs.signatures import Signatures
+from clnet.inputs.signatures import Signatures, signatures_in
 from clnet.read.matrix import load_option
 from clnet.read.options import ReadOptions
 from clnet.read.source import file_errors, is_hidden_file
@@ -105,7 +105,12 @@ KINDS: dict[type, InputKind] = {
         result_files=lambda path: [edges_in(path)],
     ),
     GeneSets: _table_kind(GeneSets, "a path, a DataFrame or a dict of lists", split=_sheets_in),
-    Signatures: _table_kind(Signatures, _TABLE, split=_sheets_in),
+    Signatures: _table_kind(
+        Signatures,
+        f"a result, {_TABLE}",
+        split=lambda value, flag: _sheets_in(list(map(signatures_in, _tables_in(value))), flag),
+        result_files=lambda path: [signatures_in(path)],
+    ),
     Matrix: InputKind(
         "a matrix",
         accepts=lambda value: True,  # the reader says what is wrong with anything else

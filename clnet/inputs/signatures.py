@@ -1,9 +1,10 @@
 """Signatures: tables of weights such as ``.sig``, tables of differential expression, lists and gene sets."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,10 @@ from clnet.read.table.text_table import Floats, TextTable
 from clnet.read.vocabulary import ADJUSTED, CHANGE, RATIO, TEST_RESULTS, split_direction
 from clnet.util.errors import InputError
 from clnet.util.messages import Messages
+from clnet.util.package import RECORD
 from clnet.util.wording import examples, shorten
+
+_RESULT_TABLE = "signatures"
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,24 @@ class Signatures:
         reader = _Reader(self._sheet.reporting_to(context, self), stem or unnamed, names, sign, split_by)
         parts = reader.read(max_padj, min_lfc)
         return Signature.paired(parts, context) if pair else parts
+
+
+def signatures_in(data: Any) -> Any:
+    """Return the table of signatures in a result or its folder. Anything else is given back as it is."""
+    if hasattr(data, "record") and hasattr(type(data), "tables"):  # a Result, which is of a later layer
+        if _RESULT_TABLE in data:
+            return data[_RESULT_TABLE]
+        source = f"This result of {data.record['algorithm']}"
+    elif isinstance(data, str | os.PathLike) and os.path.isfile(Path(data, RECORD)):  # noqa: PTH113
+        if os.path.lexists(file := Path(data, f"{_RESULT_TABLE}.tsv")):
+            return file
+        source = f"{os.fspath(data)}: this result"
+    else:
+        return data
+    raise InputError(
+        f"{source} has no {_RESULT_TABLE}.tsv. Give the result of a run that compares groups, or name one of "
+        "this one's tables."
+    )
 
 
 @dataclass

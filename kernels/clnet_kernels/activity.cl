@@ -1,7 +1,8 @@
-// Regulator activity by aREA, in fixed point. NumPy twin: clnet_activity/numpy_backend.py.
+// Weighted sums over each regulator's targets, in fixed point. NumPy twin: clnet_activity/numpy_backend.py.
 //
-// ranks[draw][sample][gene] are centred, and a sample's activity is summed over its 1 or 2 DRAWS. A line holds one
-// gene's scores in a bundle of samples, so that an edge reads one cache line:
+// ranks[draw][sample][gene] are centred, and a table gives their scores: aREA's normal quantiles, or AUCell's areas.
+// ULM's signatures are not RANKED, and are scores as they are. A sample's activity is summed over its 1 or 2 DRAWS.
+// A line holds one gene's scores in a bundle of samples, so that an edge reads one cache line:
 // - If any edge is UNDIRECTED, 8 two-tailed scores and then 8 one-tailed ones, with a sample's draws side by side.
 // - Otherwise activity is linear in the two-tailed scores. The line has 16 samples', each summed over its draws.
 // An item is a bundle with a gene or a regulator. One task is `span` items.
@@ -25,9 +26,9 @@ kernel void furthest_ranks(TASKS, global const int *restrict ranks, const uint g
 }
 
 // Writes scores[bundle][gene]. A last bundle that is not full repeats its last sample.
-kernel void normal_scores(TASKS, global const int *restrict ranks, global const int *restrict furthest,
-                          const uint samples, const uint genes,
-                          global const int *restrict quantiles, global int16 *restrict scores, const uint span)
+kernel void gene_scores(TASKS, global const int *restrict ranks, global const int *restrict furthest,
+                        const uint samples, const uint genes,
+                        global const int *restrict table, global int16 *restrict scores, const uint span)
 {
     const int middle = genes + 1;
     EACH(item, TASK * span, min((samples + BUNDLE - 1) / BUNDLE * genes, (TASK + 1) * span)) {
@@ -39,13 +40,13 @@ kernel void normal_scores(TASKS, global const int *restrict ranks, global const 
                 const uint sample = min(BUNDLE * bundle + (DRAWS > 1 ? lane / 2 : lane), samples - 1);
                 const uint row = (lane & (DRAWS - 1)) * samples + sample;
                 const int rank = ranks[row * genes + gene];
-                line[lane] = quantiles[middle + rank];
-                line[8 + lane] = quantiles[middle + 2 * (int)abs(rank) - furthest[row]];
+                line[lane] = table[middle + rank];
+                line[8 + lane] = table[middle + 2 * (int)abs(rank) - furthest[row]];
             } else {
                 const uint at = min(BUNDLE * bundle + lane, samples - 1) * genes + gene;
-                line[lane] = quantiles[middle + ranks[at]];
+                line[lane] = RANKED ? table[middle + ranks[at]] : ranks[at];
                 if (DRAWS > 1)
-                    line[lane] += quantiles[middle + ranks[samples * genes + at]];
+                    line[lane] += table[middle + ranks[samples * genes + at]];
             }
         }
         scores[item] = vload16(0, line);

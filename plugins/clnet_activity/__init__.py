@@ -1,4 +1,4 @@
-"""aREA as a clnet plugin. Use it through ``clnet.run("activity", ...)``; its modules are not public."""
+"""Regulator activity as a plugin. Use ``clnet.run("activity", ...)``; its modules are not public."""
 
 import clnet
 

@@ -1,15 +1,21 @@
-"""aREA from start to end. The signature of ``activity`` is also its command line and its help."""
+"""Regulator activity from start to end. The signature of ``activity`` is also its command line and help."""
 
 from typing import Annotated, Literal
 
 import numpy as np
 
-from clnet import Context, Expression, Grid, InputError, Matrix, Network, Option, ops, prepare, select, shared
+import clnet
+from clnet import Context, Expression, Grid, InputError, Matrix, Network, Option, Symbols, Table, ops, shared
+from clnet_activity import report
 from clnet_activity.columns import Verdict, judge_columns
-from clnet_activity.regulons import Regulons, Rules, candidate_rows, regulons_of
-from clnet_activity.report import keep_figure_data
+from clnet_activity.groups import figure_data, tables
+from clnet_activity.groups.comparing import compare_groups
+from clnet_activity.groups.study import Grouping, study_of
+from clnet_activity.regulons import Method, Regulons, Rules, candidate_rows, least_targets, regulons_of
 from clnet_activity.scoring import score_samples
-from clnet_activity.signature import Method, Signature
+from clnet_activity.signature import Scaling, Signature
+
+_PERMUTATIONS = 1000
 
 
 def activity(
@@ -20,8 +26,13 @@ def activity(
         list[Network], Option("A network's result folder, or a table of edges. Repeat it to combine several.")
     ],
     min_targets: Annotated[
-        int, Option("Score only regulators with this many targets in the matrix.", least=1)
-    ] = 25,
+        int | None,
+        Option(
+            "Score only regulators with this many targets in the matrix: 25, or 10 with --group-by.",
+            least=1,
+            former_default=25,
+        ),
+    ] = None,
     max_targets: Annotated[
         int | None, Option("Use only each regulator's strongest targets.", least=1, group="Targets")
     ] = None,
@@ -40,69 +51,141 @@ def activity(
             former_default=True,
         ),
     ] = None,
+    method: Annotated[
+        Method,
+        Option("VIPER's aREA, a linear model's t, or the area under the recovery curve.", group="Targets"),
+    ] = "area",
+    pleiotropy: Annotated[
+        bool, Option("Take off what stronger regulators explain through shared targets.", group="Targets")
+    ] = False,
+    group_by: Annotated[
+        str | None, Option("Test regulators and genes between the groups of this annotation.", group="Groups")
+    ] = None,
+    control: Annotated[
+        str | None,
+        Option("The group to compare the others with; by default, each with the rest.", group="Groups"),
+    ] = None,
+    pool_by: Annotated[
+        str | None,
+        Option("The annotation of donors, whose cells in a group are one replicate.", group="Groups"),
+    ] = None,
+    permutations: Annotated[
+        int,
+        Option(
+            "Of the labels, for msVIPER's enrichment; 0 leaves that out.", least=0, most=1e8, group="Groups"
+        ),
+    ] = _PERMUTATIONS,
     annotations: shared.SampleAnnotations = None,
     where: shared.Where = None,
     gene_annotations: shared.GeneAnnotations = None,
     batch: shared.Batch = None,
     normalise: shared.Normalise = None,
-) -> dict[str, Grid]:
+) -> dict[str, Table | Grid]:
     """Score each regulator's activity in each sample, from its targets (aREA, of VIPER; Alvarez et al. 2016).
 
-    Writes activity.tsv, with regulators in rows and samples in columns. A score orders regulators and
-    samples, and is no test of significance.
+    Writes activity.tsv, with regulators in rows and samples in columns. A score is no test of significance.
+    --group-by adds those: of the regulators in contrasts.tsv, and of the genes in signatures.tsv.
 
-    Example: clnet run activity expr.tsv --regulon expr.aracne
+    Example: clnet run activity expr.tsv --regulon expr.aracne --annotations samples.tsv --group-by status
+    --control healthy
     """
-    rules = Rules(min_targets, max_targets, gene_filter)
-    if not regulon:
-        raise InputError("--regulon is an empty list. Give a network.")
-    data = select(
+    rules = Rules(method, least_targets(min_targets, group_by), max_targets, gene_filter)
+    _check_options(regulon, method, pleiotropy, group_by, control, pool_by, permutations)
+    data = clnet.select(
         data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=regulon
     )
-    remove_depth = normalise
-    if signature == "none":
-        remove_depth = _normalise_for_modes(regulon, normalise, batch, context)
-    expression = prepare(data, context, normalise=remove_depth, batch=batch)
+    study = None if group_by is None else study_of(data, Grouping(group_by, control, batch, pool_by), context)
+    if study:
+        # Batches are a covariate of the tests. Comparing within them would also remove part of the groups.
+        expression = clnet.prepare(data, context, normalise=normalise)
+        _refuse_depth(expression, signature)
+    else:
+        is_as_given = signature == "none"
+        remove_depth = (
+            _normalise_for_modes(regulon, rules, normalise, batch, context) if is_as_given else normalise
+        )
+        expression = clnet.prepare(data, context, normalise=remove_depth, batch=batch)
     if normalise and not expression.is_depth_removed:  # clnet 0.1.0 scaled and logged these values too
         context.depends_on("--normalise leaves these values as they are")
     data = expression.matrix
-    method, verdict = _choose_method(signature, expression, batch, context)
+    symbols = clnet.gene_symbols(data, context, lists=regulon)
+    scaling, verdict = _choose_scaling(
+        "scale" if study and signature == "auto" else signature, expression, batch, context
+    )
     with context.stage("match"):
         rows_by_network = [network.rows_in(data, context) for network in regulon]
         network_rows = np.setdiff1d(np.concatenate(rows_by_network), [-1])
-        rows = candidate_rows(expression, network_rows, method, gene_filter)
+        rows = candidate_rows(expression, network_rows, scaling, gene_filter)
     with context.stage("signature"):
-        signatures = Signature(expression, rows, network_rows, method, context)
+        signatures = Signature(expression, rows, network_rows, scaling, context)
     with context.stage("weights"):
         networks = [
             regulons_of(network, own_rows, signatures, rules, context)
             for network, own_rows in zip(regulon, rows_by_network, strict=True)
         ]
-    scores = score_samples(networks, signatures, context)
-    _summarise(scores, context)
-    _summarise_ranking(method, verdict, networks, len(data.genes), context)
-    return {"activity": scores}
+    scores = score_samples(networks, signatures, method, pleiotropy, context)
+    found: dict[str, Table | Grid] = {}
+    if study:
+        comparison = compare_groups(study, scores, networks, expression, permutations, context)
+        with context.stage("contrasts"):
+            found |= tables.make_tables(comparison, networks, data.genes, symbols)
+            figure_data.keep_figure_data(comparison, context)
+        tables.summarise(comparison, symbols, context)
+    _summarise(scores, symbols, study.sample_groups if study else None, context)
+    _summarise_ranking(scaling, verdict, networks, len(data.genes), context)
+    return found | {"activity": scores}
 
 
-def _choose_method(
-    signature: Literal["auto"] | Method, expression: Expression, batch: str | None, context: Context
-) -> tuple[Method, Verdict | None]:
-    """Return the method that was asked for, or else the one that suits the columns, with the reason."""
+def _check_options(
+    networks: list[Network],
+    method: Method,
+    pleiotropy: bool,
+    group_by: str | None,
+    control: str | None,
+    pool_by: str | None,
+    permutations: int,
+) -> None:
+    if not networks:
+        raise InputError("--regulon is an empty list. Give a network.")
+    if pleiotropy and method == "aucell":
+        raise InputError(
+            "--pleiotropy needs scores that are 0 for an idle regulator, and AUCell's are not. Use --method "
+            "area or ulm, or leave --pleiotropy out."
+        )
+    of_groups = {"--control": control, "--pool-by": pool_by}
+    given = [flag for flag, value in of_groups.items() if value is not None]
+    given += ["--permutations"] if permutations != _PERMUTATIONS else []
+    if given and group_by is None:
+        raise InputError(f"{given[0]} is for comparing groups. Name their annotation with --group-by.")
+
+
+def _refuse_depth(expression: Expression, signature: str) -> None:
+    if signature == "none" and expression.is_depth_removed:
+        raise InputError(
+            f"{expression.matrix.source}: these values hold sequencing depth. --signature none would leave "
+            "it in the scores, where --group-by would take it for a difference. Leave --signature out."
+        )
+
+
+def _choose_scaling(
+    signature: Literal["auto"] | Scaling, expression: Expression, batch: str | None, context: Context
+) -> tuple[Scaling, Verdict | None]:
+    """Return the scaling that was asked for, or else the one that suits the columns, with the reason."""
     if signature != "auto":
         return signature, None
     with context.stage("prepare"):
         verdict = judge_columns(expression, batch is not None)
-    if verdict.method == "none":
+    if verdict.scaling == "none":
         context.depends_on("the columns ranked as contrasts")
     if verdict.doubtful:
         context.warn(
             f"{expression.matrix.source}: the values lie about that of no change, as contrasts do. {verdict}"
         )
-    return verdict.method, verdict
+    return verdict.scaling, verdict
 
 
 def _normalise_for_modes(
-    networks: list[Network], normalise: bool | None, batch: str | None, context: Context
+    networks: list[Network], rules: Rules, normalise: bool | None, batch: str | None, context: Context
 ) -> bool:
     """Tell whether to remove depth from columns that are signatures. Only estimating modes needs that."""
     if batch is not None:
@@ -110,7 +193,7 @@ def _normalise_for_modes(
             "--batch compares each sample with the others of its batch, and --signature none compares it "
             "with none. Leave one of them out."
         )
-    lacks_modes = any(each.mode is None and each.weight is not None for each in networks)
+    lacks_modes = any(map(rules.estimates_modes, networks))
     if normalise and not lacks_modes:
         context.warn(
             "--normalise changes nothing with --signature none, since depth does not change the order of a "
@@ -119,7 +202,7 @@ def _normalise_for_modes(
     return bool(normalise) and lacks_modes
 
 
-def _summarise(scores: Grid, context: Context) -> None:
+def _summarise(scores: Grid, symbols: Symbols, groups: list[str] | None, context: Context) -> None:
     """Name the leading regulators, and keep their scores for the page."""
     regulators, samples = scores.values.shape
     spreads, extremes = np.empty(regulators), np.empty((2, regulators), np.intp)
@@ -134,8 +217,9 @@ def _summarise(scores: Grid, context: Context) -> None:
     else:
         heading, merits = "Most variable (SD)", spreads
     order = np.argsort(-np.abs(merits), kind="stable")
-    keep_figure_data(scores, spreads, extremes, order, context)
-    leaders = ", ".join(f"{scores.rows[row]} ({merits[row]:.1f})" for row in order[:3])
+    report.keep_figure_data(scores, spreads, extremes, order, groups, context)
+    digits = 1 if abs(merits[order[0]]) >= 0.5 else 3  # AUCell's scores are small
+    leaders = ", ".join(f"{symbols.label(scores.rows[row])} ({merits[row]:.{digits}f})" for row in order[:3])
     context.summarise(
         f"Scored {ops.plural(regulators, 'regulator')} in {ops.plural(samples, 'sample')}. "
         f"{heading}: {leaders}.",
@@ -145,7 +229,7 @@ def _summarise(scores: Grid, context: Context) -> None:
 
 
 def _summarise_ranking(
-    method: Method, verdict: Verdict | None, networks: list[Regulons], genes: int, context: Context
+    scaling: Scaling, verdict: Verdict | None, networks: list[Regulons], genes: int, context: Context
 ) -> None:
     """Say what the genes were ranked by, if the run chose that, and how many were ranked."""
     counts = [len(network.rows) for network in networks]
@@ -153,6 +237,6 @@ def _summarise_ranking(
     chosen = f"{verdict} " if verdict else ""
     context.summarise(
         f"{chosen}Targets were ranked among {span} of the {genes:,} genes.",
-        signature=method,
+        signature=scaling,
         ranked_genes=min(counts),
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clnet import Expression, InputError, Matrix, ops
-from clnet_activity.signature import Floats, Method, spaced_profiles
+from clnet_activity.signature import Floats, Scaling, spaced_profiles
 
 _MANY_COLUMNS, _NAMES_LOOKED_AT = 10, 2001
 _ONE_SIDED, _LOPSIDED, _TWO_SIDED = 0.1, 0.2, 0.3  # shares of the values that have the rarer sign
@@ -42,12 +42,12 @@ _CHOICE = (
 class Verdict:
     """How the columns are scored, and why. It is ``doubtful`` if the values alone would allow either way."""
 
-    method: Method
+    scaling: Scaling
     reason: str
     doubtful: bool = False
 
     def __str__(self) -> str:
-        if self.method == "scale":
+        if self.scaling == "scale":
             return (
                 f"The columns were taken for samples and compared with each other, since {self.reason}. If "
                 "they are contrasts, give --signature none."
@@ -71,7 +71,7 @@ def judge_columns(expression: Expression, batched: bool) -> Verdict:
     values = values[values.any(axis=1)][:, values.any(axis=0)]
     with np.errstate(all="ignore"):
         verdict = _judge_values(np.log(values) if _are_ratios(values) else values, data, batched)
-    if batched and verdict.method == "none":
+    if batched and verdict.scaling == "none":
         raise InputError(
             f"{data.source}: --batch compares columns with each other, but these look like contrasts, since "
             f"{verdict.reason}. Leave --batch out, or give --signature scale to compare them all the same."

@@ -1,16 +1,18 @@
-"""From a network to the weights of aREA, and to the genes among which its targets are ranked.
+"""From a network to the edges that are scored, and to the genes among which its targets are ranked.
 
 Ranks are relative. Among few genes, the targets of one active regulator push all the others down.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, Expression, InputError, Matrix, Network, ops
-from clnet_activity.backend import WEIGHT_BITS, Weights
-from clnet_activity.signature import Method, Signature, spaced_profiles
+from clnet_activity.signature import Floats, Scaling, Signature, spaced_profiles
+
+Method = Literal["area", "ulm", "aucell"]
 
 _NEARLY_ALL = 0.9  # of the genes
 _LEAST_TO_CORRELATE = 20
@@ -22,6 +24,7 @@ _GIVE_MODES = "To give the modes, add a column mor, from -1 to 1."
 class Rules:
     """The options that choose the targets and the ranked genes."""
 
+    method: Method
     min_targets: int
     max_targets: int | None
     gene_filter: bool | None
@@ -33,24 +36,69 @@ class Rules:
                 "--min-targets. Raise the one or lower the other."
             )
 
+    def estimates_modes(self, network: Network) -> bool:
+        """Tell whether the modes are to be taken from the matrix. AUCell has no use for them."""
+        return network.mode is None and network.weight is not None and self.method != "aucell"
+
 
 @dataclass(frozen=True)
 class Regulons:
-    """A network that is ready for aREA. The weights' targets index ``rows``, the ranked genes."""
+    """A network that is ready to score.
+
+    A regulator's edges run from its entry in ``starts`` to the next, and it has at least one. The ``targets``
+    index ``rows``, the ranked genes.
+    """
 
     regulators: list[str]
     rows: NDArray[np.intp]
-    weights: Weights
+    starts: NDArray[np.intp]
+    targets: NDArray[np.intp]
+    mode: Floats
+    weight: Floats
+
+    @property
+    def owners(self) -> NDArray[np.intp]:
+        """Each edge's regulator."""
+        return np.arange(len(self.regulators)).repeat(np.diff(self.starts))
+
+    def over_each(self, operation: np.ufunc, values: Floats) -> Floats:
+        """Reduce the edges' values within each regulon, and give each edge its regulon's result."""
+        return np.repeat(operation.reduceat(values, self.starts[:-1]), np.diff(self.starts))
+
+    def directions(self) -> Floats:
+        """Return each edge's mode times its weight, scaled so that a regulon's squares sum to 1, or are 0."""
+        signed = self.mode * self.weight / self.over_each(np.maximum, self.weight)
+        lengths = np.sqrt(self.over_each(np.add, signed * signed))
+        return np.asarray(signed / np.where(lengths > 0, lengths, 1))
+
+    def among(self, rows: NDArray[np.intp]) -> "Regulons":
+        """Return the network among only those of its genes that are in these ``rows``."""
+        is_kept = np.isin(self.rows, rows)
+        edges = is_kept[self.targets]
+        owners, starts = np.unique(self.owners[edges], return_index=True)
+        return Regulons(
+            [self.regulators[owner] for owner in owners.tolist()],
+            self.rows[is_kept],
+            np.append(starts, edges.sum()),
+            (np.cumsum(is_kept) - 1)[self.targets[edges]],
+            self.mode[edges],
+            self.weight[edges],
+        )
+
+
+def least_targets(min_targets: int | None, group_by: str | None) -> int:
+    """Return --min-targets or its default. A small regulon's scores are noisy, which a test allows for."""
+    return min_targets or (25 if group_by is None else 10)
 
 
 def candidate_rows(
-    expression: Expression, network_rows: NDArray[np.intp], method: Method, gene_filter: bool | None
+    expression: Expression, network_rows: NDArray[np.intp], scaling: Scaling, gene_filter: bool | None
 ) -> NDArray[np.intp]:
     """Return the rows that any network may rank, given those of the networks' own genes."""
     if gene_filter:
         return network_rows
     data = expression.matrix
-    if gene_filter is False or method == "none" or expression.is_depth_removed:
+    if gene_filter is False or scaling == "none" or expression.is_depth_removed:
         return np.arange(len(data.genes))
     # The z-scores of a gene that is seldom seen are nearly all just below 0, which would lift every target.
     values = spaced_profiles(data)
@@ -61,11 +109,11 @@ def candidate_rows(
 def regulons_of(
     network: Network, rows: NDArray[np.intp], signature: Signature, rules: Rules, context: Context
 ) -> Regulons:
-    """Choose a network's edges and weigh them. ``rows`` has each of its names' row in the matrix, or -1."""
+    """Choose a network's edges. ``rows`` has each of its names' row in the matrix, or -1."""
     rows = np.where((rows >= 0) & signature.usable[rows], rows, -1)
     weight = np.ones(len(network.target)) if network.weight is None else network.weight
     edges = np.flatnonzero((rows[network.target] >= 0) & (weight > 0))
-    if network.mode is None and network.weight is not None:
+    if rules.estimates_modes(network):
         edges = _to_correlate(network, edges, rows, signature.matrix, context)
     edges = edges[np.argsort(network.regulator[edges], kind="stable")]
     if rules.max_targets is not None:
@@ -73,8 +121,9 @@ def regulons_of(
     usable = np.flatnonzero(signature.usable)
     # As in viper, this counts the regulons that are then dropped.
     own = np.intersect1d(usable, rows[np.concatenate([network.regulator, network.target[edges]])])
-    # By default only the network's own genes are ranked, as in viper, if the others are too few to matter.
-    only_own = len(own) >= _NEARLY_ALL * len(usable) if rules.gene_filter is None else rules.gene_filter
+    # By default aREA ranks only the network's own genes, as in viper, if the others are too few to matter.
+    is_nearly_all = rules.method == "area" and len(own) >= _NEARLY_ALL * len(usable)
+    only_own = is_nearly_all if rules.gene_filter is None else rules.gene_filter
     ranked = own if only_own else usable
     if rules.gene_filter is None and len(ranked) > len(own):
         context.depends_on("targets ranked among all genes")
@@ -91,18 +140,10 @@ def regulons_of(
     kept = sizes >= rules.min_targets
     edges = edges[kept[network.regulator[edges]]]
     starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-
-    def over_regulon(operation: np.ufunc, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.repeat(operation.reduceat(values, starts[:-1]), sizes[kept])
-
-    # With these weights, the sums over a regulator's targets are already normalised enrichment scores.
-    w = weight[edges] / over_regulon(np.maximum, weight[edges])
-    w *= np.sqrt(over_regulon(np.add, w * w)) / over_regulon(np.add, w)
-    mode = _modes(network, edges, rows, signature, context)
-    values = np.rint(np.stack([w * mode, w * (1 - np.abs(mode))], axis=1) * 2**WEIGHT_BITS)
     targets = np.searchsorted(ranked, rows[network.target[edges]])
-    weights = Weights(len(ranked), *(each.astype(np.int32) for each in (starts, targets, values)))
-    return Regulons([network.names[at] for at in np.flatnonzero(kept)], ranked, weights)
+    mode = _modes(network, edges, rows, signature, rules, context)
+    regulators = [network.names[at] for at in np.flatnonzero(kept)]
+    return Regulons(regulators, ranked, starts, targets, mode, weight[edges])
 
 
 def _strongest(network: Network, edges: NDArray[np.intp], most: int) -> NDArray[np.intp]:
@@ -162,11 +203,24 @@ def _to_correlate(
 
 
 def _modes(
-    network: Network, edges: NDArray[np.intp], rows: NDArray[np.intp], signature: Signature, context: Context
-) -> NDArray[np.float64]:
-    if network.mode is not None:
-        return network.mode[edges]
-    if network.weight is not None:
+    network: Network,
+    edges: NDArray[np.intp],
+    rows: NDArray[np.intp],
+    signature: Signature,
+    rules: Rules,
+    context: Context,
+) -> Floats:
+    if rules.estimates_modes(network):
         return signature.spearman(rows[network.regulator[edges]], rows[network.target[edges]])
-    context.warn(f"{network.source}: its edges have no modes, so each is taken as activation. {_GIVE_MODES}")
+    if rules.method == "aucell":
+        if network.mode is not None and (repressed := np.count_nonzero(network.mode[edges] < 0)):
+            context.warn(
+                f"{network.source}: AUCell takes no account of modes, so {repressed:,} of {len(edges):,} "
+                "targets count as activated although they are repressed. --method area and ulm use the modes."
+            )
+    elif network.mode is not None:
+        return network.mode[edges]
+    else:
+        say = context.warn if rules.method == "area" else context.note  # ULM is usual for plain gene sets
+        say(f"{network.source}: its edges have no modes, so each is taken as activation. {_GIVE_MODES}")
     return np.ones(len(edges))

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, Grid, Report, Result, plots
+from clnet_activity.groups.report import VIPER, add_contrasts, add_methods
+from clnet_activity.regulons import least_targets
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,10 +21,22 @@ _MEANINGS = {
     "highest": "Its highest activity, in the sample highest_in.",
     "lowest": "Its lowest activity, in the sample lowest_in.",
 }
-_VIPER = (
-    "Alvarez MJ et al. (2016). Functional characterization of somatic mutations in cancer using "
-    "network-based inference of protein activity. Nature Genetics 48, 838. doi:10.1038/ng.3593"
+_DECOUPLER = (
+    "Badia-i-Mompel P et al. (2022). decoupleR: ensemble of computational methods to infer biological "
+    "activities from omics data. Bioinformatics Advances 2, vbac016. doi:10.1093/bioadv/vbac016"
 )
+_SCENIC = (
+    "Aibar S et al. (2017). SCENIC: single-cell regulatory network inference and clustering. Nature Methods "
+    "14, 1083. doi:10.1038/nmeth.4463"
+)
+_METHODS = {
+    "area": ("analytic rank-based enrichment (aREA, of VIPER; Alvarez et al. 2016)", VIPER),
+    "ulm": ("the t value of a univariate linear model (ULM; Badia-i-Mompel et al. 2022)", _DECOUPLER),
+    "aucell": (
+        "the area under their recovery curve in the top 5% of genes (AUCell; Aibar et al. 2017)",
+        _SCENIC,
+    ),
+}
 _METAVIPER = (
     "Ding H et al. (2018). Quantitative assessment of protein activity in orphan tissues and single cells "
     "using the metaVIPER algorithm. Nature Communications 9, 1471. doi:10.1038/s41467-018-03843-3"
@@ -34,11 +48,13 @@ def keep_figure_data(
     spreads: NDArray[np.float64],
     extremes: NDArray[np.intp],
     order: NDArray[np.intp],
+    groups: list[str] | None,
     context: Context,
 ) -> None:
     """Keep the leading regulators' scores, and every regulator's extremes.
 
-    ``extremes`` has each one's highest sample, and its lowest. ``order`` is leaders first.
+    ``extremes`` has each one's highest sample, and its lowest. ``order`` is leaders first. ``groups`` has
+    each sample's, if groups were compared.
     """
     values = scores.values
     names, samples = np.array(scores.rows, object), np.array(scores.columns, object)
@@ -47,6 +63,8 @@ def keep_figure_data(
     columns = np.arange(count) * len(samples) // count
     labels = names[rows].tolist(), samples[columns].tolist()
     context.add_figure_data("leaders", lambda: Grid(values[np.ix_(rows, columns)], *labels, "regulator"))
+    if groups is not None:
+        context.add_figure_data("groups", lambda: {"group": np.array(groups, object)[columns]})
     table = {"regulator": names[order], "sd": spreads[order]}
     for name, extreme in zip(("highest", "lowest"), extremes, strict=True):
         table |= {name: values[order, extreme[order]], f"{name}_in": samples[extreme[order]]}
@@ -54,13 +72,24 @@ def keep_figure_data(
 
 
 def report(result: Result, page: Report) -> None:
-    """Fill the page with the leading regulators, and a viewer of the samples."""
+    """Fill the page with any contrasts, the leading regulators, and a viewer of the samples."""
     regulators, samples = (result.record["findings"][name] for name in ("regulators", "samples"))
     _methods(result, page)
-    leaders = result.grid("figure_data/leaders")
-    reading = (
-        "Above 0 the targets move as if the regulator were more active. A score is no test of significance."
+    options, leaders = result.record["options"], result.grid("figure_data/leaders")
+    leaders = Grid(
+        leaders.values, page.symbols.labels(leaders.rows).tolist(), leaders.columns, leaders.corner
     )
+    strips = {}
+    if "contrasts" in result:
+        add_methods(result, page)
+        add_contrasts(result, page)
+        groups = result.columns("figure_data/groups")["group"]
+        strips[options["group_by"]] = dict(zip(leaders.columns, groups, strict=True))
+    is_signed = options.get("method") != "aucell"
+    reading = "Above 0 the targets move as if the regulator were more active."
+    if not is_signed:
+        reading = "At 0 no target is among the top 5% of the genes, and at 1 they come first."
+    reading += " A score is no test of significance."
     if samples == 1:
         page.figure(
             "activity",
@@ -78,8 +107,8 @@ def report(result: Result, page: Report) -> None:
             "The most variable regulators",
             f"{len(leaders.rows):,} of {regulators:,}{some}. Similar rows, and similar columns, are put side "
             f"by side. {reading}",
-            partial(_draw_many, leaders),
-            height=1.8 + 0.11 * len(leaders.rows),
+            partial(_draw_many, leaders, is_signed, strips),
+            height=1.8 + 0.11 * len(leaders.rows) + 0.5 * len(strips),
         )
         page.table(
             "Regulators by variability",
@@ -87,6 +116,7 @@ def report(result: Result, page: Report) -> None:
             result.columns("figure_data/regulators"),
             meanings=_MEANINGS,
             rows=2000,
+            genes=["regulator"],
         )
     if regulators * samples <= _BROWSED_CELLS:
         _add_viewer(result.grid("activity"), page)
@@ -110,6 +140,7 @@ def _add_viewer(activity: Grid, page: Report) -> None:
         sign="activity",
         sides=("less active", "more active"),
         absent="is no sample, and no sample lists it among its regulators",
+        genes=["regulator"],
     )
 
 
@@ -119,7 +150,9 @@ def _draw_one(leaders: Grid, figure: "Figure") -> None:
     axes.set_xlabel(f"Activity in {plots.label(leaders.columns[0])}")
 
 
-def _draw_many(leaders: Grid, figure: "Figure") -> None:
+def _draw_many(
+    leaders: Grid, is_signed: bool, strips: Mapping[str, Mapping[str, str]], figure: "Figure"
+) -> None:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     rows, columns = (
@@ -128,7 +161,7 @@ def _draw_many(leaders: Grid, figure: "Figure") -> None:
     )
     names = [leaders.rows[at] for at in rows.tolist()], [leaders.columns[at] for at in columns.tolist()]
     ordered = Grid(leaders.values[np.ix_(rows, columns)], *names, "Regulators")
-    plots.heat_map(figure, ordered, "Activity", signed=True, columns="Samples")
+    plots.heat_map(figure, ordered, "Activity", signed=is_signed, columns="Samples", groups=strips)
 
 
 def _signature(record: Mapping[str, Any]) -> str:
@@ -138,9 +171,11 @@ def _signature(record: Mapping[str, Any]) -> str:
         caveat = "; depth was removed only to estimate modes" if preparation.get("method") else ""
         return f"its column{caveat}"
     if preparation.get("method") == "quantile residuals":
+        if options.get("method") == "ulm":
+            return "its residuals' normal quantiles, averaged over two mirrored draws"
         centred = ", centred within strata of like depth" if preparation["amplified"] else ""
         return f"its residuals, and its scores are the means over two mirrored draws of those{centred}"
-    scaled = f"each gene's z-score across the samples{' of its batch' if options.get('batch') else ''}"
+    scaled = f"each gene's z-score across the samples{' of its batch' if preparation.get('batch') else ''}"
     if preparation.get("method"):
         return f"{scaled}, and each regulator's scores were then centred within the strata"
     if options["normalise"] and not preparation:  # a stored result of clnet 0.1.0
@@ -150,12 +185,17 @@ def _signature(record: Mapping[str, Any]) -> str:
 
 def _methods(result: Result, page: Report) -> None:
     options, findings = result.record["options"], result.record["findings"]
+    least = least_targets(options["min_targets"], options.get("group_by"))
+    method, paper = _METHODS[options.get("method", "area")]
     page.methods(
-        f"The activity of {findings['regulators']:,} regulators with at least {options['min_targets']:,} "
-        "targets was scored by analytic rank-based enrichment (aREA, of VIPER; Alvarez et al. 2016). A "
-        f"sample's signature was {_signature(result.record)}.",
-        _VIPER,
+        f"The activity of {findings['regulators']:,} regulators with at least {least:,} "
+        f"targets was scored by {method}. A sample's signature was {_signature(result.record)}.",
+        paper,
     )
+    if options.get("pleiotropy"):
+        page.methods(
+            "In each sample, a score lost what stronger regulators explained through shared targets."
+        )
     if ranked := findings.get("ranked_genes"):
         among = "among at least" if len(options["regulon"]) > 1 else "among"
         page.methods(f"Targets were ranked {among} {ranked:,} genes.")

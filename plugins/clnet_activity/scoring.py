@@ -5,15 +5,19 @@ from functools import partial
 import numpy as np
 
 from clnet import Context, Grid, Piece, ops
+from clnet_activity.methods import Combination, regulator_names
 from clnet_activity.numpy_backend import NumpyBackend
 from clnet_activity.opencl_backend import OpenCLBackend
-from clnet_activity.regulons import Regulons
+from clnet_activity.pleiotropy import Overlaps
+from clnet_activity.regulons import Method, Regulons
 from clnet_activity.signature import Floats, Signature
 
 
-def score_samples(networks: list[Regulons], signature: Signature, context: Context) -> Grid:
+def score_samples(
+    networks: list[Regulons], signature: Signature, method: Method, pleiotropy: bool, context: Context
+) -> Grid:
     """Return the activity of every regulator of any of the networks, in each sample."""
-    names = sorted({name for network in networks for name in network.regulators})
+    names = regulator_names(networks)
     samples = len(signature.matrix.samples)
     context.require_memory(
         8 * len(names) * samples,
@@ -21,7 +25,7 @@ def score_samples(networks: list[Regulons], signature: Signature, context: Conte
         "Raise --min-targets, or give fewer samples.",
     )
     with context.stage("set up"):
-        crew = context.crew(partial(_Scorer, networks, names, signature))
+        crew = context.crew(partial(_Scorer, networks, signature, method, pleiotropy))
     values = np.empty((len(names), samples))
     most = signature.block_size
     with context.track("Scoring", samples) as advance, context.stage("signature"):
@@ -39,14 +43,20 @@ def _copy(scores: Floats, into: Floats) -> None:
 
 
 class _Scorer:
-    """One device's worker. ``names`` are the regulators of all the networks."""
+    """One device's worker."""
 
     def __init__(
-        self, networks: list[Regulons], names: list[str], signature: Signature, context: Context
+        self,
+        networks: list[Regulons],
+        signature: Signature,
+        method: Method,
+        pleiotropy: bool,
+        context: Context,
     ) -> None:
         self._networks, self._context = networks, context
-        self._backend = context.choose_backend(OpenCLBackend, NumpyBackend, signature, networks)
-        self._row_of = {name: row for row, name in enumerate(names)}
+        self._backend = context.choose_backend(OpenCLBackend, NumpyBackend, signature, networks, method)
+        self._overlaps = list(map(Overlaps, networks)) if pleiotropy else []
+        self._combine = Combination(networks, regulator_names(networks))
 
     def score(self, piece: Piece) -> tuple[Floats]:
         first, count = piece.items.start, piece.items.stop - piece.items.start
@@ -58,16 +68,10 @@ class _Scorer:
         scores: list[Floats] = []
         for network in range(len(self._networks)):
             with self._context.stage("ranks"):
-                self._backend.rank(samples, network)
+                self._backend.load(samples, network)
             with self._context.stage("enrichment"):
-                scores.append(self._backend.enrich(network))
-        return scores[0] if len(scores) == 1 else self._combine(scores)
-
-    def _combine(self, scores: list[Floats]) -> Floats:
-        """Average the networks' scores, each weighted by its own size (metaVIPER; Ding et al. 2018)."""
-        weighted, weights = np.zeros((2, len(self._row_of), scores[0].shape[1]))
-        for network, score in zip(self._networks, scores, strict=True):
-            rows = [self._row_of[name] for name in network.regulators]
-            weighted[rows] += score * np.abs(score)
-            weights[rows] += np.abs(score)
-        return np.asarray(weighted / np.where(weights > 0, weights, 1))
+                scores.append(self._backend.score(network))
+        for network, overlaps in enumerate(self._overlaps):
+            with self._context.stage("pleiotropy"):
+                scores[network] = overlaps.corrected(scores[network])
+        return self._combine(scores)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, Expression, InputError, Matrix, ops
 
-Method = Literal["scale", "none"]
+Scaling = Literal["scale", "none"]
 Floats = NDArray[np.float64]
 Allocate = Callable[[tuple[int, ...], type], NDArray[Any]]
 
@@ -35,13 +35,13 @@ class Signature:
         expression: Expression,
         rows: NDArray[np.intp],
         network_rows: NDArray[np.intp],
-        method: Method,
+        scaling: Scaling,
         context: Context,
     ) -> None:
         self.expression, self._rows = expression, rows
         self.matrix = data = expression.matrix
         self._scale: tuple[Floats, Floats] | None = None  # means and factors, by batch and gene
-        self._compares = method == "scale"
+        self._compares = scaling == "scale"
         self.is_of_residuals = self._compares and expression.has_counts
         self.draws = 2 if self.is_of_residuals else 1
         self.block_size = min(len(data.samples), max(1, BLOCK_CELLS // len(data.genes)))
@@ -72,6 +72,23 @@ class Signature:
         threads = _THREADS_FOR_COUNTS if self.is_of_residuals else _THREADS
         ops.for_each(compare, ops.row_blocks(*values.shape), threads)
         return layers
+
+    def narrow_layers(self, block: slice, rows: NDArray[np.intp], allocate: Allocate) -> NDArray[Any]:
+        """Return the ``layers``, with any floats in float32."""
+        layers = self.layers(block, rows, allocate)
+        if layers.dtype != np.float64:
+            return layers
+        narrow = np.empty(layers.shape, np.float32)
+
+        def copy(part: slice) -> None:
+            with np.errstate(over="ignore"):
+                narrow[0, part] = layers[0, part]
+            if np.isinf(narrow[0, part]).any():
+                gene = self.matrix.genes[rows[np.isinf(narrow[0, part]).any(axis=0).argmax()]]
+                raise _too_large(self.matrix, gene, "fit")
+
+        ops.for_each(copy, ops.row_blocks(*layers.shape[1:]), _THREADS)
+        return narrow
 
     def spearman(self, first: NDArray[np.intp], second: NDArray[np.intp]) -> Floats:
         """Return the correlation of pairs of rows, across evenly spaced samples if there are many."""
@@ -127,9 +144,7 @@ class Signature:
             sums += sum(ops.thread_map(partial(_sums_about, origin), parts, _THREADS))
         if not np.isfinite(sums).all():
             gene = data.genes[self._rows[np.isfinite(sums).all(axis=0).argmin()]]
-            raise InputError(
-                f"{data.source}: the values of gene {gene} are too large to scale. Take their logarithms."
-            )
+            raise _too_large(data, gene, "scale")
         return origin + sums[0] / count, np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / count, 0) / (count - 1))
 
 
@@ -137,6 +152,12 @@ def spaced_profiles(data: Matrix) -> NDArray[np.floating]:
     """Return a row for each of enough evenly spaced samples to judge the matrix by."""
     count = min(len(data.samples), _MOST_TO_JUDGE)
     return data.profiles(np.arange(count) * len(data.samples) // count)
+
+
+def _too_large(data: Matrix, gene: str, verb: str) -> InputError:
+    return InputError(
+        f"{data.source}: the values of gene {gene} are too large to {verb}. Take their logarithms."
+    )
 
 
 def _sums_about(origin: Floats, values: NDArray[np.floating]) -> Floats:

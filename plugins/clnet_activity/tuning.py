@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Engine, ops
-from clnet_activity.backend import Weights
+from clnet_activity.backend import Weights, quantiles
 from clnet_activity.opencl_backend import Enrichment
 
 _GENES, _SAMPLES, _REGULATORS, _TARGETS = 15_001, 256, 1500, 200
@@ -20,6 +20,7 @@ def jobs(engine: Engine) -> dict[str, Callable[[], list[NDArray[np.float64]]]]:
         np.arange(0, _REGULATORS * _TARGETS + 1, _TARGETS, dtype=np.int32),
         np.sort(random.integers(_GENES, size=(_REGULATORS, _TARGETS), dtype=np.int32)).ravel(),
         random.integers(-(1 << 20), 1 << 20, (_REGULATORS * _TARGETS, 2), np.int32),
+        quantiles(_GENES),
     )
     signatures = random.standard_normal((1, _SAMPLES, _GENES), np.float32)
 

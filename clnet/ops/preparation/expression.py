@@ -35,6 +35,8 @@ class Expression:
         Whether ``matrix`` holds whole counts; whether depth is removed; whether depth or batches are.
     batches, strata
         Each sample's batch, and its group of like depth within the batch, numbered from 0.
+    size_factors
+        Each sample's depth over the median one, if depth is removed, and otherwise None.
     needs_centring
         Whether a score of each sample should be centred within the strata, since there are no
         ``residuals``, or those of amplified reads fit too badly.
@@ -58,11 +60,12 @@ class Expression:
         self.is_depth_removed = depths is not None
         self.is_adjusted = self.is_depth_removed or bool(batches.any())
         self.needs_centring = depths is not None and (depths.amplified or not self.has_counts)
+        self.size_factors = depths.size_factors if depths else None
         self._seed = seed
 
         # What DeviceExpression reads too. The sums may hold the counts on a device.
         self.sums = sums
-        self.stratification = Strata(batches, depths.size_factors if depths else None, not self.has_counts)
+        self.stratification = Strata(batches, self.size_factors, not self.has_counts)
         self.strata = self.stratification.of_sample
         is_narrow = not depths and getattr(matrix.storage, "dtype", None) == np.float32
         self.key_type = np.dtype(np.float32 if self.has_counts or is_narrow else np.float64)  # what is sorted

@@ -1,0 +1,66 @@
+"""The numbers behind the figures of the contrasts."""
+
+import numpy as np
+
+from clnet import Context, Table
+from clnet_activity.groups.comparing import Comparison, Outcome
+from clnet_activity.groups.tables import hits
+
+LISTED_REGULATORS, PLOTTED_REGULATORS = 20, 8
+_DRAWABLE_CONTRASTS, _UNITS_OF_A_GROUP, _MOST_UNITS = 50, 150, 3000
+
+
+def keep_figure_data(comparison: Comparison, context: Context) -> None:
+    """Keep the contrasts, and for those with the most findings their leaders' targets and scores."""
+    outcomes = sorted(comparison.outcomes, key=lambda each: (not each.contrast.tested, -hits(each)))
+    drawable = outcomes[:_DRAWABLE_CONTRASTS]
+    context.add_figure_data("contrasts", lambda: _contrasts(outcomes, comparison))
+    context.add_figure_data("targets", lambda: _targets(drawable, comparison.regulators))
+
+    study, design = comparison.study, comparison.study.design
+    most = max(min(_UNITS_OF_A_GROUP, _MOST_UNITS // len(design.sizes)), 1)
+    members = (np.flatnonzero(design.groups == group) for group in range(len(design.sizes)))
+    units = np.concatenate([own[:: -(-len(own) // most)] for own in members])
+    leaders = np.unique(np.concatenate([each.order[:PLOTTED_REGULATORS] for each in drawable]))
+
+    def scores() -> Table:
+        values = comparison.scores[:, leaders]
+        values = values - design.block_effects(values, comparison.fit.effects[:, leaders])[design.blocks]
+        return {
+            "regulator": np.array(comparison.regulators, object)[leaders].repeat(len(units)),
+            "group": np.tile(np.array(study.group_names, object)[design.groups[units]], len(leaders)),
+            "activity": values[units].T.ravel(),
+        }
+
+    context.add_figure_data("activity_by_group", scores)
+
+
+def _contrasts(outcomes: list[Outcome], comparison: Comparison) -> Table:
+    contrasts, sizes = [each.contrast for each in outcomes], comparison.study.design.sizes
+    return {
+        "group": np.array([each.name for each in contrasts], object),
+        "versus": np.array([each.versus for each in contrasts], object),
+        "replicates": np.array([sizes[each.group] for each in contrasts]),
+        "versus_replicates": np.array([sizes[each.others].sum() for each in contrasts]),
+        "tested": np.array([each.tested for each in contrasts]),
+        "regulators": np.array(list(map(hits, outcomes))),
+        "tested_genes": np.array([len(each.rows) for each in outcomes]),
+    }
+
+
+def _targets(outcomes: list[Outcome], names: list[str]) -> Table:
+    groups: list[str] = []
+    regulator, position, mode = [np.empty(0, np.intp)], [np.empty(0)], [np.empty(0)]
+    for outcome in outcomes:
+        if (targets := outcome.targets) is not None:
+            own = np.flatnonzero(np.isin(targets.regulator, outcome.order[:LISTED_REGULATORS]))
+            groups += [outcome.contrast.name] * len(own)
+            regulator.append(targets.regulator[own])
+            position.append(targets.position[own])
+            mode.append(targets.mode[own])
+    return {
+        "group": np.array(groups, object),
+        "regulator": np.array(names, object)[np.concatenate(regulator)],
+        "position": np.concatenate(position),
+        "mode": np.concatenate(mode),
+    }

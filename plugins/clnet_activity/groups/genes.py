@@ -1,0 +1,152 @@
+"""The genes' own tests. Counts become logs for them, and the cells of a pool are summed first."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Context, Expression, Matrix, ops
+from clnet_activity.groups.linear_model import Design, Fit, Prior, Tests, membership, moderated_tests
+from clnet_activity.groups.study import Contrast, Study
+from clnet_activity.signature import Floats, spaced_profiles
+
+_LEAST_COUNT = 10  # at the median depth, in as many units as the smallest group has
+_ENOUGH_RATIOS = 1000  # genes, for their median to measure depth
+_MOST_LOG = 100  # the 99th percentile of values that are logs
+_LEAST_CELLS, _MOST_IN_A_CELL = 100, 100_000  # fewer samples, or deeper ones, are taken for bulk
+_POOLS, _MOST_POOLS = 6, 300  # of the smaller side of a contrast of cells, and of the larger
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Log ``values`` of the units of a ``design``, by the genes in ``rows`` of the matrix."""
+
+    rows: NDArray[np.intp]
+    values: Floats
+    design: Design
+    has_trend: bool  # the variance depends on the level
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.design.fit(self.values)
+
+    @cached_property
+    def prior(self) -> Prior:
+        levels = self.values.mean(axis=0) if self.has_trend else None
+        return Prior.of(self.fit.variances, self.design.df, levels)
+
+    def tests(self, contrast: Contrast) -> Tests:
+        weights = self.design.weights(contrast.group, contrast.others)
+        return moderated_tests(self.design, self.fit, self.prior if contrast.tested else None, weights)
+
+
+class Genes:
+    """Gives the levels on which each contrast is tested. ``scale`` says what those are."""
+
+    def __init__(self, expression: Expression, study: Study, context: Context) -> None:
+        self._expression, self._study, self._context = expression, study, context
+        some = spaced_profiles(expression.matrix)
+        is_shallow = 2 * np.count_nonzero(some) < some.size and np.median(some.sum(axis=1)) < _MOST_IN_A_CELL
+        are_cells = expression.needs_centring or (expression.has_counts and is_shallow)
+        is_many = len(study.unit_names) >= _LEAST_CELLS
+        self.are_lone_cells = bool(are_cells and is_many and not study.grouping.pool_by)
+        self._is_unlogged = bool(some.min() >= 0 and np.quantile(some, 0.99) > _MOST_LOG)
+        self.scale = "log2(value + 1)" if self._is_unlogged else "the values as given"
+        if expression.has_counts:
+            self.scale = "log2 counts at one depth"
+
+    def levels_for(self, contrast: Contrast) -> tuple[Levels, Contrast] | None:
+        """Return the levels, with the contrast in terms of their design. None means that no gene is left."""
+        if self.are_lone_cells:
+            pool_of, design = self._random_pools(contrast)
+            if design is None or design.component[0] != design.component[1]:
+                return None
+            levels = self._levels(pool_of, design)
+            is_tested = contrast.tested and design.df > 0
+            contrast = contrast._replace(group=0, others=np.array([1]), tested=is_tested)
+        else:
+            levels = self._of_units
+        return (levels, contrast) if len(levels.rows) else None
+
+    @cached_property
+    def _of_units(self) -> Levels:
+        return self._levels(self._study.unit_of, self._study.design)
+
+    def _random_pools(self, contrast: Contrast) -> tuple[NDArray[np.intp], Design | None]:
+        """Deal the cells of each side and block into pools of about one size, whose groups are 0 and 1.
+
+        The log of a single cell's count is mostly that of 0, and so measures depth.
+        """
+        design, samples = self._study.design, np.flatnonzero(self._study.unit_of >= 0)
+        sides = np.where(
+            design.groups == contrast.group, 0, np.where(np.isin(design.groups, contrast.others), 1, -1)
+        )
+        shared = np.intersect1d(design.blocks[sides == 0], design.blocks[sides == 1])
+        sides[~np.isin(design.blocks, shared)] = -1
+        pool_of = np.full(len(self._study.unit_of), -1)
+        if not len(shared):
+            return pool_of, None
+        counts = np.bincount(sides[sides >= 0])
+        size = max(counts.min() / max(_POOLS, 2 * len(shared)), 1)
+        (order,) = ops.random_permutations(self._context.seed, ["pools"], len(samples))
+        pools: list[tuple[int, int]] = []
+        for side in range(2):
+            share = min(1, _MOST_POOLS * size / counts[side])  # more would add next to nothing
+            for block in shared.tolist():
+                cells = samples[order[(sides[order] == side) & (design.blocks[order] == block)]]
+                cells = cells[: round(share * len(cells))]
+                if count := round(len(cells) / size):
+                    pool_of[cells] = len(pools) + np.arange(len(cells)) % count
+                    pools += [(side, block)] * count
+        groups, blocks = np.array(pools).T
+        return pool_of, Design(groups, blocks, 2)
+
+    def _levels(self, unit_of: NDArray[np.intp], design: Design) -> Levels:
+        expression, data, units = self._expression, self._expression.matrix, len(design.groups)
+        self._context.require_memory(
+            32 * units * len(data.genes),
+            f"Testing {len(data.genes):,} genes in {units:,} samples",
+            "If they are cells, name their donors with --pool-by.",
+        )
+        members = membership(unit_of, units)
+        sums = _sums(data, members)
+        if expression.has_counts:
+            return _log_counts(sums, members @ expression.size_factors, design)
+        if expression.is_depth_removed:  # as for the scores, each stratum of like depth loses its mean
+            strata = membership(expression.strata, int(expression.strata.max()) + 1)
+            means = _sums(data, strata) / strata.sum(axis=1)[:, None]
+            sums -= (members @ strata.T) @ means
+        sums /= members.sum(axis=1)[:, None]
+        rows = np.flatnonzero((sums != sums[0]).any(axis=0))
+        levels = Levels(rows, sums if len(rows) == sums.shape[1] else sums[:, rows], design, False)
+        if self._is_unlogged and not expression.is_depth_removed:
+            return replace(levels, values=np.log2(np.maximum(levels.values, 0) + 1), has_trend=True)
+        return levels
+
+
+def _sums(data: Matrix, members: Any) -> Floats:
+    """Return the sums of some sets of samples, by genes."""
+    if data.sparse is not None:
+        return np.asarray((members @ data.sparse.T).toarray())
+    sums, by_sample = np.zeros((members.shape[0], len(data.genes))), members.tocsc()
+    for samples, block in data.blocks():
+        own = by_sample[:, samples]
+        touched = np.unique(own.indices)
+        sums[touched] += own[touched] @ np.ascontiguousarray(block.T)
+    return sums
+
+
+def _log_counts(counts: Floats, size_factors: Floats, design: Design) -> Levels:
+    """Take the logs of the genes with enough counts, at the median depth.
+
+    Adding a half before scaling leaves the mean log nearly free of depth (as in voom; Law et al. 2014).
+    """
+    factors = np.where(size_factors > 0, size_factors / np.median(size_factors[size_factors > 0]), 1)[:, None]
+    is_counted = np.count_nonzero(counts >= _LEAST_COUNT * factors, axis=0) >= max(design.sizes.min(), 2)
+    rows = np.flatnonzero(is_counted)
+    logs = np.log2((counts[:, rows] + 0.5) / factors)
+    if len(rows) >= _ENOUGH_RATIOS:  # a sum of cells' size factors follows their abundant genes
+        logs -= np.median(logs - logs.mean(axis=0), axis=1, keepdims=True)
+    return Levels(rows, logs, design, True)

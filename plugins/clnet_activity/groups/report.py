@@ -1,0 +1,237 @@
+"""The contrasts' part of the page: regulators by significance, their targets, and their activity by group."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import Grid, Report, Result, plots
+from clnet_activity.groups.figure_data import LISTED_REGULATORS, PLOTTED_REGULATORS
+from clnet_activity.groups.tables import FDR
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Columns = Mapping[str, NDArray[Any]]
+
+_DRAWN_CONTRASTS, _DRAWN_GROUPS, _MAPPED_REGULATORS, _MAPPED_CONTRASTS = 3, 12, 40, 40
+_LISTED_ROWS, _BROWSED_REGULATORS, _BROWSED_CONTRASTS = 3000, 100, 20
+_MEANINGS = {
+    "targets": "Its targets in the matrix.",
+    "difference": "Its mean activity in the group, less that in the control or the rest.",
+    "z": "The p-value as a normal score, with the sign of the difference.",
+    "pvalue": "Of a moderated t test of its activity between the samples.",
+    "qvalue": "The false discovery rate within the contrast.",
+    "enrichment": "How far its targets stand out among the genes, in units of what permuted labels give.",
+    "enrichment_pvalue": "The share of the permutations that give as much, either way.",
+}
+VIPER = (
+    "Alvarez MJ et al. (2016). Functional characterization of somatic mutations in cancer using "
+    "network-based inference of protein activity. Nature Genetics 48, 838. doi:10.1038/ng.3593"
+)
+_LIMMA = (
+    "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in "
+    "microarray experiments. Statistical Applications in Genetics and Molecular Biology 3, Article 3. "
+    "doi:10.2202/1544-6115.1027"
+)
+
+
+def add_contrasts(result: Result, page: Report) -> None:
+    """Add the figures, viewers and tables of the contrasts. ``--focus`` names the group to draw."""
+    overview, rows = result.columns("figure_data/contrasts"), result.columns("contrasts")
+    groups = overview["group"].tolist()
+    titles = {group: f"{group} vs {versus}" for group, versus in zip(groups, overview["versus"], strict=True)}
+    scores, targets = (result.columns(f"figure_data/{name}") for name in ("activity_by_group", "targets"))
+    focus = page.choose("group", groups, "")
+    drawn = [focus] if focus else groups[:_DRAWN_CONTRASTS]
+    more = " clnet report --focus GROUP draws another contrast." if len(drawn) < len(groups) else ""
+    for number, group in enumerate(drawn):
+        if overview["tested"][groups.index(group)]:
+            leaders = _rows_of(rows, "group", group, LISTED_REGULATORS)
+            name = f"regulators-{number + 1}" if number else "regulators"
+            _add_leaders(name, titles[group], leaders, _rows_of(targets, "group", group), more, page)
+    _add_scores(result, titles[drawn[0]], _rows_of(rows, "group", drawn[0], PLOTTED_REGULATORS), scores, page)
+    if len(tested := overview["group"][overview["tested"]][:_MAPPED_CONTRASTS].tolist()) > 2:
+        _add_map(rows, tested, page)
+    _add_leading_edges(result, rows, tested[:_BROWSED_CONTRASTS], page)
+
+    each_most = max(_LISTED_ROWS // len(groups), 1)
+    listed = np.concatenate([np.flatnonzero(rows["group"] == group)[:each_most] for group in groups])
+    some = f" The first {each_most:,} of each contrast are here." if len(listed) < len(rows["group"]) else ""
+    page.table(
+        "Regulators by significance",
+        f"From contrasts.tsv.{some}",
+        {name: column[listed] for name, column in rows.items()},
+        meanings=_MEANINGS,
+        rows=len(listed),
+        genes=["regulator"],
+    )
+    if len(groups) > 1:
+        meanings = {"regulators": f"Those that differ at a false discovery rate of {FDR}."}
+        page.table(
+            "Contrasts", "The replicates on each side, and what was found.", overview, meanings=meanings
+        )
+
+
+def _rows_of(table: Columns, column: str, value: str, most: int | None = None) -> Columns:
+    rows = np.flatnonzero(table[column] == value)[:most]
+    return {name: values[rows] for name, values in table.items()}
+
+
+def _add_leaders(name: str, title: str, leaders: Columns, targets: Columns, more: str, page: Report) -> None:
+    own = [_rows_of(targets, "regulator", regulator) for regulator in leaders["regulator"]]
+    page.figure(
+        name,
+        f"{title}: the most significant regulators",
+        f"Left: each one's test, in grey if it is not significant at a false discovery rate of {FDR}. Right: "
+        "where its targets lie among the genes, which are sorted by their own t. Activated targets are red "
+        "and repressed ones blue, so a regulator that is more active has red on the right and blue on the "
+        f"left.{more}",
+        partial(_draw_leaders, page.symbols.labels(leaders["regulator"]), leaders, own),
+        height=0.9 + 0.19 * len(own),
+    )
+
+
+def _draw_leaders(labels: NDArray[Any], leaders: Columns, targets: list[Columns], figure: "Figure") -> None:
+    tests, strips = figure.subplots(1, 2, sharey=True, width_ratios=(1, 2.4))
+    plots.bars(tests, labels, leaders["z"], signed=True)
+    for bar, qvalue in zip(tests.patches, leaders["qvalue"], strict=True):
+        if qvalue > FDR:
+            bar.set_color(plots.MUTED)
+    tests.set_xlabel("z")
+    # One line of many strokes for each colour keeps the figure small and quick.
+    for colour, sign, low, high in (
+        (plots.UP, 1, -0.4, 0),
+        (plots.DOWN, -1, 0, 0.4),
+        (plots.MUTED, 0, -0.2, 0.2),
+    ):
+        places = [np.unique(each["position"][np.sign(each["mode"]) == sign].round(3)) for each in targets]
+        x, y = np.concatenate(places), np.arange(len(places)).repeat(list(map(len, places)))
+        strokes = np.stack([y + low, y + high, np.full(len(y), np.nan)], axis=1).ravel()
+        strips.plot(x.repeat(3), strokes, color=colour, linewidth=0.5, solid_capstyle="butt")
+    strips.set_xlim(-0.005, 1.005)
+    strips.set_xticks([0.04, 0.5, 0.96], ["down", "Genes, by t", "up"])
+    strips.tick_params(length=0)
+    strips.spines[:].set_visible(False)
+
+
+def _add_scores(result: Result, title: str, leaders: Columns, scores: Columns, page: Report) -> None:
+    regulators = [each for each in leaders["regulator"] if each in scores["regulator"]]
+    if not regulators:
+        return
+    every = list(dict.fromkeys(scores["group"].tolist()))
+    first = [leaders["group"][0], result.record["options"]["control"], *every]
+    wanted = list(dict.fromkeys(filter(None, first)))[:_DRAWN_GROUPS]
+    groups = [group for group in every if group in wanted]
+    panels = {}
+    for regulator in regulators:
+        own = _rows_of(scores, "regulator", regulator)
+        panels[page.symbols.label(regulator)] = [own["activity"][own["group"] == group] for group in groups]
+    unit = "pool of samples" if result.record["options"]["pool_by"] else "sample"
+    caption = (
+        f"The leading regulators of {title}. A dot is a {unit}, and a line the mean of its group's dots."
+    )
+    if len(scores["group"]) < result.record["findings"]["replicates"] * len(set(scores["regulator"])):
+        caption += " Of a large group, evenly spaced ones are drawn."
+    if blocks := result.record["findings"]["blocks"]:
+        caption += f" The effects of {blocks} are taken off."
+    if len(groups) < len(every):
+        caption += f" {len(groups)} of the {len(every):,} groups are drawn."
+    rows = -(-len(panels) // 4)
+    height = rows * (0.6 + 0.2 * max(len(groups), 3)) + 0.3
+    page.figure(
+        "groups",
+        "Activity by group",
+        caption,
+        partial(_draw_scores, leaders["group"][0], groups, panels),
+        height=height,
+    )
+
+
+def _draw_scores(
+    group: str, groups: list[str], panels: Mapping[str, list[NDArray[Any]]], figure: "Figure"
+) -> None:
+    grid = figure.subplots(-(-len(panels) // 4), min(len(panels), 4), sharey=True, squeeze=False)
+    for axes, (title, by_group) in zip(grid.flat, panels.items(), strict=False):
+        for row, values in enumerate(by_group):
+            spread = (np.arange(len(values)) * 0.618 + 0.5) % 1 - 0.5
+            size, colour = 3 if len(values) < 60 else 1.5, plots.UP if groups[row] == group else plots.MUTED
+            axes.plot(values, row + 0.6 * spread, "o", color=colour, markersize=size, mew=0)
+        means = [values.mean() for values in by_group]
+        axes.vlines(means, np.arange(len(means)) - 0.4, np.arange(len(means)) + 0.4, plots.INK, linewidth=1)
+        axes.set_title(plots.label(title, 20))
+        axes.locator_params("x", nbins=3)
+        axes.tick_params(axis="y", length=0)
+    for axes in grid.flat[len(panels) :]:
+        axes.set_axis_off()
+    grid[0, 0].set_yticks(range(len(groups)), [plots.label(each, 20) for each in groups])
+    grid[0, 0].set_ylim(len(groups) - 0.4, -0.6)
+    figure.supxlabel("Activity", fontsize="medium")
+
+
+def _add_map(rows: Columns, groups: list[str], page: Report) -> None:
+    by_group = [_rows_of(rows, "group", group) for group in groups]
+    each_most = max(_MAPPED_REGULATORS // len(groups), 1)
+    highest = (own["regulator"][np.argsort(-own["z"], kind="stable")[:each_most]] for own in by_group)
+    regulators = list(dict.fromkeys(name for names in highest for name in names))
+    z_of = [dict(zip(own["regulator"], own["z"], strict=True)) for own in by_group]
+    values = np.array([[z[name] for z in z_of] for name in regulators])
+    grid = Grid(values, page.symbols.labels(regulators).tolist(), groups, "Regulators")
+    page.figure(
+        "contrasts",
+        "The regulators of each group",
+        "Those with the highest z in each contrast.",
+        lambda figure: plots.heat_map(figure, grid, "z", signed=True, columns="Groups"),
+        height=1.8 + 0.11 * len(regulators),
+    )
+
+
+def _add_leading_edges(result: Result, rows: Columns, groups: list[str], page: Report) -> None:
+    edges, parts = result.columns("leading_edge"), []
+    each_most = max(_BROWSED_REGULATORS // max(len(groups), 1), LISTED_REGULATORS)
+    for group in groups:
+        own, leaders = _rows_of(edges, "group", group), _rows_of(rows, "group", group, each_most)["regulator"]
+        kept = np.fromiter(map(set(leaders).__contains__, own["regulator"]), bool)
+        labels = page.symbols.labels(own["regulator"][kept])
+        picks = labels + f" in {group}" if len(groups) > 1 else labels
+        parts.append((picks, *(own[name][kept] for name in ("target", "t", "mode"))))
+    if not any(len(part[0]) for part in parts):
+        return
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    page.viewer(
+        "Browse the leading edges",
+        f"Pick one of a contrast's first {each_most} regulators, to see the targets that drive its change. "
+        "leading_edge.tsv has those of all.",
+        dict(zip(("regulator", "target", "t", "mode"), columns, strict=True)),
+        pick="regulator",
+        label="target",
+        size="t",
+        sign="t",
+        sides=("down", "up"),
+        absent="is in none of these leading edges",
+        genes=["target"],
+    )
+
+
+def add_methods(result: Result, page: Report) -> None:
+    """Say how the contrasts were tested."""
+    options, findings = result.record["options"], result.record["findings"]
+    against = options["control"] or "the mean of the others"
+    model = f" and {findings['blocks']}" if findings["blocks"] else ""
+    pooled = f", after pooling each group's samples by {options['pool_by']}" if options["pool_by"] else ""
+    page.methods(
+        f"Each group of {options['group_by']} was compared with {against} by moderated t tests (Smyth 2004) "
+        f"in a linear model of the groups{model}{pooled} ({findings['replicates']:,} replicates in all). "
+        "Regulators were tested on their scores, with no more prior than residual degrees of freedom, and "
+        f"genes on {findings['gene_scale']}. False discovery rates are "
+        "Benjamini and Hochberg's, within each contrast.",
+        _LIMMA,
+    )
+    if np.ma.count(result.columns("contrasts")["enrichment"]):
+        page.methods(
+            f"The targets' enrichment in the genes' t statistics was compared with "
+            f"{options['permutations']:,} permutations of the labels (msVIPER; Alvarez et al. 2016).",
+            VIPER,
+        )

@@ -1,0 +1,97 @@
+"""The three ways to score a regulon. Each is a weighted sum over its targets, which the back ends take."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnet import ops
+from clnet_activity.backend import SCORE_BITS, WEIGHT_BITS, Weights, quantiles
+from clnet_activity.regulons import Method, Regulons
+from clnet_activity.signature import Floats
+
+_TOP_SHARE = 0.05  # of the ranking, under AUCell's curve
+_LEAST_UNEXPLAINED = 1e-12  # a share of the variance, so that a perfect fit has a finite t
+
+
+def weights_of(regulons: Regulons, method: Method) -> Weights:
+    """Return the weights whose sums are the method's scores. Those of ULM still go through ``t_values``."""
+    genes, nothing = len(regulons.rows), np.zeros(len(regulons.targets))
+    if method == "area":
+        # With these weights, the sums over a regulator's targets are already normalised enrichment scores.
+        w = regulons.weight / regulons.over_each(np.maximum, regulons.weight)
+        w *= np.sqrt(regulons.over_each(np.add, w * w)) / regulons.over_each(np.add, w)
+        both, table = (w * regulons.mode, w * (1 - np.abs(regulons.mode))), quantiles(genes)
+    elif method == "ulm":
+        both, table = (regulons.directions(), nothing), None
+    else:
+        weight, table = _recovery(regulons)
+        both = weight, nothing
+    values = np.rint(np.stack(both, axis=1) * 2**WEIGHT_BITS)
+    starts, targets, values = (each.astype(np.int32) for each in (regulons.starts, regulons.targets, values))
+    return Weights(genes, starts, targets, values, table)
+
+
+def _recovery(regulons: Regulons) -> tuple[Floats, NDArray[np.int32]]:
+    """Return AUCell's weight for each edge, and its table of what a target adds to the area at each rank."""
+    genes, sizes = len(regulons.rows), np.diff(regulons.starts)
+    top = max(math.ceil(_TOP_SHARE * genes), 2)
+    from_the_top = genes + 1 - np.arange(2 * genes + 2) / 2
+    table = np.rint(np.maximum(1 - from_the_top / top, 0) * 2**SCORE_BITS).astype(np.int32)
+    fitting = np.minimum(sizes, top)
+    largest_areas = fitting - fitting * (fitting + 1) / (2 * top)
+    return np.repeat(1 / largest_areas, sizes), table
+
+
+def t_values(sums: Floats, moments: NDArray[np.int64], weights: Weights) -> Floats:
+    """Turn ULM's ``sums``, in place, into the t values of the slopes of the signatures on the weights.
+
+    ``moments`` has the sum and the sum of squares of each sample's whole signature. Where the weights or the
+    signature are the same for all genes, there is no slope, and the score is 0.
+    """
+    genes, w = weights.genes, weights.values[:, 0].astype(np.int64)
+    of_weights = np.add.reduceat(np.stack([w, w * w]), weights.starts[:-1], axis=1)
+    weight_sums, weight_factors = _standardising(of_weights, genes, WEIGHT_BITS)
+    sample_sums, sample_factors = _standardising(moments.T, genes, SCORE_BITS)
+
+    def convert(rows: slice) -> None:
+        r = sums[rows]
+        r -= weight_sums[rows, None] * (sample_sums / genes)
+        r *= weight_factors[rows, None] * sample_factors
+        r *= np.sqrt(max(genes - 2, 0) / np.maximum(1 - r * r, _LEAST_UNEXPLAINED))
+        r += 0  # so that -0 is written as 0
+
+    ops.for_each(convert, ops.row_blocks(*sums.shape), most=16)
+    return sums
+
+
+def _standardising(moments: NDArray[np.int64], count: int, bits: int) -> tuple[Floats, Floats]:
+    """Return the sums of some rows of fixed-point numbers, and 1 / their lengths about their means, or 0."""
+    sums, squares = moments
+    spreads = (count * squares.astype(object) - sums.astype(object) ** 2).astype(np.float64)  # exactly
+    return sums / 2**bits, np.where(spreads > 0, 2**bits * np.sqrt(count / np.maximum(spreads, 1)), 0)
+
+
+def regulator_names(networks: Sequence[Regulons]) -> list[str]:
+    """Return the regulators of any of the networks, in the order of the tables."""
+    return sorted({name for network in networks for name in network.regulators})
+
+
+class Combination:
+    """Averages several networks' scores, each weighted by its own size (metaVIPER; Ding et al. 2018)."""
+
+    def __init__(self, networks: Sequence[Regulons], names: list[str]) -> None:
+        row_of = {name: row for row, name in enumerate(names)}
+        self._count = len(names)
+        self._rows = [[row_of[name] for name in network.regulators] for network in networks]
+
+    def __call__(self, scores: list[Floats]) -> Floats:
+        """Return a row for each of the names, from each network's regulators by samples."""
+        if len(scores) == 1 and len(scores[0]) == self._count:
+            return scores[0]
+        weighted, weights = np.zeros((2, self._count, scores[0].shape[1]))
+        for rows, score in zip(self._rows, scores, strict=True):
+            weighted[rows] += score * np.abs(score)
+            weights[rows] += np.abs(score)
+        return np.asarray(weighted / np.where(weights > 0, weights, 1))
