@@ -28,14 +28,15 @@ def _parts(label: str) -> list[str]:
     return list(found.groups()) if found else []
 
 
-def _unversioned(label: str) -> str:
+def unversioned(label: str) -> str:
+    """Return an accession without its version, and any other label as it is."""
     if label.endswith(".0") and label[:-2].isdigit():  # an id that has been a float
         return label[:-2]
     return found[1] if "." in label and (found := _VERSIONED.fullmatch(label)) else label
 
 
 def _folded(label: str) -> str:
-    return unicodedata.normalize("NFC", _unversioned(label)).casefold()
+    return unicodedata.normalize("NFC", unversioned(label)).casefold()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +55,10 @@ class Rule:
         return [self.respell(label)]
 
 
-BY_PART = Rule("part", "by one part of a label such as symbol|id", _unversioned, splits=True)
+BY_PART = Rule("part", "by one part of a label such as symbol|id", unversioned, splits=True)
 ANY_CASE = Rule("case", "only with letter case ignored", _folded, splits=True)
 INEXACT_RULES = (  # from the strictest to the loosest
-    Rule("version", "with version suffixes ignored", _unversioned),
+    Rule("version", "with version suffixes ignored", unversioned),
     BY_PART,
     Rule("punctuation", "with a dot for a hyphen", lambda label: label.replace("-", ".")),  # as R writes it
     ANY_CASE,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.matching import unversioned
 from clnet.data.matrix import Matrix
 from clnet.inputs.sheet import Reading, Sheet
 from clnet.read.log import Correction
@@ -123,8 +124,9 @@ def _best_spelling(table: TextTable, labels: _Labels, noun: str, source: str) ->
     """Return the labels as the table spells them, and how many of them each column has."""
     counts = _count_matches(table, labels)
     if max(counts, default=0) < len(set(labels)):
-        respelled = _respelled(labels)
-        respelled_counts = _count_matches(table, respelled)
+        spellings = [_respelled(labels), *([_in_versions_of(table, labels)] if noun == "gene" else [])]
+        counted = [(each, _count_matches(table, each)) for each in spellings]
+        respelled, respelled_counts = max(counted, key=lambda pair: max(pair[1], default=0))
         if max(respelled_counts, default=0) > max(counts, default=0):
             pairs = [f"{old} as {new}" for old, new in zip(labels, respelled, strict=True) if old != new]
             table.log.note("matched", f"{noun}s are found under other names: {examples(pairs, 3)}.")
@@ -188,6 +190,13 @@ def _respelled(labels: _Labels) -> _Labels:
         return tuple(map(str, range(1, len(labels) + 1)))
     dotted = tuple(re.sub(r"^(?=[\d_])", "X", re.sub(r"\W", ".", name)) for name in labels)
     return dotted if len(set(dotted)) == len(set(labels)) else labels
+
+
+def _in_versions_of(table: TextTable, genes: _Labels) -> _Labels:
+    """Give each accession that the table lacks the version that it has there, or none if it has none."""
+    cells = dict.fromkeys(cell for column in table.columns for cell in table.distinct(column))
+    versions = {unversioned(cell): cell for cell in cells}
+    return tuple(gene if gene in cells else versions.get(unversioned(gene), gene) for gene in genes)
 
 
 def _are_indices(labels: _Labels) -> bool:

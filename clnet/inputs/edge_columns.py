@@ -7,7 +7,7 @@ from clnet.read.log import Correction
 from clnet.read.table.cells import is_number
 from clnet.read.table.outline import Hints
 from clnet.read.table.text_table import TextTable
-from clnet.read.vocabulary import ID
+from clnet.read.vocabulary import ID, bare
 from clnet.util.wording import examples
 
 REGULATOR = "regulator|tf|transcriptionfactor"
@@ -40,7 +40,7 @@ _NEGATIVE = re.compile(r"^[-\N{MINUS SIGN}(]|-$")
 def find_ends(table: TextTable, source: str = "regulator", target: str = "target") -> tuple[int, int]:
     """Return the columns of the regulators and the targets, which messages call ``source`` and ``target``."""
     if symbol_columns(table):
-        return table.header.index(_OWN_ENDS[0]), table.header.index(_OWN_ENDS[1])
+        return table.bare_names.index(_OWN_ENDS[0]), table.bare_names.index(_OWN_ENDS[1])
     first, second = _named(table, "regulator"), _named(table, "target")
     # A source is where an edge starts if there is a target, and else may be the database that it is from.
     prefers_source = second in table.find("target.*") and first not in table.find(f"({REGULATOR}).*")
@@ -69,14 +69,19 @@ def find_ends(table: TextTable, source: str = "regulator", target: str = "target
     return first, second
 
 
-def symbol_columns(table: TextTable) -> list[int]:
-    """Return the columns that clnet adds to a network of ids, with the symbols of its two ends, if any.
+def symbol_columns(table: TextTable) -> dict[int, int]:
+    """Map each end's column to that of its symbols, if those only label its ids, as in clnet's own tables.
 
-    Those only label the ids. In other programs' tables, the symbols are the better names.
+    There they stand side by side, and may have gaps. In other programs' tables they are the better names.
     """
-    titles = [end + SYMBOL_SUFFIX for end in _OWN_ENDS]
-    is_own = list(table.header[-2:]) == titles and set(_OWN_ENDS) <= set(table.header)
-    return list(table.columns[-2:]) if is_own else []
+    names = table.bare_names
+    if not set(_OWN_ENDS) <= set(names):
+        return {}
+    titles = {names.index(end): bare(end + SYMBOL_SUFFIX) for end in _OWN_ENDS}
+    columns = {end: names.index(title) for end, title in titles.items() if title in names}
+    side_by_side = len(columns) == 2 and max(columns.values()) - min(columns.values()) == 1
+    has_gaps = any(not table.codes(column).all() for column in columns.values())
+    return columns if side_by_side or has_gaps else {}
 
 
 def find_attributes(table: TextTable, ends: tuple[int, int]) -> dict[str, int]:
@@ -85,7 +90,7 @@ def find_attributes(table: TextTable, ends: tuple[int, int]) -> dict[str, int]:
     columns = {role: column for role, column in named.items() if column is not None and column not in ends}
     if "weight" in columns:
         columns.pop("value", None)
-    used = *ends, *symbol_columns(table), *columns.values()
+    used = *ends, *symbol_columns(table).values(), *columns.values()
     rest = [c for c in table.columns if c not in used and not table.may_count_rows(c)]
     if len(rest) == 1 and rest[0] > max(ends) and rest[0] in table.find(_UNNAMED):
         columns.setdefault("value", rest.pop())  # under any other name it may be a p-value

@@ -67,7 +67,7 @@ class Network:
             message = f"some edges are listed more than once ({len(repeated):,}): {examples(repeated, 3)}."
             message += " Each counts once, with its mean mode and weight."
             table.log.warn("merged edges", message, repeated)
-        self.symbols = _symbols_in(table, ends)
+        self.symbols = _symbols_in(table)
         self.source = sheet.source
         self.gene_list = GeneList(names, source=self.source)
         self._file = sheet.provenance()
@@ -182,10 +182,10 @@ def _edge_columns(table: TextTable) -> tuple[tuple[int, int], dict[str, int]]:
     return ends, attributes
 
 
-def _symbols_in(table: TextTable, ends: tuple[int, int]) -> dict[str, str]:
+def _symbols_in(table: TextTable) -> dict[str, str]:
     """Return the symbol of each id, if the table is clnet's own and has them."""
     symbols: dict[str, str] = {}
-    for end, column in zip(ends, symbol_columns(table), strict=False):
+    for end, column in symbol_columns(table).items():
         _, rows = np.unique(table.codes(end), return_index=True)
         symbols.update(zip(table.cells(end, rows), table.texts(column, rows), strict=True))
     return {gene: symbol for gene, symbol in symbols.items() if symbol}

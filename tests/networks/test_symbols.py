@@ -69,6 +69,16 @@ def test_annotations_come_before_a_networks_symbols_which_are_found_in_any_versi
     assert [known[name] for name in network.names] == ["A", "B", "ABSENT"]
 
 
+@pytest.mark.parametrize(("in_matrix", "in_table"), [(".4", ""), ("", ".4"), (".4", ".11")])
+def test_annotations_serve_in_any_version_of_the_ids(in_matrix, in_table):
+    context = new_context()
+    matrix = clnet.Matrix(MATRIX.values, [gene + in_matrix for gene in IDS])
+    table = clnet.Annotations(TABLE.rename(lambda gene: gene + in_table)[::-1])
+    known = clnet.gene_symbols(clnet.select(matrix, context, gene_annotations=table), context).known
+    assert known == {gene + in_matrix: symbol for gene, symbol in KNOWN.items() if symbol}
+    assert context.warnings == []
+
+
 def test_labels_stay_distinct():
     labels = clnet.Symbols(KNOWN).labels(IDS[:4]).tolist()
     assert labels == [IDS[0], f"TWIN ({IDS[1]})", f"TWIN ({IDS[2]})", "SYM3"]
@@ -117,6 +127,19 @@ def test_a_network_reads_back_by_its_ids_and_hands_on_its_symbols(tmp_path):
     by_symbol = clnet.Matrix(MATRIX.values[3:], SYMBOLS[3:])
     rows = clnet.Network(tmp_path).rows_in(by_symbol, new_context())
     assert rows.tolist() == [max(IDS.index(name) - 3, -1) for name in expected.names]
+
+
+def test_an_edited_network_is_still_read_by_its_ids_and_another_programs_by_its_symbols():
+    own = pd.DataFrame(
+        {"regulator": IDS[0], "target": IDS[1:3], "regulator_symbol": "A", "target_symbol": ["B", "C"]}
+    )
+    for edited in (
+        own.assign(note="seen"),
+        own.iloc[:, ::-1],
+        own.drop(columns="regulator_symbol").replace("C", ""),
+    ):
+        assert clnet.Network(edited).names == tuple(IDS[:3])
+    assert clnet.Network(own.iloc[:, [0, 2, 1, 3]]).names == ("A", "B", "C")
 
 
 def test_a_built_in_list_names_its_own_genes():
