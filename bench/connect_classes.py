@@ -5,17 +5,19 @@ lymphoblast_counts.tsv.gz and random_splits.gmt.gz. The controls themselves are 
 """
 
 import argparse
+import runpy
 import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
 import clnet
-from connect_controls import QUERIES, controls
 
-SHUFFLES = 20
+controls = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tests/connect_controls.py")))
+QUERIES, SHUFFLES = 200, 20
 
 
 def with_a_call(table):

@@ -102,18 +102,20 @@ def connect(
         Option("Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. May repeat.", group="Reference"),
     ] = None,
     group_by: Annotated[
-        list[str] | None, Option("The annotations that make a set, or none. For sscMap: drug,dose,cell.")
+        list[str] | None, Option("What makes a set, or none. For sscMap: drug,dose,cell.")
     ] = None,
     class_column: Annotated[
-        str | None, Option("Test which classes of this annotation, such as moa, are enriched at each end.")
+        str | None, Option("Find enriched classes in this annotation, such as moa.")
     ] = None,
     perturbagen: Annotated[
         list[str] | None,
-        Option("The annotation that counts once in a class, or none; by default the drug.", group="Classes"),
+        Option(
+            "The annotation that counts once in a class, or none; by default the drug.", group="Reference"
+        ),
     ] = None,
     class_separator: Annotated[
         str | None,
-        Option("The text between a cell's classes, or none; by default |, ; or a comma.", group="Classes"),
+        Option("The text between a cell's classes, or none; by default |, ; or a comma.", group="Reference"),
     ] = None,
     show: Annotated[
         list[str] | None, Option("Annotations to add to the tables, or none.", group="Output")
