@@ -11,8 +11,8 @@ import numpy as np
 
 from clnet_nmf.arrays import Doubles, Indices, Mask, Values
 
-MOST_LEVELS, MOST_SPREADS = 5, 4
-_LEAST_STRATUM = 50  # genes; in fewer, a set would be compared mostly with itself
+_LEVELS, _SPREADS = 5, 4  # even parts, if there are genes enough
+_LEAST_STRATUM = 25  # genes; in fewer, a set would be compared mostly with itself
 _SMALLEST_P = float(np.finfo(np.float64).tiny)
 
 
@@ -25,16 +25,16 @@ class Overlaps(NamedTuple):
 
 
 def stratify(level: Doubles, spread: Doubles, fitted: Mask) -> Indices:
-    """Number each gene's stratum: split the genes evenly by level, and each of those parts by spread.
+    """Number each gene's stratum: split the genes by level, and each of those parts by spread.
 
     Genes that were ``fitted`` have shaped the factors even in noise, so they share no stratum with others.
     """
     strata = []
     for genes in (np.flatnonzero(fitted), np.flatnonzero(~fitted)):
         room = max(1, len(genes) // _LEAST_STRATUM)
-        spreads = min(MOST_SPREADS, math.isqrt(room))
-        for alike in _split_by(level, genes, min(MOST_LEVELS, room // spreads)):
-            strata += _split_by(spread, alike, spreads)
+        spreads = min(_SPREADS, math.isqrt(room))
+        for alike in _split_by(level, genes, min(_LEVELS, room // spreads), _LEAST_STRATUM * spreads):
+            strata += _split_by(spread, alike, spreads, _LEAST_STRATUM)
     numbers = np.empty(len(level), np.intp)
     for number, genes in enumerate(filter(len, strata)):
         numbers[genes] = number
@@ -79,8 +79,15 @@ class _Law(NamedTuple):
     at_least: Doubles
 
 
-def _split_by(values: Doubles, genes: Indices, parts: int) -> list[Indices]:
-    return np.array_split(genes[np.argsort(values[genes], kind="stable")], parts)
+def _split_by(values: Doubles, genes: Indices, count: int, least: int) -> list[Indices]:
+    """Split genes into even parts by their values, and keep halving the highest, down to ``least`` genes.
+
+    Levels and spreads have long tails, and the few genes at the end of those steer the factors of noise.
+    """
+    parts = np.array_split(genes[np.argsort(values[genes], kind="stable")], count)
+    while len(parts[-1]) >= 2 * least:
+        parts += np.array_split(parts.pop(), 2)
+    return parts
 
 
 def _hypergeometric(genes: int, drawn: int, largest_set: int) -> _Law:

@@ -67,7 +67,7 @@ def add_gene_sets(result: Result, folder: str, noun: str, page: Report) -> None:
     columns = {name: column[shown] for name, column in table.items() if name != "pvalue"}
     if "genes_symbol" in columns:
         columns["genes"], columns["genes_id"] = columns.pop("genes_symbol"), columns["genes"]
-    caption += f" From {folder}enrichment.tsv."
+    caption += f" The top genes are up to {top} {_RANKED_BY[noun]}. From {folder}enrichment.tsv."
     page.table(f"Gene sets of each {noun}", caption, columns, meanings=_MEANINGS, rows=len(shown))
 
 
