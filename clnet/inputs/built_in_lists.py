@@ -9,8 +9,9 @@ from typing import Any
 
 from clnet.data.matrix import Matrix
 from clnet.inputs import human_genes
-from clnet.inputs.gene_list import GeneList
+from clnet.inputs.gene_list import GeneList, read_gene_list
 from clnet.inputs.human_genes import Found
+from clnet.inputs.sheet import Reading
 from clnet.read.log import Log
 from clnet.read.raw_matrix import labels as as_labels
 from clnet.read.vocabulary import is_identifier_name
@@ -131,7 +132,13 @@ class BuiltInList(GeneList):
         return found
 
 
-def built_in_list(path: str | os.PathLike[str]) -> BuiltInList | None:
+def named_gene_list(data: Any, reading: Reading | None = None) -> GeneList:
+    """Make a gene list of a built-in list's name, or else of a file or of names."""
+    built_in = _built_in_list(data) if isinstance(data, str | os.PathLike) else None
+    return built_in or read_gene_list(data, reading)
+
+
+def _built_in_list(path: str | os.PathLike[str]) -> BuiltInList | None:
     """Return the built-in list that an option's value names, if any. A file of that name wins."""
     name = os.fspath(path)
     lists = human_genes.release()["lists"]

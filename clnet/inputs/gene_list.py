@@ -171,13 +171,9 @@ class GeneList:
 
 
 def read_gene_list(data: Any, reading: Reading | None = None) -> GeneList:
-    """Make a gene list of a file, of a built-in list's name, or of names."""
-    from clnet.inputs.built_in_lists import built_in_list  # which extends GeneList
-
+    """Make a gene list of a file, or of names."""
     if not isinstance(data, str | os.PathLike):
         return GeneList(data)
-    if built_in := built_in_list(data):
-        return built_in
     sheet = Sheet(data, reading)
     layouts = _layouts_of(sheet)
     if not (names := next((each.names for each in layouts if not each.least), [])):

@@ -9,7 +9,8 @@ from typing import Any
 
 from clnet.data.matrix import Matrix
 from clnet.inputs.annotations import Annotations
-from clnet.inputs.gene_list import GeneList, read_gene_list
+from clnet.inputs.built_in_lists import named_gene_list
+from clnet.inputs.gene_list import GeneList
 from clnet.inputs.gene_sets import GeneSets
 from clnet.inputs.network import Network, edges_in
 from clnet.inputs.sheet import Reading, Sheet
@@ -46,7 +47,7 @@ def _is_flat(value: Any) -> bool:
 
 
 def _read_gene_list(value: Any, messages: Messages, name: str, options: ReadOptions) -> GeneList:
-    return value if isinstance(value, GeneList) else read_gene_list(value, Reading(name, messages, options))
+    return value if isinstance(value, GeneList) else named_gene_list(value, Reading(name, messages, options))
 
 
 def _table_kind(kind: type, description: str, **more: Any) -> InputKind:

@@ -10,7 +10,7 @@ import pytest
 
 import clnet
 from clnet.inputs import human_genes
-from clnet.inputs.gene_list import read_gene_list
+from clnet.inputs.built_in_lists import named_gene_list
 from support import dependent_values, new_context, python, sweep, text_of, write_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
@@ -34,7 +34,7 @@ def found(labels, name="human-tfs", **more):
     """The labels that a list finds, and its notes and warnings."""
     context, notes = new_context(), []
     context.note = notes.append
-    rows = read_gene_list(name).rows_in(matrix_of(labels, **more), context)
+    rows = named_gene_list(name).rows_in(matrix_of(labels, **more), context)
     return [labels[row] for row in sorted(rows)], notes, context.warnings
 
 
@@ -56,7 +56,7 @@ def found(labels, name="human-tfs", **more):
     ],
 )
 def test_a_list_has_the_known_members_and_not_their_partners(name, size, members, others):
-    names = set(read_gene_list(name).names)
+    names = set(named_gene_list(name).names)
     assert len(names) in size
     assert set(members.split()) - names == set()
     assert set(others.split()) & names == set()
@@ -137,7 +137,7 @@ def test_other_ids_are_found_through_their_annotations():
 
 def test_a_list_of_ones_own_decides_what_names_the_genes():
     matrix = matrix_of([gene[2] for gene in GENES], gene_annotations={"symbol": SYMBOLS})
-    tfs, own = read_gene_list("human-tfs"), clnet.GeneList(["ACTB", "GAPDH"])
+    tfs, own = named_gene_list("human-tfs"), clnet.GeneList(["ACTB", "GAPDH"])
     table = clnet.Annotations(dict.fromkeys(matrix.genes, "coding"))
     assert clnet.select(matrix, new_context(), gene_annotations=table, lists=[tfs]).genes == matrix.genes
     renamed = clnet.select(matrix, new_context(), gene_annotations=table, lists=[tfs, own])
@@ -148,8 +148,8 @@ def test_a_file_of_that_name_wins_and_a_folder_does_not(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("human-tfs").write_text("ACTB\nGAPDH\n")
     Path("human-kinases").mkdir()
-    assert read_gene_list("human-tfs").names == ("ACTB", "GAPDH")
-    assert "EGFR" in read_gene_list("human-kinases").names
+    assert named_gene_list("human-tfs").names == ("ACTB", "GAPDH")
+    assert "EGFR" in named_gene_list("human-kinases").names
 
 
 @pytest.mark.parametrize("name", ["human_tfs", "human-tf", "mouse-tfs", "human-tfs.txt"])
@@ -190,14 +190,14 @@ def test_a_run_is_that_of_the_same_genes_in_a_file_and_credits_the_list(algorith
     assert record["warnings"] == []
     listed = record["inputs"]["regulators"]
     assert listed["built_in"]["name"] == "human-tfs"
-    assert listed["sha256"] != read_gene_list("human-kinases").provenance()["sha256"]
+    assert listed["sha256"] != named_gene_list("human-kinases").provenance()["sha256"]
     page = text_of(clnet.read_result("list").report())
     for words in ("GO:0003700", "CC BY 4.0", listed["built_in"]["release"], "the built-in list human-tfs"):
         assert words in page
 
 
 def test_the_factors_agree_with_curated_lists(reference):
-    names = set(read_gene_list("human-tfs").names)
+    names = set(named_gene_list("human-tfs").names)
     dorothea = set(pd.read_csv(reference / "controls/dorothea_abc.csv.gz")["tf"])
     lambert = set((reference / "aracne/human/tfs_lambert2018.txt").read_text().split())
     assert len(names & dorothea) > 0.9 * len(dorothea)
@@ -215,5 +215,15 @@ def test_the_factors_agree_with_curated_lists(reference):
 )
 def test_real_matrices_have_a_usual_share_of_factors(file, reference):
     matrix, context = clnet.read_matrix(reference / file), new_context()
-    assert 0.04 < len(read_gene_list("human-tfs").rows_in(matrix, context)) / len(matrix.genes) < 0.15
+    assert 0.04 < len(named_gene_list("human-tfs").rows_in(matrix, context)) / len(matrix.genes) < 0.15
     assert context.warnings == []
+
+
+def test_connect_finds_a_built_in_list_by_id_with_no_warning():
+    genes = human_genes.genes_in("human-kinases")[:60]
+    ids, symbols = [each.entrez for each in genes], [each.symbol for each in genes]
+    changes = np.random.default_rng(0).normal(size=(60, 12))
+    reference = clnet.Matrix(changes, ids, gene_annotations={"symbol": symbols})
+    signature = dict(zip(symbols[:20], [1, -1] * 10, strict=True))
+    result = clnet.run("connect", reference, signature=signature, genes="human-kinases")
+    assert not any("genes not in" in each for each in result.record["warnings"])

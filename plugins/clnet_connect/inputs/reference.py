@@ -49,7 +49,10 @@ class GeneSpace:
         return gene_symbols(Matrix(np.zeros((len(genes), 1)), genes, gene_annotations=annotations), context)
 
     def _rows_of(self, listed: GeneList, context: Context) -> list[int]:
-        if not (annotation := self.names.best_labels(listed.names)[0]):
+        annotation, count = self.names.best_labels(listed.names)
+        if (
+            not annotation or 2 * listed.count_in(self.data.genes) >= count
+        ):  # a built-in list knows ids itself
             return listed.rows_in(self.data, context)
         found = listed.find(self.names.labels[annotation], self.data.source, context)
         if absent := [name for name in listed.names if name not in found]:
