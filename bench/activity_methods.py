@@ -1,9 +1,9 @@
 """ULM and AUCell of 1,500 regulators in 50,000 sparse cells, beside decoupler on the host's cores.
 
 Both programs are timed from a matrix in memory to the scores in memory, after a call on a few cells that
-compiles. decoupler gets the logs of normalised counts, and its time is scaled from fewer cells. clnet is timed
-on the same logs with --signature none, which is the same work, and on the counts, which is its default. Its
-whole command, which also writes 75 million scores as text, is timed on the counts.
+compiles. decoupler gets the logs of normalised counts, and its time is scaled from fewer cells. clnet is
+timed on the same logs with --signature none, which is the same work, and on the counts, which is its default.
+Its whole command, which also writes 75 million scores as text, is timed on the counts.
 """
 
 import argparse

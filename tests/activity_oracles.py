@@ -1,4 +1,4 @@
-"""The scores and tests of activity as published, in plain float64 and loops. Nothing here comes from clnet."""
+"""The scores and tests of activity as published, in plain float64. Nothing here comes from clnet."""
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ def aucell(signature, regulon):
 
 
 def without_shared_targets(scores, regulon):
-    """From the strongest regulator down, each loses its cosine with every stronger one times that one's score."""
+    """From the strongest regulator down, each loses every stronger one's score times their cosine."""
     weights = regulon.assign(w=regulon.mor * regulon.likelihood).pivot_table("w", "regulator", "target")
     weights = weights.loc[scores.index].fillna(0)
     weights = weights.div(np.linalg.norm(weights, axis=1).clip(1e-99), axis=0)

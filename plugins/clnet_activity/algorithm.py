@@ -120,7 +120,7 @@ def activity(
         signatures = Signature(expression, rows, network_rows, scaling, context)
     with context.stage("weights"):
         networks = [
-            regulons_of(network, own_rows, signatures, rules, context)
+            regulons_of(network, own_rows, signatures, rules, symbols, context)
             for network, own_rows in zip(regulon, rows_by_network, strict=True)
         ]
     scores = score_samples(networks, signatures, method, pleiotropy, context)

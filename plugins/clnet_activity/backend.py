@@ -1,7 +1,7 @@
 """The number formats that both back ends keep to, so that they give the same integers."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -37,6 +37,7 @@ class Weights:
         return bool(self.values[:, 1].any())
 
 
+@lru_cache(maxsize=4)
 def quantiles(genes: int) -> NDArray[np.int32]:
     """Return the normal quantile of j / (2 (genes + 1)) for every j, which is aREA's table."""
     shares = np.arange(1, genes + 1) / (2 * genes + 2)

@@ -57,12 +57,15 @@ def t_values(sums: Floats, moments: NDArray[np.int64], weights: Weights) -> Floa
 
     def convert(rows: slice) -> None:
         r = sums[rows]
-        r -= weight_sums[rows, None] * (sample_sums / genes)
-        r *= weight_factors[rows, None] * sample_factors
-        r *= np.sqrt(max(genes - 2, 0) / np.maximum(1 - r * r, _LEAST_UNEXPLAINED))
+        factor = weight_sums[rows, None] * (sample_sums / genes)  # one array serves every step
+        r -= factor
+        r *= np.multiply(weight_factors[rows, None], sample_factors, out=factor)
+        np.square(r, out=factor)
+        np.maximum(np.subtract(1, factor, out=factor), _LEAST_UNEXPLAINED, out=factor)
+        r *= np.sqrt(np.divide(max(genes - 2, 0), factor, out=factor), out=factor)
         r += 0  # so that -0 is written as 0
 
-    ops.for_each(convert, ops.row_blocks(*sums.shape), most=16)
+    ops.for_each(convert, ops.row_blocks(*sums.shape))
     return sums
 
 

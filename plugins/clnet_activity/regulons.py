@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Expression, InputError, Matrix, Network, ops
+from clnet import Context, Expression, InputError, Matrix, Network, Symbols, ops
 from clnet_activity.signature import Floats, Scaling, Signature, spaced_profiles
 
 Method = Literal["area", "ulm", "aucell"]
@@ -107,7 +107,12 @@ def candidate_rows(
 
 
 def regulons_of(
-    network: Network, rows: NDArray[np.intp], signature: Signature, rules: Rules, context: Context
+    network: Network,
+    rows: NDArray[np.intp],
+    signature: Signature,
+    rules: Rules,
+    symbols: Symbols,
+    context: Context,
 ) -> Regulons:
     """Choose a network's edges. ``rows`` has each of its names' row in the matrix, or -1."""
     rows = np.where((rows >= 0) & signature.usable[rows], rows, -1)
@@ -129,7 +134,7 @@ def regulons_of(
         context.depends_on("targets ranked among all genes")
 
     sizes = np.bincount(network.regulator[edges], minlength=len(network.names))
-    _report_sizes(network, sizes, signature.matrix, rules.min_targets, context)
+    _report_sizes(network, sizes, signature.matrix, rules.min_targets, symbols, context)
     if sizes.max() > _MOST_SHARE * len(ranked) and len(ranked) == len(own) and rules.gene_filter is not False:
         remedy = "Leave out --gene-filter." if rules.gene_filter else "Give a matrix of all the genes."
         context.warn(
@@ -158,7 +163,7 @@ def _strongest(network: Network, edges: NDArray[np.intp], most: int) -> NDArray[
 
 
 def _report_sizes(
-    network: Network, sizes: NDArray[np.intp], data: Matrix, least: int, context: Context
+    network: Network, sizes: NDArray[np.intp], data: Matrix, least: int, symbols: Symbols, context: Context
 ) -> None:
     if not sizes.any():
         raise InputError(
@@ -175,7 +180,7 @@ def _report_sizes(
         context.warn(
             f"{network.source}: {len(small):,} of its {len(regulators):,} regulators have fewer than {least} "
             f"targets in {data.source} (--min-targets), and are not scored: "
-            f"{ops.examples(network.names[at] for at in small)}."
+            f"{ops.examples(symbols.label(network.names[at]) for at in small)}."
         )
 
 

@@ -1,19 +1,19 @@
-"""The job that ``clnet tune`` times: ranking a block of samples, and their activities."""
+"""The jobs that ``clnet tune`` times: scoring samples by ranks and by ULM, and permuting labels."""
 
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clnet import Engine, ops
 from clnet_activity.backend import Weights, quantiles
-from clnet_activity.opencl_backend import Enrichment
+from clnet_activity.opencl_backend import Enrichment, OpenCLGroups, WholeSignatures
+from clnet_activity.signature import Floats
 
 _GENES, _SAMPLES, _REGULATORS, _TARGETS = 15_001, 256, 1500, 200
 
 
-def jobs(engine: Engine) -> dict[str, Callable[[], list[NDArray[np.float64]]]]:
-    """Return the job, on random regulons and signatures."""
+def jobs(engine: Engine) -> dict[str, Callable[[], list[Floats]]]:
+    """Return the jobs, on random regulons and signatures."""
     random = np.random.default_rng(0)
     weights = Weights(
         _GENES,
@@ -23,9 +23,18 @@ def jobs(engine: Engine) -> dict[str, Callable[[], list[NDArray[np.float64]]]]:
         quantiles(_GENES),
     )
     signatures = random.standard_normal((1, _SAMPLES, _GENES), np.float32)
+    values, members = (signatures[0].T * 2**18).astype(np.int32), random.random((_SAMPLES, _SAMPLES)) < 0.5
 
-    def score() -> list[NDArray[np.float64]]:
+    def score() -> list[Floats]:
         ranks = ops.DeviceRanks(engine).centred_ranks(engine.upload(signatures))
         return [Enrichment(engine, weights, draws=1).activity(ranks)]
 
-    return {"samples": score}
+    def round_signatures() -> list[Floats]:
+        _, moments = WholeSignatures(engine).of(engine.upload(signatures))
+        return [moments.astype(np.float64)]
+
+    def permute() -> list[Floats]:
+        groups = OpenCLGroups(engine, values, weights)
+        return [groups.score(members[tile]) for tile in ops.slices(len(members), groups.most_groups)]
+
+    return {"samples": score, "ulm": round_signatures, "permutations": permute}

@@ -1,4 +1,4 @@
-"""msVIPER's permutations: the kernel and its twin, and the whole test against t statistics that are refitted."""
+"""msVIPER's permutations: the kernel and its twin, and the whole test against refitted t statistics."""
 
 from itertools import combinations
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, Expression, Grid, ops
+from clnet_activity.groups.depth import DepthCheck
 from clnet_activity.groups.genes import Genes, Levels
 from clnet_activity.groups.leading_edge import Targets, locate_targets
 from clnet_activity.groups.linear_model import Fit, Prior, Tests, membership, moderated_tests
@@ -44,6 +45,7 @@ class Comparison:
     fit: Fit
     genes: Genes
     outcomes: list[Outcome]
+    unequal_depths: list[str]  # the contrasts that a ``DepthCheck`` weakened
 
 
 def compare_groups(
@@ -59,14 +61,22 @@ def compare_groups(
     with context.stage("contrasts"):
         scores = _of_units(activity.values.T, study)
         fit = design.fit(scores)
-        prior = _prior_of_regulators(fit, design.df) if design.df else None
+        prior = Prior.of_regulators(fit.variances, design.df) if design.df else None
         genes = Genes(expression, study, context)
+        check = (
+            DepthCheck(expression, study, networks, names)
+            if genes.are_cells and expression.has_counts
+            else None
+        )
     permuter = Permuter(names, permutations, context) if permutations else None
-    outcomes, too_few, no_genes = [], [], []
+    outcomes, too_few, no_genes, unequal = [], [], [], []
     for contrast in study.contrasts:
         with context.stage("contrasts"):
             weights = design.weights(contrast.group, contrast.others)
             tests = moderated_tests(design, fit, prior if contrast.tested else None, weights)
+            if check and contrast.tested and check.differs(contrast):
+                tests = check.weaker(tests, contrast)
+                unequal.append(contrast.title)
             nothing = np.full(len(names), np.nan)
             outcome = Outcome(
                 contrast, tests, nothing, nothing, np.empty(0, np.intp), Tests(*np.empty((5, 0)))
@@ -77,17 +87,7 @@ def compare_groups(
             elif not _add_genes(outcome, *found, networks, names, permuter):
                 too_few.append(contrast.title)
     _warn(expression.matrix.source, genes.are_lone_cells, too_few, no_genes, context)
-    return Comparison(study, names, scores, fit, genes, outcomes)
-
-
-def _prior_of_regulators(fit: Fit, df: int) -> Prior:
-    """Return limma's prior, but let it weigh no more than a regulator's own variance.
-
-    Regulators follow a few shared factors, so among few samples their variances are all too small together.
-    That they agree is then no evidence, and at its full weight the prior doubles the false discoveries.
-    """
-    prior = Prior.of(fit.variances, df)
-    return Prior(prior.variances, min(prior.df, df))
+    return Comparison(study, names, scores, fit, genes, outcomes, unequal)
 
 
 def _of_units(scores: Floats, study: Study) -> Floats:

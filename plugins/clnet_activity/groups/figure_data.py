@@ -1,6 +1,9 @@
 """The numbers behind the figures of the contrasts."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from clnet import Context, Table
 from clnet_activity.groups.comparing import Comparison, Outcome
@@ -21,7 +24,7 @@ def keep_figure_data(comparison: Comparison, context: Context) -> None:
     most = max(min(_UNITS_OF_A_GROUP, _MOST_UNITS // len(design.sizes)), 1)
     members = (np.flatnonzero(design.groups == group) for group in range(len(design.sizes)))
     units = np.concatenate([own[:: -(-len(own) // most)] for own in members])
-    leaders = np.unique(np.concatenate([each.order[:PLOTTED_REGULATORS] for each in drawable]))
+    leaders = np.unique(np.concatenate([_leaders(each, PLOTTED_REGULATORS) for each in drawable]))
 
     def scores() -> Table:
         values = comparison.scores[:, leaders]
@@ -33,6 +36,18 @@ def keep_figure_data(comparison: Comparison, context: Context) -> None:
         }
 
     context.add_figure_data("activity_by_group", scores)
+
+
+def from_both_ends(changes: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """Choose so many of some ordered changes: the first that go up, and as many that go down if there are."""
+    is_up = changes > 0
+    places = np.where(is_up, is_up.cumsum(), (~is_up).cumsum())
+    chosen = np.argsort(places, kind="stable")[:count]
+    return chosen[np.lexsort((np.where(is_up, places, -places)[chosen], ~is_up[chosen]))]
+
+
+def _leaders(outcome: Outcome, count: int) -> NDArray[np.intp]:
+    return outcome.order[from_both_ends(outcome.regulators.difference[outcome.order], count)]
 
 
 def _contrasts(outcomes: list[Outcome], comparison: Comparison) -> Table:
@@ -53,7 +68,7 @@ def _targets(outcomes: list[Outcome], names: list[str]) -> Table:
     regulator, position, mode = [np.empty(0, np.intp)], [np.empty(0)], [np.empty(0)]
     for outcome in outcomes:
         if (targets := outcome.targets) is not None:
-            own = np.flatnonzero(np.isin(targets.regulator, outcome.order[:LISTED_REGULATORS]))
+            own = np.flatnonzero(np.isin(targets.regulator, _leaders(outcome, LISTED_REGULATORS)))
             groups += [outcome.contrast.name] * len(own)
             regulator.append(targets.regulator[own])
             position.append(targets.position[own])

@@ -14,7 +14,7 @@ from clnet_activity.signature import Floats, spaced_profiles
 
 _LEAST_COUNT = 10  # at the median depth, in as many units as the smallest group has
 _ENOUGH_RATIOS = 1000  # genes, for their median to measure depth
-_MOST_LOG = 100  # the 99th percentile of values that are logs
+_MOST_LOG = 40  # of all but a thousandth of the values, if they are logs
 _LEAST_CELLS, _MOST_IN_A_CELL = 100, 100_000  # fewer samples, or deeper ones, are taken for bulk
 _POOLS, _MOST_POOLS = 6, 300  # of the smaller side of a contrast of cells, and of the larger
 
@@ -49,10 +49,10 @@ class Genes:
         self._expression, self._study, self._context = expression, study, context
         some = spaced_profiles(expression.matrix)
         is_shallow = 2 * np.count_nonzero(some) < some.size and np.median(some.sum(axis=1)) < _MOST_IN_A_CELL
-        are_cells = expression.needs_centring or (expression.has_counts and is_shallow)
-        is_many = len(study.unit_names) >= _LEAST_CELLS
-        self.are_lone_cells = bool(are_cells and is_many and not study.grouping.pool_by)
-        self._is_unlogged = bool(some.min() >= 0 and np.quantile(some, 0.99) > _MOST_LOG)
+        is_many = len(expression.matrix.samples) >= _LEAST_CELLS
+        self.are_cells = is_many and bool(expression.needs_centring or (expression.has_counts and is_shallow))
+        self.are_lone_cells = self.are_cells and not study.grouping.pool_by
+        self._is_unlogged = bool((some < 0).mean() < 0.1 and (some > _MOST_LOG).mean() > 0.001)
         self.scale = "log2(value + 1)" if self._is_unlogged else "the values as given"
         if expression.has_counts:
             self.scale = "log2 counts at one depth"
@@ -75,7 +75,7 @@ class Genes:
         return self._levels(self._study.unit_of, self._study.design)
 
     def _random_pools(self, contrast: Contrast) -> tuple[NDArray[np.intp], Design | None]:
-        """Deal the cells of each side and block into pools of about one size, whose groups are 0 and 1.
+        """Deal the cells of each side and block into pools of about one depth, whose groups are 0 and 1.
 
         The log of a single cell's count is mostly that of 0, and so measures depth.
         """
@@ -88,17 +88,21 @@ class Genes:
         pool_of = np.full(len(self._study.unit_of), -1)
         if not len(shared):
             return pool_of, None
-        counts = np.bincount(sides[sides >= 0])
-        size = max(counts.min() / max(_POOLS, 2 * len(shared)), 1)
+        factors = self._expression.size_factors
+        depths = (
+            factors[samples] if factors is not None and self._expression.has_counts else np.ones(len(samples))
+        )
+        totals = np.bincount(sides[sides >= 0], depths[sides >= 0])
+        size = max(totals.min() / max(_POOLS, 2 * len(shared)), np.median(depths))
         (order,) = ops.random_permutations(self._context.seed, ["pools"], len(samples))
         pools: list[tuple[int, int]] = []
         for side in range(2):
-            share = min(1, _MOST_POOLS * size / counts[side])  # more would add next to nothing
+            share = min(1, _MOST_POOLS * size / totals[side])  # more would add next to nothing
             for block in shared.tolist():
-                cells = samples[order[(sides[order] == side) & (design.blocks[order] == block)]]
+                cells = order[(sides[order] == side) & (design.blocks[order] == block)]
                 cells = cells[: round(share * len(cells))]
-                if count := round(len(cells) / size):
-                    pool_of[cells] = len(pools) + np.arange(len(cells)) % count
+                if count := min(round(depths[cells].sum() / size), len(cells)):
+                    pool_of[samples[cells]] = len(pools) + np.arange(len(cells)) % count
                     pools += [(side, block)] * count
         groups, blocks = np.array(pools).T
         return pool_of, Design(groups, blocks, 2)
@@ -130,6 +134,8 @@ def _sums(data: Matrix, members: Any) -> Floats:
     """Return the sums of some sets of samples, by genes."""
     if data.sparse is not None:
         return np.asarray((members @ data.sparse.T).toarray())
+    if members.nnz == members.shape[0] and (np.diff(members.indices) > 0).all():  # each is one sample
+        return data.profiles(members.indices).astype(np.float64, copy=False)
     sums, by_sample = np.zeros((members.shape[0], len(data.genes))), members.tocsc()
     for samples, block in data.blocks():
         own = by_sample[:, samples]

@@ -121,6 +121,16 @@ class Prior:
         half = _inverse_trigamma(excess)
         return Prior(np.exp(usual + digamma(half) - np.log(half)), 2 * half)
 
+    @staticmethod
+    def of_regulators(variances: Floats, df: int) -> "Prior":
+        """Return that prior, but let it weigh no more than a regulator's own variance.
+
+        Regulators follow a few shared factors, so among few samples their variances can all be too small at
+        once. That they agree is then no evidence, and at its full weight it doubles the false findings.
+        """
+        prior = Prior.of(variances, df)
+        return Prior(prior.variances, min(prior.df, df))
+
     def shrink(self, variances: Floats, df: int) -> Floats:
         """Return the moderated variances."""
         own_share = df / (df + self.df)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from clnet import Context, Piece, ops
 from clnet_activity.groups.genes import Levels
-from clnet_activity.groups.linear_model import Design
+from clnet_activity.groups.linear_model import Design, Prior
 from clnet_activity.groups.study import Contrast
 from clnet_activity.methods import Combination, weights_of
 from clnet_activity.numpy_backend import NumpyGroups
@@ -95,11 +95,21 @@ class Permuter:
 def _whole_values(levels: Levels, labels: Labels) -> NDArray[np.int32]:
     """Return genes by units, whose sums over a group are in the order of the genes' moderated t."""
     design = Design(labels.in_group.astype(np.intp), labels.blocks, 2)
-    values = design.centred(levels.values[labels.units])
-    spreads = np.sqrt(levels.prior.shrink(np.einsum("uf,uf->f", values, values) / design.df, design.df))
-    largest_sum = (np.abs(values).sum(axis=0) / spreads).max()
-    values *= 2.0**30 / (largest_sum or 1) / spreads
-    return np.ascontiguousarray(np.rint(values, out=values).astype(np.int32).T)
+    whole, prior = np.empty((len(levels.rows), len(labels.units)), np.int32), levels.prior
+    parts = ops.row_blocks(*whole.shape)
+
+    def scale(genes: slice) -> tuple[Floats, float]:
+        values = design.centred(levels.values[labels.units, genes])
+        total = np.einsum("uf,uf->f", values, values) / design.df
+        values /= np.sqrt(Prior(prior.variances[genes], prior.df).shrink(total, design.df))
+        return values, np.abs(values).sum(axis=0).max()
+
+    scaled, sums = zip(*ops.thread_map(scale, parts), strict=True)
+    unit = 2.0**30 / (max(sums) or 1)
+    ops.for_each(
+        lambda at: np.copyto(whole[parts[at]], np.rint(scaled[at] * unit).T, "unsafe"), range(len(parts))
+    )
+    return whole
 
 
 class _Worker:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Grid, Report, Result, plots
-from clnet_activity.groups.figure_data import LISTED_REGULATORS, PLOTTED_REGULATORS
+from clnet_activity.groups.figure_data import LISTED_REGULATORS, PLOTTED_REGULATORS, from_both_ends
 from clnet_activity.groups.tables import FDR
 
 if TYPE_CHECKING:
@@ -49,10 +49,10 @@ def add_contrasts(result: Result, page: Report) -> None:
     more = " clnet report --focus GROUP draws another contrast." if len(drawn) < len(groups) else ""
     for number, group in enumerate(drawn):
         if overview["tested"][groups.index(group)]:
-            leaders = _rows_of(rows, "group", group, LISTED_REGULATORS)
+            leaders = _leaders(rows, group, LISTED_REGULATORS)
             name = f"regulators-{number + 1}" if number else "regulators"
             _add_leaders(name, titles[group], leaders, _rows_of(targets, "group", group), more, page)
-    _add_scores(result, titles[drawn[0]], _rows_of(rows, "group", drawn[0], PLOTTED_REGULATORS), scores, page)
+    _add_scores(result, titles[drawn[0]], _leaders(rows, drawn[0], PLOTTED_REGULATORS), scores, page)
     if len(tested := overview["group"][overview["tested"]][:_MAPPED_CONTRASTS].tolist()) > 2:
         _add_map(rows, tested, page)
     _add_leading_edges(result, rows, tested[:_BROWSED_CONTRASTS], page)
@@ -75,16 +75,22 @@ def add_contrasts(result: Result, page: Report) -> None:
         )
 
 
-def _rows_of(table: Columns, column: str, value: str, most: int | None = None) -> Columns:
-    rows = np.flatnonzero(table[column] == value)[:most]
+def _rows_of(table: Columns, column: str, value: str) -> Columns:
+    rows = np.flatnonzero(table[column] == value)
     return {name: values[rows] for name, values in table.items()}
+
+
+def _leaders(rows: Columns, group: str, count: int) -> Columns:
+    own = _rows_of(rows, "group", group)
+    chosen = from_both_ends(own["difference"], count)
+    return {name: values[chosen] for name, values in own.items()}
 
 
 def _add_leaders(name: str, title: str, leaders: Columns, targets: Columns, more: str, page: Report) -> None:
     own = [_rows_of(targets, "regulator", regulator) for regulator in leaders["regulator"]]
     page.figure(
         name,
-        f"{title}: the most significant regulators",
+        f"{title}: the most significant regulators each way",
         f"Left: each one's test, in grey if it is not significant at a false discovery rate of {FDR}. Right: "
         "where its targets lie among the genes, which are sorted by their own t. Activated targets are red "
         "and repressed ones blue, so a regulator that is more active has red on the right and blue on the "
@@ -111,6 +117,7 @@ def _draw_leaders(labels: NDArray[Any], leaders: Columns, targets: list[Columns]
         x, y = np.concatenate(places), np.arange(len(places)).repeat(list(map(len, places)))
         strokes = np.stack([y + low, y + high, np.full(len(y), np.nan)], axis=1).ravel()
         strips.plot(x.repeat(3), strokes, color=colour, linewidth=0.5, solid_capstyle="butt")
+    strips.hlines(range(len(targets)), 0, 1, plots.MUTED, linewidth=0.3)
     strips.set_xlim(-0.005, 1.005)
     strips.set_xticks([0.04, 0.5, 0.96], ["down", "Genes, by t", "up"])
     strips.tick_params(length=0)
@@ -139,36 +146,27 @@ def _add_scores(result: Result, title: str, leaders: Columns, scores: Columns, p
         caption += f" The effects of {blocks} are taken off."
     if len(groups) < len(every):
         caption += f" {len(groups)} of the {len(every):,} groups are drawn."
-    rows = -(-len(panels) // 4)
-    height = rows * (0.6 + 0.2 * max(len(groups), 3)) + 0.3
-    page.figure(
-        "groups",
-        "Activity by group",
-        caption,
-        partial(_draw_scores, leaders["group"][0], groups, panels),
-        height=height,
+    draw = partial(_draw_scores, groups, panels)
+    page.figure("groups", "Activity by group", caption, draw, height=2.7 + 0.15 * (len(groups) // 4))
+
+
+def _draw_scores(groups: list[str], panels: Mapping[str, list[NDArray[Any]]], figure: "Figure") -> None:
+    axes, width = figure.subplots(), 0.8 / len(groups)
+    for number, by_regulator in enumerate(zip(*panels.values(), strict=True)):
+        values, middles = np.array(by_regulator), np.arange(len(panels)) - 0.4 + (number + 0.5) * width
+        spread = (np.arange(values.shape[1]) * 0.618 + 0.5) % 1 - 0.5
+        x, size = middles[:, None] + 0.7 * width * spread, 3 if values.shape[1] * len(groups) < 150 else 1.5
+        axes.plot(x.ravel(), values.ravel(), "o", color=f"C{number}", markersize=size, mew=0)
+        axes.hlines(values.mean(axis=1), middles - width / 2, middles + width / 2, plots.INK, linewidth=1)
+    axes.set_xticks(range(len(panels)), [plots.label(name, 14) for name in panels])
+    axes.set_xlim(-0.5, len(panels) - 0.5)
+    axes.tick_params(axis="x", length=0)
+    axes.set_ylabel("Activity")
+    legend = figure.legend(
+        axes.lines, [plots.label(each) for each in groups], loc="outside lower center", ncols=4
     )
-
-
-def _draw_scores(
-    group: str, groups: list[str], panels: Mapping[str, list[NDArray[Any]]], figure: "Figure"
-) -> None:
-    grid = figure.subplots(-(-len(panels) // 4), min(len(panels), 4), sharey=True, squeeze=False)
-    for axes, (title, by_group) in zip(grid.flat, panels.items(), strict=False):
-        for row, values in enumerate(by_group):
-            spread = (np.arange(len(values)) * 0.618 + 0.5) % 1 - 0.5
-            size, colour = 3 if len(values) < 60 else 1.5, plots.UP if groups[row] == group else plots.MUTED
-            axes.plot(values, row + 0.6 * spread, "o", color=colour, markersize=size, mew=0)
-        means = [values.mean() for values in by_group]
-        axes.vlines(means, np.arange(len(means)) - 0.4, np.arange(len(means)) + 0.4, plots.INK, linewidth=1)
-        axes.set_title(plots.label(title, 20))
-        axes.locator_params("x", nbins=3)
-        axes.tick_params(axis="y", length=0)
-    for axes in grid.flat[len(panels) :]:
-        axes.set_axis_off()
-    grid[0, 0].set_yticks(range(len(groups)), [plots.label(each, 20) for each in groups])
-    grid[0, 0].set_ylim(len(groups) - 0.4, -0.6)
-    figure.supxlabel("Activity", fontsize="medium")
+    for handle in legend.get_lines():
+        handle.set_markersize(6)
 
 
 def _add_map(rows: Columns, groups: list[str], page: Report) -> None:
@@ -192,7 +190,7 @@ def _add_leading_edges(result: Result, rows: Columns, groups: list[str], page: R
     edges, parts = result.columns("leading_edge"), []
     each_most = max(_BROWSED_REGULATORS // max(len(groups), 1), LISTED_REGULATORS)
     for group in groups:
-        own, leaders = _rows_of(edges, "group", group), _rows_of(rows, "group", group, each_most)["regulator"]
+        own, leaders = _rows_of(edges, "group", group), _leaders(rows, group, each_most)["regulator"]
         kept = np.fromiter(map(set(leaders).__contains__, own["regulator"]), bool)
         labels = page.symbols.labels(own["regulator"][kept])
         picks = labels + f" in {group}" if len(groups) > 1 else labels
@@ -202,7 +200,7 @@ def _add_leading_edges(result: Result, rows: Columns, groups: list[str], page: R
     columns = map(np.concatenate, zip(*parts, strict=True))
     page.viewer(
         "Browse the leading edges",
-        f"Pick one of a contrast's first {each_most} regulators, to see the targets that drive its change. "
+        f"Pick one of a contrast's {each_most} leading regulators, to see the targets that drive its change. "
         "leading_edge.tsv has those of all.",
         dict(zip(("regulator", "target", "t", "mode"), columns, strict=True)),
         pick="regulator",
@@ -229,6 +227,11 @@ def add_methods(result: Result, page: Report) -> None:
         "Benjamini and Hochberg's, within each contrast.",
         _LIMMA,
     )
+    if findings.get("unequal_depths"):
+        page.methods(
+            "Where the two sides' cells differed in depth, a regulator's p-value is the larger of that "
+            "and the one for the weighted sum of its targets' counts over their size factors."
+        )
     if np.ma.count(result.columns("contrasts")["enrichment"]):
         page.methods(
             f"The targets' enrichment in the genes' t statistics was compared with "

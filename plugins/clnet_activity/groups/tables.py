@@ -103,6 +103,12 @@ def summarise(comparison: Comparison, symbols: Symbols, context: Context) -> Non
         blocks=study.blocks,
         gene_scale=comparison.genes.scale,
     )
+    if unequal := comparison.unequal_depths:
+        context.summarise(
+            f"The cells of {ops.examples(unequal, 3)} differ in depth, so there a regulator's test is "
+            "the weaker of those on its scores and on its targets' scaled counts.",
+            unequal_depths=len(unequal),
+        )
 
 
 def _describe(outcome: Outcome, comparison: Comparison, symbols: Symbols) -> str:
