@@ -9,6 +9,7 @@ import pandas as pd
 
 import clnet
 from clnet.read.writing import destination, write_matrix
+from docs import study_files
 
 REGULATORS = ["MYC", "TP53", "ESR1", "STAT3"]
 KINASES = ["CDK1", "AURKA", "MAPK1"]
@@ -23,6 +24,7 @@ _PROFILES = [
     for cell in ("MCF7", "A375")
     for replicate in (1, 2)
 ]
+_MECHANISMS = {"sirolimus": "MTOR inhibitor", "metformin": "MTOR inhibitor"}
 _EDGES = [(REGULATORS[row % 4], GENES[row], 1 if row % 3 else -1) for row in range(4, 137)]
 
 
@@ -128,7 +130,19 @@ FILES = {
         ],
     ),
     "sig_info.txt": partial(
-        table, [("sig_id", "pert_iname", "cell_id", "pert_type"), *((*row, "trt_cp") for row in _PROFILES)]
+        table,
+        [
+            ("sig_id", "pert_iname", "cell_id", "pert_type", "moa"),
+            *((*row, "trt_cp", _MECHANISMS.get(row[1], "-666")) for row in _PROFILES),
+        ],
+    ),
+    "tumours.tsv": lambda path: study_files.tumours().to_csv(path, sep="\t"),
+    "patients.csv": lambda path: study_files.patients().to_csv(path),
+    "drugs.gctx": partial(matrix_file, lambda: clnet.read_matrix(study_files.changes())),
+    "drugs.txt": lambda path: study_files.profiles().to_csv(path, sep="\t"),
+    "pathways.gmt": partial(table, study_files.gene_sets()),
+    "hallmark.gmt": partial(
+        table, [(f"{name}_TARGETS", "", *GENES[4 + at : 137 : 4]) for at, name in enumerate(REGULATORS)]
     ),
     "reffiles": sscmap_folder,
     "deseq2.csv": partial(table, _DESEQ2),

@@ -14,7 +14,7 @@ def section(heading):
 
 
 def absent_files(text):
-    folders = ("bench", "clnet", "docs", "kernels", "plugins", "tests")
+    folders = ("bench", "clnet", "docs", "kernels", "plugins", "scripts", "tests")
     paths = [path for folder in folders for path in (ROOT / folder, *(ROOT / folder).rglob("*"))]
     named = set(re.findall(r"`([\w/*]+(?:\.pyi?|\.cl|/))`", text))
     return {name for name in named if not any(path.match(name) for path in paths)}

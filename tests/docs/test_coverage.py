@@ -14,6 +14,7 @@ OWN = {name: entry for name, entry in installed().algorithms.items() if entry.pa
 # Each is added to the demo's options for one run, so that the optional tables and columns are written too.
 VARIANTS = {
     "aracne": [{"ranking": True, "export": "aracne-ap,aracne3,pyviper,decoupler"}],
+    "activity": [{"annotations": list("ab" * 30), "group_by": "class"}],
     "forest": [{"ranking": True, "trees": 5, "export": "pyscenic"}],
     "nmf": [{"genes": 100, "subtract_minimum": True}],
     "programs": [{"k": "3,4", "runs": 4, "density_threshold": 2, "save_replicates": True}],

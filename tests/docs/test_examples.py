@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 from typer.core import TyperCommand
 
+import clnet
 from docs.example_files import write_files
-from docs.pages import PAGES, blocks, name_of, text_of
+from docs.pages import PAGES, ROOT, blocks, name_of, text_of
 from docs.shell import Bash, clnet_calls, plain_arguments, statements
 
 REPORT_FAILED = re.compile("there is no report|In the report of")  # these are only warnings
 TUTORIAL = "docs/plugins.md"  # tests/plugins/test_tutorial.py follows it
+STUDY = "docs/study.md"  # which has a test of its own below
 ADVICE = "Mend it, add its files to example_files.py, or put <!-- not run: REASON --> before its block."
 
 pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
@@ -25,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
 def pages_with(marked):
     chosen = [page for page in PAGES if any(block.marked == marked for block in blocks(text_of(page)))]
     return pytest.mark.parametrize(
-        "page", [page for page in chosen if name_of(page) != TUTORIAL], ids=name_of
+        "page", [page for page in chosen if name_of(page) not in (TUTORIAL, STUDY)], ids=name_of
     )
 
 
@@ -54,6 +56,7 @@ def first_failure(command, tmp_path_factory, monkeypatch):
             if failure := (in_shell if block.language == "sh" else in_python)(block.code):
                 return f"The block at line {block.line}: {failure}"
 
+    follow.names = namespace
     return follow
 
 
@@ -93,6 +96,15 @@ def test_the_examples_run(page, first_failure, request):
         request.getfixturevalue("reports")
     failure = first_failure(text_of(page))
     assert failure is None, f"{failure}\n{ADVICE}"
+
+
+def test_the_study_finds_its_planted_regulator_and_drugs(first_failure):
+    assert first_failure(text_of(ROOT / STUDY)) is None
+    assert first_failure.names["masters"].regulator.iloc[0] == "MYC"
+    assert sorted(first_failure.names["reversers"].set) == [f"drug{number:02}_24H" for number in range(5)]
+    classes = clnet.read_result("drugs.connect")["classes"].query("qvalue <= 0.05")
+    assert classes[["class", "direction"]].to_numpy().tolist() == [["BET inhibitor", "reverser"]]
+    assert "MYC_TARGETS" in set(clnet.read_result("tumours.nmf")["enrichment"].query("qvalue <= 0.05").set)
 
 
 @pages_with(marked=True)
