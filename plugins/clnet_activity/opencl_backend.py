@@ -27,7 +27,7 @@ _BUNDLE = 8  # genes, and groups, that a work-item sums at once
 
 
 class OpenCLBackend:
-    """The twin of ``NumpyBackend``. Counts become residuals on the device, and other values on the host."""
+    """The twin of ``NumpyBackend``. Z-scores are made on the host, and residuals on the device."""
 
     def __init__(
         self, engine: "Engine", signature: Signature, networks: list[Regulons], method: Method
@@ -51,6 +51,8 @@ class OpenCLBackend:
         signature, rows = self._signature, self._networks[network].rows
         if signature.is_of_residuals:
             self._layers = self._expression.residual_levels(samples, rows)
+        elif not signature.compares and (given := self._expression.sparse_profiles(samples, rows)):
+            self._layers = given
         else:
             layers_of = signature.narrow_layers if self._whole else signature.layers
             staging = layers_of(samples, rows, self._host_array)

@@ -12,7 +12,7 @@ from clnet_activity.regulons import Regulons
 from clnet_activity.signature import Floats
 
 _LEAST_COSINE = 0.05  # smaller ones are many, and mostly chance
-_REGULATORS_AT_ONCE, _SAMPLES_AT_ONCE = 512, 512
+_REGULATORS_AT_ONCE = 512
 
 
 class Overlaps:
@@ -28,18 +28,26 @@ class Overlaps:
             parts.append(part := directions[rows] @ by_gene)
             part.data[np.abs(part.data) < _LEAST_COSINE] = 0
             part.eliminate_zeros()
-        self._cosines = csr_array(vstack(parts))
+        cosines = csr_array(vstack(parts))
+        self._overlapping = np.flatnonzero(np.diff(cosines.indptr) > 1)  # each has itself
+        self._cosines = cosines[self._overlapping][:, self._overlapping]
 
-    def corrected(self, scores: Floats) -> Floats:
-        """Return regulators by samples. A score moves only towards 0, and the strongest stays as it is."""
-        parts = [scores[:, samples] for samples in ops.slices(scores.shape[1], _SAMPLES_AT_ONCE)]
-        return np.hstack(list(ops.thread_map(self._correct, parts)))
+    def correct(self, scores: Floats) -> None:
+        """Correct regulators by samples in place. A score moves only towards 0, and the strongest stays."""
+        if len(self._overlapping):
+            scores[self._overlapping] = self._corrected(scores[self._overlapping])
 
-    def _correct(self, scores: Floats) -> Floats:
+    def _corrected(self, scores: Floats) -> Floats:
         cosines, given = self._cosines, np.ascontiguousarray(scores.T)
         left, corrected = given.copy().ravel(), np.empty(given.size)
         firsts = np.arange(0, given.size, given.shape[1])
-        for regulators in np.argsort(-np.abs(given), axis=1, kind="stable").T:
+        order = np.empty(given.shape[::-1], np.intp)
+
+        def sort(samples: slice) -> None:
+            order[:, samples] = ops.stable_order(-np.abs(given[samples], dtype=np.float32)).T
+
+        ops.for_each(sort, ops.row_blocks(*given.shape))
+        for regulators in order:
             cells = firsts + regulators
             own = given.take(cells)
             corrected[cells] = own = left[cells].clip(np.minimum(own, 0), np.maximum(own, 0))

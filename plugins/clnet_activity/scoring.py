@@ -73,5 +73,5 @@ class _Scorer:
                 scores.append(self._backend.score(network))
         for network, overlaps in enumerate(self._overlaps):
             with self._context.stage("pleiotropy"):
-                scores[network] = overlaps.corrected(scores[network])
+                overlaps.correct(scores[network])
         return self._combine(scores)

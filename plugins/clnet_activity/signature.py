@@ -41,13 +41,13 @@ class Signature:
         self.expression, self._rows = expression, rows
         self.matrix = data = expression.matrix
         self._scale: tuple[Floats, Floats] | None = None  # means and factors, by batch and gene
-        self._compares = scaling == "scale"
-        self.is_of_residuals = self._compares and expression.has_counts
+        self.compares = scaling == "scale"
+        self.is_of_residuals = self.compares and expression.has_counts
         self.draws = 2 if self.is_of_residuals else 1
         self.block_size = min(len(data.samples), max(1, BLOCK_CELLS // len(data.genes)))
         self.usable = np.zeros(len(data.genes), bool)
         self.usable[rows] = True
-        if self._compares:
+        if self.compares:
             reason = "For columns that are signatures already, such as t statistics, use --signature none."
             comparing = "Comparing each sample with the others (--signature scale)"
             ops.check_samples(data, context, comparing, least=_LEAST_TO_SCALE, reason=reason)
@@ -60,7 +60,7 @@ class Signature:
         The samples should be no more than ``block_size``.
         """
         samples = np.arange(block.start, block.stop)
-        if not self._compares:
+        if not self.compares:
             genes = None if len(rows) == len(self.usable) else rows
             return self.matrix.profiles(samples, genes, allocate)[None]
         values, columns = self.matrix.profiles(samples, rows), np.searchsorted(self._rows, rows)
@@ -103,7 +103,7 @@ class Signature:
     def centre_on_depth(self, scores: Floats) -> None:
         """Where the signatures keep some depth, centre each regulator among the samples of like depth."""
         strata = self.expression.strata
-        if not (self._compares and self.expression.needs_centring):
+        if not (self.compares and self.expression.needs_centring):
             return
         for stratum in range(strata.max() + 1):
             samples = np.flatnonzero(strata == stratum)

@@ -60,6 +60,17 @@ def test_samples_are_scored_by_their_z_scores_whatever_the_blocks(monkeypatch, w
     assert run(data, regulon(), method, device=where)["activity"].equals(whole["activity"])
 
 
+@pytest.mark.parametrize("method", ["area", *METHODS])
+def test_sparse_values_as_given_are_made_dense_on_the_device(monkeypatch, device, method):
+    data = (expression() - 5).astype(np.float32) * (counts().iloc[:, :21] > 0)
+    sparse = needs("anndata").AnnData(csr_array(data.T), data.T[[]], data[[]])
+    options = {"signature": "none", "gene_filter": True}
+    expected = run(data, regulon(), method, device="numpy", **options)["activity"]
+    monkeypatch.setattr("clnet_activity.signature.BLOCK_CELLS", 120 * 8)
+    monkeypatch.delattr("clnet_activity.signature.Signature.layers")
+    assert run(sparse, regulon(), method, device=device.index, **options)["activity"].equals(expected)
+
+
 @pytest.mark.full
 def test_fewer_bits_keep_the_sums_of_very_many_genes_in_range(where):
     values = np.random.default_rng(0).choice([-1.999, 1.999], (1_100_000, 1))
@@ -131,9 +142,9 @@ def test_the_page_names_the_method(method, words):
 
 @pytest.mark.parametrize("method", ["area", "ulm"])
 def test_the_correction_follows_its_oracle(monkeypatch, where, method):
-    monkeypatch.setattr("clnet_activity.pleiotropy._SAMPLES_AT_ONCE", 8)
     monkeypatch.setattr("clnet_activity.pleiotropy._REGULATORS_AT_ONCE", 3)
-    network = regulon(60, (40, 25, 24, 50, 30, 45, 35))
+    apart = pd.DataFrame({"regulator": "apart", "target": ["g100", "g101"], "mor": 1, "likelihood": 1})
+    network = pd.concat([regulon(60, (40, 25, 24, 50, 30, 45, 35)), apart])
     plain = run(expression(), network, method)["activity"]
     corrected = run(expression(), network, method, pleiotropy=True, device=where)
     assert_near(corrected, oracles.without_shared_targets(plain, network), 1e-9)

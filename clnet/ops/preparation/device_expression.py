@@ -82,10 +82,29 @@ class DeviceExpression:
         """
         if not self._expression.has_counts:
             raise ValueError("only counts have residuals: see has_counts")
-        rows, samples = self._rows_of(genes), slice(*samples.indices(self._samples))
-        if samples.step != 1 or samples.start >= samples.stop:
-            raise ValueError("residual_levels needs a slice of one or more neighbouring samples")
+        rows, samples = self._rows_of(genes), self._range_of(samples)
         return self._levels(self._dense(rows, samples, by_gene=False), rows, samples, by_gene=False)
+
+    def sparse_profiles(self, samples: slice, genes: ArrayLike) -> "Buffer | None":
+        """Return one layer of samples by genes of ``matrix``, if that is sparse and in float32. Else None.
+
+        Parameters
+        ----------
+        samples, genes
+            A range of the samples, and indices of distinct genes.
+        """
+        rows, samples = self._rows_of(genes), self._range_of(samples)
+        if not self._counts or np.bincount(rows).max() > 1:
+            return None
+        layer = self._scratch("values", (1, samples.stop - samples.start, len(rows)), np.float32)
+        self._counts.fill(layer, rows, samples, by_gene=False)
+        return layer
+
+    def _range_of(self, samples: slice) -> slice:
+        samples = slice(*samples.indices(self._samples))
+        if samples.step != 1 or samples.start >= samples.stop:
+            raise ValueError("give a slice of one or more neighbouring samples")
+        return samples
 
     def _rows_of(self, genes: ArrayLike) -> NDArray[np.intp]:
         """Return checked indices, none of them negative, so that no kernel reads beyond its arrays."""

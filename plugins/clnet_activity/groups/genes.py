@@ -133,12 +133,13 @@ class Genes:
 def _sums(data: Matrix, members: Any) -> Floats:
     """Return the sums of some sets of samples, by genes."""
     if data.sparse is not None:
-        return np.asarray((members @ data.sparse.T).toarray())
+        by_sample, parts = data.sparse.T, ops.slices(members.shape[0], -(-members.shape[0] // 16))
+        return np.vstack(list(ops.thread_map(lambda some: (members[some] @ by_sample).toarray(), parts, 16)))
     if members.nnz == members.shape[0] and (np.diff(members.indices) > 0).all():  # each is one sample
         return data.profiles(members.indices).astype(np.float64, copy=False)
-    sums, by_sample = np.zeros((members.shape[0], len(data.genes))), members.tocsc()
+    sums, of_sample = np.zeros((members.shape[0], len(data.genes))), members.tocsc()
     for samples, block in data.blocks():
-        own = by_sample[:, samples]
+        own = of_sample[:, samples]
         touched = np.unique(own.indices)
         sums[touched] += own[touched] @ np.ascontiguousarray(block.T)
     return sums
