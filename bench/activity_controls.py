@@ -36,6 +36,9 @@ def negative_controls(folder, network, draws, options):
     for cases, samples in ((40, 57), (5, 10), (3, 6)):
         run = partial(controls.shuffled, bladder, network, cases, samples, **options)
         met &= shares(f"Bladder, {cases} against {samples - cases}", run, draws) <= 0.1
+    for method in ("area", "ulm", "aucell"):
+        run = partial(controls.shuffled, bladder, network, 3, 57, method=method, **options)
+        shares(f"Bladder, 3 against 54, by {method}", run, draws // 2)
     shares("Lymphoblasts, 3 against 3", partial(controls.shuffled, counts, network, 3, 6, **options), draws)
     for cases in (5, 60):
         run = partial(controls.thinned, counts, network, cases, 2 * cases, **options)

@@ -256,7 +256,10 @@ class _Reader:
         )
         groups = self._groups(table, gene_column, np.sign(tests.change) / (1 + ranks), figures, passing)
         if not any(each.genes for each in groups):
-            table.log.fail(f"no named gene has {rule}. Raise --max-padj, or lower --min-lfc.")
+            remedy = "Raise --max-padj" + (", or lower --min-lfc." if min_lfc else ".")
+            if np.isnan(tests.adjusted).all():
+                remedy = "None was tested: see the run that wrote the table."
+            table.log.fail(f"no named gene has {rule}. {remedy}")
         return [self._with_given_sign(replace(each, tested=True)) for each in groups]
 
     def _of_weights(self, table: TextTable) -> list[Signature]:

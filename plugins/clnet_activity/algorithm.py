@@ -92,7 +92,13 @@ def activity(
     rules = Rules(method, least_targets(min_targets, group_by), max_targets, gene_filter)
     _check_options(regulon, method, pleiotropy, group_by, control, pool_by, permutations)
     data = clnet.select(
-        data, context, annotations=annotations, where=where, gene_annotations=gene_annotations, lists=regulon
+        data,
+        context,
+        annotations=annotations,
+        where=where,
+        gene_annotations=gene_annotations,
+        lists=regulon,
+        distinct=group_by is not None,
     )
     study = None if group_by is None else study_of(data, Grouping(group_by, control, batch, pool_by), context)
     if study:
@@ -126,7 +132,7 @@ def activity(
     scores = score_samples(networks, signatures, method, pleiotropy, context)
     found: dict[str, Table | Grid] = {}
     if study:
-        comparison = compare_groups(study, scores, networks, expression, permutations, context)
+        comparison = compare_groups(study, scores, networks, expression, method, permutations, context)
         with context.stage("contrasts"):
             found |= tables.make_tables(comparison, networks, data.genes, symbols)
             figure_data.keep_figure_data(comparison, context)

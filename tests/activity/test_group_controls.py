@@ -8,8 +8,8 @@ import pytest
 
 import activity_controls as controls
 import clnet
-from controls import frame, simulated_bulk, simulated_cells
-from support import dependent_values, sweep
+from controls import frame, log_tpm, scaled, simulated_bulk, simulated_cells
+from support import dependent_values, new_context, sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::clnet.ClnetWarning")
 
@@ -62,8 +62,64 @@ def test_nor_is_it_where_genes_are_on_in_some_cells_and_off_in_others(monkeypatc
     )
     assert regulators == 0
     assert genes <= 2
-    monkeypatch.setattr("clnet_activity.groups.depth.DepthCheck.differs", lambda *_: False)
+    monkeypatch.setattr("clnet_activity.groups.depth.DepthCheck.ratio", lambda *_: 1)
     assert shares_with_calls(run, 1)[0] == 1
+
+
+def test_cells_without_counts_are_tested_only_at_about_one_depth():
+    counts, is_case = simulated_cells().astype(int), np.arange(600) % 2 == 0
+
+    def run(share, **options):
+        thinned = np.random.default_rng(0).binomial(counts, np.where(is_case, share, 1))
+        data = frame(scaled(thinned))
+        sheet = controls.labelled(data, is_case, total_counts=thinned.sum(axis=0))
+        return controls.compare(data, network(), sheet, **options)
+
+    unequal, equal = run(0.4), run(1)
+    assert unequal["contrasts"].pvalue.isna().all()
+    assert unequal["signatures"].pvalue.isna().all()
+    assert any("differ in sequencing depth" in each for each in unequal.record["warnings"])
+    assert equal["contrasts"].pvalue.notna().all()
+    assert controls.calls(equal) == [0, 0, 0]
+    assert controls.calls(run(0.4, normalise=False))[1] > 20
+
+
+def test_the_genes_of_such_cells_are_logs_less_their_stratums_mean():
+    data = frame(np.expm1(log_tpm(simulated_cells())).astype(float) * 100)
+    donors = np.arange(600) % 8
+    result = controls.compare(
+        data, network(), controls.labelled(data, donors < 4, donor=donors), pool_by="donor"
+    )
+    strata = clnet.prepare(clnet.read_matrix(data), new_context()).strata
+    logs = np.log2(data + 1).T
+    centred = logs - logs.groupby(strata).transform("mean")
+    found = result["signatures"].set_index("gene").logFC
+    assert strata.max() > 3
+    np.testing.assert_allclose(found, (centred[donors < 4].mean() - centred[donors >= 4].mean())[found.index])
+
+
+def test_nor_is_the_low_variance_of_groups_that_are_not_compared():
+    groups = np.repeat(["case", "control", "normal"], [4, 4, 30])
+    data = frame(20 + dependent_values(400, 38) * np.where(groups == "normal", 0.3, 1))
+    sheet = pd.DataFrame({"status": groups}, data.columns)
+    among_all, alone = (controls.compare(data.iloc[:, :n], network(), sheet[:n]) for n in (38, 8))
+    own = among_all["signatures"].query("group == 'case'")
+    np.testing.assert_allclose(own.pvalue, alone["signatures"].pvalue)
+    assert among_all["contrasts"].query("group == 'case'").qvalue.min() > 0.05
+
+
+def test_nor_are_lanes_that_every_donor_has_a_different_share_of():
+    donors = np.arange(640) // 80
+
+    def run(random, **options):
+        lanes = random.random(640) < np.where(donors < 4, 0.8, 0.2)
+        effects = random.lognormal(0, 0.5, (20, 1)).repeat(20, axis=0) ** lanes
+        counts = frame(random.poisson(random.lognormal(-1, 1, (400, 1)) * effects))
+        sheet = controls.labelled(counts, donors < 4, donor=donors, lane=lanes)
+        return controls.compare(counts, network(), sheet, pool_by="donor", normalise=True, **options)
+
+    assert shares_with_calls(partial(run, batch="lane"), 5).max() <= 0.2
+    assert shares_with_calls(run, 1)[:2].min() == 1
 
 
 def test_nor_is_a_batch_once_it_is_named():

@@ -122,7 +122,7 @@ def test_a_study_that_allows_no_test_still_has_its_differences_and_its_page(grou
     result = compare(sheet_of(groups), control="a")
     assert result["contrasts"].iloc[0].regulator == "g000"
     assert result["contrasts"].pvalue.isna().all()
-    assert "too few samples to test" in text_of(result.report())
+    assert "not tested" in text_of(result.report())
     assert 'class="failure"' not in result.report().html
 
 
@@ -144,12 +144,76 @@ def test_a_group_that_no_batch_links_to_the_control_is_left_out():
     sheet = sheet_of("aaabbbbbbcccddd", batch="xxxxxxyyyyyyzzz")
     result = compare(sheet, control="a", batch="batch")
     assert set(result["contrasts"].group) == {"b", "c"}  # c is linked through b
-    assert "no value of batch has both d and a" in warning_of(result, "cannot be told")
+    assert "between d and a cannot be told from that in batch" in warning_of(result, "cannot be told")
     assert set(compare(sheet, batch="batch")["signatures"].contrast) == {
         "a vs b, c",
         "b vs a, c",
         "c vs a, b",
     }
+
+
+def test_only_samples_that_share_a_batch_with_another_group_are_replicates():
+    result = compare(sheet_of("aaaaaabbbbbb", batch="111112233333"), control="a", batch="batch")
+    assert result["contrasts"].pvalue.isna().all()
+    assert "10 of the 12 samples" in warning_of(result, "say nothing of a difference")
+    assert "b vs a (1 and 1)" in warning_of(result, "a test takes")
+
+
+def test_donors_and_batches_are_terms_side_by_side():
+    sheet = sheet_of("ab" * 8, patient=np.arange(16) // 2, run="1221" * 4)
+    effects = np.random.default_rng(1).normal(0, 3, (300, 10))
+    data = logs_for(sheet) + 15 + effects[:, sheet.patient] + effects[:, 8 + (sheet.run == "2")]
+    result = compare(sheet, data, control="a", pool_by="patient", batch="run")
+    terms = pd.get_dummies(sheet.astype(str), drop_first=True, dtype=float).assign(mean=1.0)
+    found = result["signatures"].set_index("gene")
+    np.testing.assert_allclose(found.logFC[data.index], np.linalg.lstsq(terms, data.T)[0][0])
+    assert result.record["findings"]["blocks"] == "patient and run"
+    assert result["contrasts"].iloc[0].regulator == "g000"
+    assert result["contrasts"].iloc[0].enrichment_pvalue < 0.05
+
+
+def test_a_regulators_prior_weighs_no_more_than_its_own_variance():
+    result = compare(sheet_of("aaabbb"), control="a", regulon=regulon(300, (20,) * 100))
+    scores = result["activity"].to_numpy()
+    variances = (scores[:, :3].var(axis=1, ddof=1) + scores[:, 3:].var(axis=1, ddof=1)) / 2
+    prior = Prior.of(variances, 4)
+    assert prior.df > 8
+    t = (scores[:, 3:].mean(axis=1) - scores[:, :3].mean(axis=1)) / np.sqrt((variances + prior.variances) / 3)
+    np.testing.assert_allclose(
+        result["contrasts"].sort_values("regulator").pvalue, 2 * stats.t.sf(np.abs(t), 8)
+    )
+
+
+def test_aucells_test_is_of_its_square_roots_and_its_difference_of_the_scores():
+    result = compare(
+        sheet_of("aaaabbbb"), control="a", method="aucell", regulon=NETWORK.query("regulator == 'g003'")
+    )
+    (scores,), (row,) = result["activity"].to_numpy(), result["contrasts"].itertuples()
+    assert row.difference == pytest.approx(scores[4:].mean() - scores[:4].mean())
+    assert row.pvalue == pytest.approx(stats.ttest_ind(*np.sqrt(scores).reshape(2, 4)).pvalue)
+
+
+def test_copies_of_a_sample_are_no_replicates():
+    sheet = sheet_of("aaabbb")
+    result = compare(
+        sheet, logs_for(sheet).iloc[:, [0, 0, 1, 3, 3, 4]].set_axis(sheet.index, axis=1), control="a"
+    )
+    assert "b vs a (2 and 2)" in warning_of(result, "a test takes")
+
+
+def test_two_groups_are_named_and_a_control_may_lack_its_decimal_point():
+    sheet = sheet_of(["0.0"] * 3 + ["1.0"] * 3)
+    assert set(compare(sheet)["signatures"].contrast) == {"0.0 vs 1.0", "1.0 vs 0.0"}
+    assert set(compare(sheet, control="0")["signatures"].contrast) == {"1.0 vs 0.0"}
+
+
+def test_groups_of_one_shallow_cell_lose_only_their_own_tests():
+    sheet = sheet_of([*"ab", *"c" * 100], donor="A" * 102)
+    counts = cells_of(sheet)
+    counts.iloc[30:, :2] = 0
+    result = compare(sheet, counts, control="a", normalise=True)
+    assert "b vs a" in warning_of(result, "no gene can be tested")
+    assert len(result["contrasts"]) == 10
 
 
 def test_samples_without_a_group_are_scored_and_not_tested():
@@ -243,9 +307,10 @@ def test_z_keeps_rising_where_p_values_no_longer_fall():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"batch": "status"}, "both b and a.*The batch is the same as the group"),
-        ({"batch": "lab"}, "no value of lab has both"),
-        ({"batch": "lab", "control": None}, "both a, b and another group"),
+        ({"batch": "status"}, "between b and a.*The batch is the same as the group"),
+        ({"batch": "lab"}, "cannot be told from that in lab"),
+        ({"batch": "lab", "control": None}, "between a, b and the other groups"),
+        ({"batch": "status", "pool_by": "pair"}, "The pools' batches follow their groups"),
         ({"batch": "gaps"}, r"--batch gaps has no value for some samples \(1\): s7"),
         ({"pool_by": "gaps"}, r"--pool-by gaps has no value.*--where 'gaps!='"),
         ({"group_by": "statsu"}, "no annotation of the samples.*They have: status"),
@@ -258,7 +323,7 @@ def test_z_keeps_rising_where_p_values_no_longer_fall():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_design_that_cannot_be_tested_is_refused(options, message):
-    sheet = sheet_of("aaaabbbb", lab="wwxxyyzz", age=range(30, 38), gaps=[*"xyxyxyx", ""])
+    sheet = sheet_of("aaaabbbb", lab="wwxxyyzz", pair="ABCDABCD", age=range(30, 38), gaps=[*"xyxyxyx", ""])
     with pytest.raises(clnet.InputError, match=message):
         compare(sheet, **{"control": "a"} | options)
 

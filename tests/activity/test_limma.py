@@ -65,7 +65,7 @@ def test_the_genes_tests_are_limmas(tmp_path):
         8 + noise * random.lognormal(0, 0.5, (400, 1)) + np.outer(np.arange(400) < 40, sheet.group == "b")
     )
     alike = frame(8 + noise / noise.std(axis=1, keepdims=True))  # whose prior has infinite weight
-    counts = frame(simulated_bulk(400, 12))
+    counts = frame(simulated_bulk(1400, 12))
     results = {
         "control": compare(logs, sheet, control="a"),
         "rest": compare(logs, sheet),
@@ -75,14 +75,16 @@ def test_the_genes_tests_are_limmas(tmp_path):
     }
     factors = results["trend_of_counts"].columns("figure_data/depths")["size_factor"]
     counted = counts[(counts / factors >= 10).sum(axis=1) >= 3]
-    assert 200 < len(counted) < 400
+    assert 1000 < len(counted) < 1400
+    of_counts = np.log2((counted + 0.5) / factors)
+    of_counts -= of_counts.sub(of_counts.mean(axis=1), axis=0).median()
     control = {"b": 1, "a": -1}
     expected = limma(
         tmp_path,
         control=(logs, sheet, control),
         rest=(logs, sheet, {"b": 1, "a": -4 / 7, "c": -3 / 7}),
         alike=(alike, sheet, control),
-        trend_of_counts=(np.log2((counted + 0.5) / factors), sheet, control),
+        trend_of_counts=(of_counts, sheet, control),
         trend_of_levels=(logs.abs(), sheet, control),
     )
     for name, result in results.items():

@@ -1,8 +1,9 @@
-"""A second test for cells whose groups differ in depth.
+"""Guarding the tests of cells whose groups differ in depth.
 
 A cell's score is made of residuals, whose mean follows depth a little where a gene is on in some cells and
 off in others. Thousands of cells make that significant. The mean of a count over its size factor does not
-follow depth, so a regulator must differ by its targets' scaled counts too.
+follow depth, so a regulator must differ by its targets' scaled counts too. Without counts there is no such
+second test, and the scores follow depth more.
 """
 
 from functools import cached_property
@@ -12,9 +13,11 @@ import numpy as np
 
 from clnet import Expression, ops
 from clnet_activity.groups.linear_model import Fit, Prior, Tests, membership, moderated_tests
+from clnet_activity.groups.model import Model
 from clnet_activity.groups.study import Contrast, Study
 from clnet_activity.regulons import Regulons
 
+MOST_WITHOUT_COUNTS = 1.25  # a ratio of the depths
 _UNEQUAL = 0.05  # a p-value of the depths
 _UNITS_AT_ONCE = 256
 
@@ -25,22 +28,23 @@ class DepthCheck:
     def __init__(
         self, expression: Expression, study: Study, networks: list[Regulons], names: list[str]
     ) -> None:
-        from scipy.sparse import csc_array
-
-        assert expression.size_factors is not None
-        data, self._design, self._networks, self._names = expression.matrix, study.design, networks, names
-        self._counts = csc_array(data.values) if data.sparse is None else data.sparse
-        self._members = membership(study.unit_of, len(study.unit_names))
-        self._factors = np.maximum(
-            expression.size_factors, expression.size_factors[expression.size_factors > 0].min()
+        factors = expression.size_factors
+        assert factors is not None
+        self._data, self._design, self._networks, self._names = (
+            expression.matrix,
+            study.design,
+            networks,
+            names,
         )
-        self._depths = self._members @ self._factors / self._members.sum(axis=1)
+        self._members = membership(study.unit_of, len(study.unit_names))
+        self._factors = np.maximum(factors, factors[factors > 0].min())
+        depths = self._members @ self._factors / self._members.sum(axis=1)
+        self._depths = Model(np.log(depths)[:, None], study.design, Prior.of)
 
-    def differs(self, contrast: Contrast) -> bool:
-        """Tell whether the two sides differ in depth."""
-        fit = self._design.fit(np.log(self._depths)[:, None])
-        weights = self._design.weights(contrast.group, contrast.others)
-        return bool(moderated_tests(self._design, fit, Prior(fit.variances, 0), weights).pvalue[0] < _UNEQUAL)
+    def ratio(self, contrast: Contrast) -> float:
+        """Return how many times as deep the deeper side is, or 1 if that may be chance."""
+        tests = self._depths.tests(contrast)
+        return float(np.exp(abs(tests.difference[0]))) if tests.pvalue[0] < _UNEQUAL else 1
 
     def weaker(self, tests: Tests, contrast: Contrast) -> Tests:
         """Return each regulator's weaker test. If the two disagree on the sign, its p-value is 1."""
@@ -62,9 +66,10 @@ class DepthCheck:
     @cached_property
     def _fit(self) -> tuple[Fit, Any]:
         """The model of the weighted sums of the targets' scaled counts, and which regulators have a sign."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array, csr_array
 
-        means = self._counts.sum(axis=1) / self._factors.sum()
+        counts = csc_array(self._data.values) if self._data.sparse is None else self._data.sparse
+        means = counts.sum(axis=1) / self._factors.sum()
         scales = 1 / np.sqrt(np.where(means > 0, means * (1 + means), 1))
         number_of = {name: number for number, name in enumerate(self._names)}
         weights: Any = csr_array((len(means), len(self._names)))
@@ -75,7 +80,7 @@ class DepthCheck:
             )
             edges = genes, np.array(regulators)[network.owners]
             weights += csr_array((network.directions() * scales[genes], edges), weights.shape)
-        by_cell, sums = self._counts.T, np.empty((self._members.shape[0], len(self._names)))
+        by_cell, sums = counts.T, np.empty((self._members.shape[0], len(self._names)))
         totals = self._members.sum(axis=1)[:, None]
         scaling = csr_array(self._members.multiply(1 / self._factors))
 

@@ -17,7 +17,7 @@ def keep_figure_data(comparison: Comparison, context: Context) -> None:
     """Keep the contrasts, and for those with the most findings their leaders' targets and scores."""
     outcomes = sorted(comparison.outcomes, key=lambda each: (not each.contrast.tested, -hits(each)))
     drawable = outcomes[:_DRAWABLE_CONTRASTS]
-    context.add_figure_data("contrasts", lambda: _contrasts(outcomes, comparison))
+    context.add_figure_data("contrasts", lambda: _contrasts(outcomes))
     context.add_figure_data("targets", lambda: _targets(drawable, comparison.regulators))
 
     study, design = comparison.study, comparison.study.design
@@ -27,8 +27,12 @@ def keep_figure_data(comparison: Comparison, context: Context) -> None:
     leaders = np.unique(np.concatenate([_leaders(each, PLOTTED_REGULATORS) for each in drawable]))
 
     def scores() -> Table:
-        values = comparison.scores[:, leaders]
-        values = values - design.block_effects(values, comparison.fit.effects[:, leaders])[design.blocks]
+        given = comparison.scores[:, leaders]
+        effects, values = design.split(given)
+        values += effects[design.groups]
+        for component in np.unique(design.component):  # each keeps its own mean
+            own = design.component[design.groups] == component
+            values[own] += (given[own] - values[own]).mean(axis=0)
         return {
             "regulator": np.array(comparison.regulators, object)[leaders].repeat(len(units)),
             "group": np.tile(np.array(study.group_names, object)[design.groups[units]], len(leaders)),
@@ -50,13 +54,13 @@ def _leaders(outcome: Outcome, count: int) -> NDArray[np.intp]:
     return outcome.order[from_both_ends(outcome.regulators.difference[outcome.order], count)]
 
 
-def _contrasts(outcomes: list[Outcome], comparison: Comparison) -> Table:
-    contrasts, sizes = [each.contrast for each in outcomes], comparison.study.design.sizes
+def _contrasts(outcomes: list[Outcome]) -> Table:
+    contrasts = [each.contrast for each in outcomes]
     return {
         "group": np.array([each.name for each in contrasts], object),
         "versus": np.array([each.versus for each in contrasts], object),
-        "replicates": np.array([sizes[each.group] for each in contrasts]),
-        "versus_replicates": np.array([sizes[each.others].sum() for each in contrasts]),
+        "replicates": np.array([each.replicates[0] for each in contrasts]),
+        "versus_replicates": np.array([each.replicates[1] for each in contrasts]),
         "tested": np.array([each.tested for each in contrasts]),
         "regulators": np.array(list(map(hits, outcomes))),
         "tested_genes": np.array([len(each.rows) for each in outcomes]),

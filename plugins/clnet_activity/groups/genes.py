@@ -1,45 +1,30 @@
 """The genes' own tests. Counts become logs for them, and the cells of a pool are summed first."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, Expression, Matrix, ops
-from clnet_activity.groups.linear_model import Design, Fit, Prior, Tests, membership, moderated_tests
+from clnet_activity.groups.linear_model import Design, Prior, membership
+from clnet_activity.groups.model import Model
 from clnet_activity.groups.study import Contrast, Study
 from clnet_activity.signature import Floats, spaced_profiles
 
 _LEAST_COUNT = 10  # at the median depth, in as many units as the smallest group has
 _ENOUGH_RATIOS = 1000  # genes, for their median to measure depth
 _MOST_LOG = 40  # of all but a thousandth of the values, if they are logs
-_LEAST_CELLS, _MOST_IN_A_CELL = 100, 100_000  # fewer samples, or deeper ones, are taken for bulk
+_LEAST_CELLS, _MOST_IN_A_CELL = 40, 100_000  # fewer samples, or deeper ones, are taken for bulk
 _POOLS, _MOST_POOLS = 6, 300  # of the smaller side of a contrast of cells, and of the larger
 
 
-@dataclass(frozen=True)
-class Levels:
-    """Log ``values`` of the units of a ``design``, by the genes in ``rows`` of the matrix."""
+class Levels(NamedTuple):
+    """The ``model`` of the logs of the genes in ``rows`` of the matrix."""
 
     rows: NDArray[np.intp]
-    values: Floats
-    design: Design
-    has_trend: bool  # the variance depends on the level
-
-    @cached_property
-    def fit(self) -> Fit:
-        return self.design.fit(self.values)
-
-    @cached_property
-    def prior(self) -> Prior:
-        levels = self.values.mean(axis=0) if self.has_trend else None
-        return Prior.of(self.fit.variances, self.design.df, levels)
-
-    def tests(self, contrast: Contrast) -> Tests:
-        weights = self.design.weights(contrast.group, contrast.others)
-        return moderated_tests(self.design, self.fit, self.prior if contrast.tested else None, weights)
+    model: Model
 
 
 class Genes:
@@ -68,7 +53,9 @@ class Genes:
             contrast = contrast._replace(group=0, others=np.array([1]), tested=is_tested)
         else:
             levels = self._of_units
-        return (levels, contrast) if len(levels.rows) else None
+        if not len(levels.rows):
+            return None
+        return levels._replace(model=levels.model.for_contrast(contrast)), contrast
 
     @cached_property
     def _of_units(self) -> Levels:
@@ -104,6 +91,8 @@ class Genes:
                 if count := min(round(depths[cells].sum() / size), len(cells)):
                     pool_of[samples[cells]] = len(pools) + np.arange(len(cells)) % count
                     pools += [(side, block)] * count
+        if not pools:
+            return pool_of, None
         groups, blocks = np.array(pools).T
         return pool_of, Design(groups, blocks, 2)
 
@@ -115,33 +104,45 @@ class Genes:
             "If they are cells, name their donors with --pool-by.",
         )
         members = membership(unit_of, units)
-        sums = _sums(data, members)
         if expression.has_counts:
-            return _log_counts(sums, members @ expression.size_factors, design)
+            return _log_counts(_sums(data, members, _as_given), members @ expression.size_factors, design)
+        scale = _logs if self._is_unlogged else _as_given
+        sums = _sums(data, members, scale)
         if expression.is_depth_removed:  # as for the scores, each stratum of like depth loses its mean
             strata = membership(expression.strata, int(expression.strata.max()) + 1)
-            means = _sums(data, strata) / strata.sum(axis=1)[:, None]
-            sums -= (members @ strata.T) @ means
+            sums -= (members @ strata.T) @ (_sums(data, strata, scale) / strata.sum(axis=1)[:, None])
         sums /= members.sum(axis=1)[:, None]
         rows = np.flatnonzero((sums != sums[0]).any(axis=0))
-        levels = Levels(rows, sums if len(rows) == sums.shape[1] else sums[:, rows], design, False)
-        if self._is_unlogged and not expression.is_depth_removed:
-            return replace(levels, values=np.log2(np.maximum(levels.values, 0) + 1), has_trend=True)
-        return levels
+        values = sums if len(rows) == sums.shape[1] else sums[:, rows]
+        has_trend = self._is_unlogged and not expression.is_depth_removed
+        return Levels(rows, Model(values, design, _trend_of(values) if has_trend else Prior.of))
 
 
-def _sums(data: Matrix, members: Any) -> Floats:
-    """Return the sums of some sets of samples, by genes."""
-    if data.sparse is not None:
-        by_sample, parts = data.sparse.T, ops.slices(members.shape[0], -(-members.shape[0] // 16))
+def _as_given(values: Floats) -> Floats:
+    return values
+
+
+def _logs(values: Floats) -> Floats:
+    return np.asarray(np.log2(np.maximum(values, 0) + 1))
+
+
+def _trend_of(values: Floats) -> Callable[[Floats, int], Prior]:
+    return partial(Prior.of, levels=values.mean(axis=0))
+
+
+def _sums(data: Matrix, members: Any, scale: Callable[[Floats], Floats]) -> Floats:
+    """Return the sums of some sets of samples, by genes, on a ``scale`` that leaves 0 as it is."""
+    if (stored := data.sparse) is not None:
+        by_sample = type(stored)((scale(stored.data), stored.indices, stored.indptr), stored.shape).T
+        parts = ops.slices(members.shape[0], -(-members.shape[0] // 16))
         return np.vstack(list(ops.thread_map(lambda some: (members[some] @ by_sample).toarray(), parts, 16)))
     if members.nnz == members.shape[0] and (np.diff(members.indices) > 0).all():  # each is one sample
-        return data.profiles(members.indices).astype(np.float64, copy=False)
+        return scale(data.profiles(members.indices).astype(np.float64, copy=False))
     sums, of_sample = np.zeros((members.shape[0], len(data.genes))), members.tocsc()
     for samples, block in data.blocks():
         own = of_sample[:, samples]
         touched = np.unique(own.indices)
-        sums[touched] += own[touched] @ np.ascontiguousarray(block.T)
+        sums[touched] += own[touched] @ scale(np.ascontiguousarray(block.T))
     return sums
 
 
@@ -156,4 +157,4 @@ def _log_counts(counts: Floats, size_factors: Floats, design: Design) -> Levels:
     logs = np.log2((counts[:, rows] + 0.5) / factors)
     if len(rows) >= _ENOUGH_RATIOS:  # a sum of cells' size factors follows their abundant genes
         logs -= np.median(logs - logs.mean(axis=0), axis=1, keepdims=True)
-    return Levels(rows, logs, design, True)
+    return Levels(rows, Model(logs, design, _trend_of(logs)))

@@ -17,6 +17,7 @@ _LEAST_VARIANCE = 1e-5  # a share of the median one
 _LEAST_FOR_A_TREND, _KNOTS = 30, 4  # features; and the trend's degrees of freedom
 _SMALLEST_P = 1e-300
 _FEATURES_AT_ONCE = 16  # at least
+_ROUNDING = 1e-12
 
 
 class Fit(NamedTuple):
@@ -27,58 +28,65 @@ class Fit(NamedTuple):
 
 
 class Design:
-    """A model with a term for each group, and one for each block. Both are given by unit, as numbers from 0.
+    """A model with a term for each group and each block, which are given by unit as numbers from 0.
 
-    Groups can be compared only if they have the same ``component``: if they share a block, or are linked
-    through groups that do.
+    ``covariates`` is any more terms, as a sparse matrix of units by terms. Groups can be compared only if
+    they have the same ``component``, which means that no other terms can stand in for their difference.
+    ``replicates`` counts each group's units that share a block with another group, since the others say
+    nothing of a difference.
     """
 
-    def __init__(self, groups: NDArray[np.intp], blocks: NDArray[np.intp], group_count: int) -> None:
+    def __init__(
+        self, groups: NDArray[np.intp], blocks: NDArray[np.intp], group_count: int, covariates: Any = None
+    ) -> None:
+        from scipy.sparse import csr_array, vstack
+
         self.groups, self.blocks = groups, np.unique(blocks, return_inverse=True)[1]
-        self.sizes = np.bincount(groups, minlength=group_count)
-        self._in_group = membership(groups, group_count)
+        self.sizes, self.covariates = np.bincount(groups, minlength=group_count), covariates
+        in_group = membership(groups, group_count)
+        self._terms = in_group if covariates is None else csr_array(vstack([in_group, covariates.T]))
         self._in_block = membership(self.blocks, int(self.blocks.max()) + 1)
         self._block_sizes = np.bincount(self.blocks)[:, None]
-        counts = self._in_block @ self._in_group.T
-        self._shares = counts.multiply(1 / self._block_sizes).tocsr()  # of each block's units, by group
-        overlap = (counts.T @ self._shares).toarray()
-        self.component = _components(overlap > 0)
-        # Adding the components makes the matrix invertible, and changes no comparison within one.
-        self._inverse = np.linalg.inv(
-            np.diag(self.sizes) - overlap + (self.component[:, None] == self.component)
+        is_mixed = np.diff((self._in_block @ in_group.T).indptr) > 1
+        self.replicates = np.bincount(groups[is_mixed[self.blocks]], minlength=group_count)
+
+        sums = self._in_block @ self._terms.T
+        self._block_means = sums.multiply(1 / self._block_sizes).tocsr()
+        spreads, axes = np.linalg.eigh((self._terms @ self._terms.T - sums.T @ self._block_means).toarray())
+        is_seen = spreads > _ROUNDING * len(groups)
+        self._inverse = np.einsum("ga,ha->gh", axes[:, is_seen] / spreads[is_seen], axes[:, is_seen])
+        self.df = len(groups) - len(self._block_sizes) - int(is_seen.sum())
+        unseen = axes[:group_count, ~is_seen]
+        self.component = np.array(
+            [(np.square(unseen - own).sum(axis=1) < _ROUNDING).argmax() for own in unseen]
         )
-        self.df = len(groups) - len(self._block_sizes) - group_count + len(set(self.component.tolist()))
+
+    def among(self, units: NDArray[np.intp], groups: NDArray[np.intp] | None = None) -> "Design":
+        """Return the design of some of the units, in their own ``groups`` or in others."""
+        covariates = None if self.covariates is None else self.covariates[units]
+        groups = self.groups[units] if groups is None else groups
+        return Design(groups, self.blocks[units], len(self.sizes), covariates)
 
     def fit(self, values: NDArray[Any]) -> Fit:
         """Fit each feature by least squares."""
         effects, variances = np.empty((len(self.sizes), values.shape[1])), np.empty(values.shape[1])
 
         def fit_some(features: slice) -> None:
-            residuals = self.centred(values[:, features])
-            effects[:, features] = own = np.einsum("gh,hf->gf", self._inverse, self._in_group @ residuals)
-            residuals -= own[self.groups]
-            residuals += (self._shares @ own)[self.blocks]
+            effects[:, features], residuals = self.split(values[:, features])
             variances[features] = np.einsum("uf,uf->f", residuals, residuals) / max(self.df, 1)
 
         at_once = max(ops.row_blocks(*values.shape[::-1])[0].stop, _FEATURES_AT_ONCE)
         ops.for_each(fit_some, ops.slices(values.shape[1], at_once))
         return Fit(effects, variances)
 
-    def centred(self, values: NDArray[Any]) -> Floats:
-        """Return the values less their block's mean."""
-        centred = np.array(values, np.float64, order="C")
-        centred -= (self._in_block @ centred / self._block_sizes)[self.blocks]
-        return centred
-
-    def block_effects(self, values: NDArray[Any], group_effects: Floats) -> Floats:
-        """Return what each block adds to each feature, about the mean over its component's units."""
-        effects = self._in_block @ values / self._block_sizes - self._shares @ group_effects
-        of_block = np.empty(len(effects), np.intp)
-        of_block[self.blocks] = self.component[self.groups]
-        for component in np.unique(of_block):
-            own = of_block == component
-            effects[own] -= np.average(effects[own], axis=0, weights=self._block_sizes[own, 0])
-        return np.asarray(effects)
+    def split(self, values: NDArray[Any]) -> tuple[Floats, Floats]:
+        """Return the groups' effects, and the residuals."""
+        residuals = np.array(values, np.float64, order="C")
+        residuals -= (self._in_block @ residuals / self._block_sizes)[self.blocks]
+        effects = np.einsum("gh,hf->gf", self._inverse, self._terms @ residuals)
+        residuals -= self._terms.T @ effects
+        residuals += (self._block_means @ effects)[self.blocks]
+        return effects[: len(self.sizes)], residuals
 
     def weights(self, group: int, others: NDArray[np.intp]) -> Floats:
         """Return the contrast of a group with the mean of some others, each of which counts by its size."""
@@ -89,7 +97,7 @@ class Design:
 
     def unscaled_variance(self, weights: Floats) -> float:
         """Return the variance of a contrast of a feature whose residual variance is 1."""
-        return float(np.einsum("g,gh,h", weights, self._inverse, weights))
+        return float(np.einsum("g,gh,h", weights, self._inverse[: len(weights), : len(weights)], weights))
 
 
 @dataclass(frozen=True)
@@ -169,14 +177,6 @@ def membership(labels: NDArray[np.intp], count: int) -> Any:
 
     items = np.flatnonzero(labels >= 0)
     return csr_array((np.ones(len(items)), (labels[items], items)), (count, len(labels)))
-
-
-def _components(is_linked: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Give each node of a graph the lowest number of the nodes that it can reach."""
-    lowest = np.arange(len(is_linked))
-    while ((reached := np.where(is_linked, lowest, lowest[:, None]).min(axis=1)) < lowest).any():
-        lowest = np.minimum(reached, lowest)
-    return lowest
 
 
 def _natural_spline(x: Floats) -> Floats:

@@ -94,14 +94,16 @@ class Permuter:
 
 def _whole_values(levels: Levels, labels: Labels) -> NDArray[np.int32]:
     """Return genes by units, whose sums over a group are in the order of the genes' moderated t."""
-    design = Design(labels.in_group.astype(np.intp), labels.blocks, 2)
-    whole, prior = np.empty((len(levels.rows), len(labels.units)), np.int32), levels.prior
+    model = levels.model
+    design = model.design.among(labels.units, np.zeros_like(labels.units))  # without the groups
+    df = max(design.df - 1, 1)
+    whole, prior = np.empty((len(levels.rows), len(labels.units)), np.int32), model.prior
     parts = ops.row_blocks(*whole.shape)
 
     def scale(genes: slice) -> tuple[Floats, float]:
-        values = design.centred(levels.values[labels.units, genes])
-        total = np.einsum("uf,uf->f", values, values) / design.df
-        values /= np.sqrt(Prior(prior.variances[genes], prior.df).shrink(total, design.df))
+        values = design.split(model.values[labels.units, genes])[1]
+        total = np.einsum("uf,uf->f", values, values) / df
+        values /= np.sqrt(Prior(prior.variances[genes], prior.df).shrink(total, df))
         return values, np.abs(values).sum(axis=0).max()
 
     scaled, sums = zip(*ops.thread_map(scale, parts), strict=True)

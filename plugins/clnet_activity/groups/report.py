@@ -68,6 +68,16 @@ def add_contrasts(result: Result, page: Report) -> None:
         rows=len(listed),
         genes=["regulator"],
     )
+    page.table(
+        f"The genes of {titles[drawn[0]]}",
+        "The first of signatures.tsv.",
+        {
+            name: own
+            for name, own in _rows_of(result.columns("signatures"), "group", drawn[0]).items()
+            if name not in ("contrast", "group")
+        },
+        genes=["gene"],
+    )
     if len(groups) > 1:
         meanings = {"regulators": f"Those that differ at a false discovery rate of {FDR}."}
         page.table(
@@ -129,8 +139,8 @@ def _add_scores(result: Result, title: str, leaders: Columns, scores: Columns, p
     if not regulators:
         return
     every = list(dict.fromkeys(scores["group"].tolist()))
-    first = [leaders["group"][0], result.record["options"]["control"], *every]
-    wanted = list(dict.fromkeys(filter(None, first)))[:_DRAWN_GROUPS]
+    sides = leaders["group"][0], result.record["options"]["control"]
+    wanted = sorted(every, key=lambda group: group not in sides)[:_DRAWN_GROUPS]
     groups = [group for group in every if group in wanted]
     panels = {}
     for regulator in regulators:
@@ -219,10 +229,11 @@ def add_methods(result: Result, page: Report) -> None:
     against = options["control"] or "the mean of the others"
     model = f" and {findings['blocks']}" if findings["blocks"] else ""
     pooled = f", after pooling each group's samples by {options['pool_by']}" if options["pool_by"] else ""
+    tested = "their scores' square roots" if options["method"] == "aucell" else "their scores"
     page.methods(
         f"Each group of {options['group_by']} was compared with {against} by moderated t tests (Smyth 2004) "
         f"in a linear model of the groups{model}{pooled} ({findings['replicates']:,} replicates in all). "
-        "Regulators were tested on their scores, with no more prior than residual degrees of freedom, and "
+        f"Regulators were tested on {tested}, with no more prior than residual degrees of freedom, and "
         f"genes on {findings['gene_scale']}. False discovery rates are "
         "Benjamini and Hochberg's, within each contrast.",
         _LIMMA,

@@ -1,14 +1,14 @@
 """From the samples' annotations to the contrasts that can be tested, and the replicates that they rest on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Context, InputError, Matrix, ops
-from clnet_activity.groups.linear_model import Design
+from clnet_activity.groups.linear_model import Design, membership
 
 LEAST_REPLICATES = 3
 REST = "the rest"
@@ -33,19 +33,24 @@ class Contrast(NamedTuple):
     versus: str
     group: int
     others: NDArray[np.intp]
+    replicates: tuple[int, int]  # on each side
     tested: bool
 
     @property
     def title(self) -> str:
         return f"{self.name} vs {self.versus}"
 
+    @property
+    def with_sizes(self) -> str:
+        return f"{self.title} ({self.replicates[0]:,} and {self.replicates[1]:,})"
+
 
 @dataclass(frozen=True)
 class Study:
     """The units of the tests, which are samples or pools of them, and the contrasts between their groups.
 
-    ``unit_of`` has each sample's unit, or -1 if it is in no group. ``blocks`` says what the design's blocks
-    are, and is empty if there is only one.
+    ``unit_of`` has each sample's unit, or -1 if it is in no group. ``blocks`` names the annotations
+    that the design allows for, if any.
     """
 
     grouping: Grouping
@@ -72,28 +77,26 @@ class Study:
 def study_of(data: Matrix, grouping: Grouping, context: Context) -> Study:
     """Read the design. Contrasts that cannot be tested get a warning, and a design without any an error."""
     group_names, group_of = _groups(data, grouping, context)
+    grouping = replace(grouping, control=_control(data, grouping, group_names))
     kept = np.flatnonzero(group_of >= 0)
-    batch_of = _required_column(data, grouping.batch, "--batch", kept)[1]
-    blocks = grouping.batch or ""
+    batch_names, batch_of = _required_column(data, grouping.batch, "--batch", kept)
+    terms = [grouping.batch] if grouping.batch and len(batch_names) > 1 else []
     if grouping.pool_by is None:
-        units, groups, block_of = np.arange(len(kept)), group_of[kept], batch_of
-        unit_names = [data.samples[sample] for sample in kept.tolist()]
+        units, unit_names = np.arange(len(kept)), [data.samples[sample] for sample in kept.tolist()]
+        design = Design(group_of[kept], batch_of, len(group_names))
     else:
         donor_names, donor_of = _required_column(data, grouping.pool_by, "--pool-by", kept)
         pools, units = np.unique(donor_of * len(group_names) + group_of[kept], return_inverse=True)
         donors, groups = np.divmod(pools, len(group_names))
         unit_names = [f"{donor_names[d]} in {group_names[g]}" for d, g in zip(donors, groups, strict=True)]
-        block_of = _batches_of_pools(units, batch_of)
-        if 2 * np.count_nonzero(np.bincount(donors) > 1) > len(donor_names):  # most donors are paired
-            block_of = block_of * len(donor_names) + donors
-            blocks = " and ".join(filter(None, [grouping.pool_by, blocks]))
         _check_pools(data, np.bincount(units), unit_names, context)
+        is_paired = 2 * np.count_nonzero(np.bincount(donors) > 1) > len(donor_names)
+        terms = [grouping.pool_by, *terms] if is_paired else terms
+        blocks, covariates = _terms_of_pools(units, batch_of, donors if is_paired else None)
+        design = Design(groups, blocks, len(group_names), covariates)
     unit_of = np.full(len(data.samples), -1)
     unit_of[kept] = units
-    design = Design(groups, block_of, len(group_names))
-    study = Study(
-        grouping, group_names, unit_of, unit_names, design, blocks if design.blocks.any() else "", []
-    )
+    study = Study(grouping, group_names, unit_of, unit_names, design, " and ".join(terms), [])
     study.contrasts.extend(_contrasts(study, data, context))
     return study
 
@@ -117,17 +120,24 @@ def _groups(data: Matrix, grouping: Grouping, context: Context) -> tuple[list[st
             f"{option} has {len(names):,} values for {len(group_of):,} samples ({ops.examples(names, 3)}). "
             "Name a column in which many samples share each value, or keep some groups with --where."
         )
-    if grouping.control is not None and grouping.control not in names:
-        raise InputError(
-            f"{option} has no value {grouping.control!r}, which --control names. Choose among: "
-            f"{ops.nearest_first(grouping.control, names)}."
-        )
     if unknown := [data.samples[sample] for sample in np.flatnonzero(group_of < 0)]:
         context.warn(
             f"{option} has no value for some samples ({len(unknown):,}): {ops.examples(unknown)}. They are "
             "scored, and left out of the tests."
         )
     return names, group_of
+
+
+def _control(data: Matrix, grouping: Grouping, names: list[str]) -> str | None:
+    """Return the control as the groups spell it. A sheet with a gap often has 0.0 for 0."""
+    if grouping.control is None or grouping.control in names:
+        return grouping.control
+    if f"{grouping.control}.0" in names:
+        return f"{grouping.control}.0"
+    raise InputError(
+        f"{data.source}: --group-by {grouping.group_by} has no value {grouping.control!r}, which --control "
+        f"names. Choose among: {ops.nearest_first(grouping.control, names)}."
+    )
 
 
 def _required_column(
@@ -146,11 +156,20 @@ def _required_column(
     return names, codes
 
 
-def _batches_of_pools(pool_of: NDArray[np.intp], batch_of: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Number the pools' batches. Pools that are spread over several share one if those are the same."""
-    is_in = np.zeros((pool_of.max() + 1, batch_of.max() + 1), bool)
-    is_in[pool_of, batch_of] = True
-    return np.unique(is_in, axis=0, return_inverse=True)[1].ravel()
+def _terms_of_pools(
+    pool_of: NDArray[np.intp], batch_of: NDArray[np.intp], donors: NDArray[np.intp] | None
+) -> tuple[NDArray[np.intp], Any]:
+    """Return the pools' blocks, which are their ``donors`` if those are paired, and any covariates.
+
+    Batches are the blocks if they can be. Otherwise the covariates are each pool's shares in them.
+    """
+    counts = membership(pool_of, pool_of.max() + 1) @ membership(batch_of, batch_of.max() + 1).T
+    if donors is None and counts.nnz == counts.shape[0]:
+        return counts.indices, None
+    shares = counts.multiply(1 / counts.sum(axis=1)[:, None]).tocsr()
+    return np.zeros(
+        counts.shape[0], np.intp
+    ) if donors is None else donors, shares if batch_of.any() else None
 
 
 def _check_pools(data: Matrix, sizes: NDArray[np.intp], names: list[str], context: Context) -> None:
@@ -174,21 +193,23 @@ def _contrasts(study: Study, data: Matrix, context: Context) -> list[Contrast]:
         if not len(others):
             apart.append(name)
             continue
-        is_partial = len(others) < wanted.sum()
-        versus = ops.examples(names[other] for other in others) if is_partial else grouping.control or REST
-        replicates = min(design.sizes[group], design.sizes[others].sum())
-        contrasts.append(
-            Contrast(name, versus, group, others, replicates >= LEAST_REPLICATES and design.df > 0)
-        )
+        versus = REST if len(others) == wanted.sum() > 1 else ops.examples(names[other] for other in others)
+        replicates = int(design.replicates[group]), int(design.replicates[others].sum())
+        is_tested = min(replicates) >= LEAST_REPLICATES and design.df > 0
+        contrasts.append(Contrast(name, versus, group, others, replicates, is_tested))
     if apart:
         cause = (
-            f"{data.source}: no value of {study.blocks} has both {ops.examples(apart)} and "
-            f"{grouping.control or 'another group'}, so a difference in {grouping.group_by} cannot be told "
-            f"from one in {study.blocks}."
+            f"{data.source}: the difference between {ops.examples(apart)} and "
+            f"{grouping.control or 'the other groups'} cannot be told from that in {study.blocks}."
         )
         if not contrasts:
             raise InputError(f"{cause} {_remedy_for_confounding(study)}")
         context.warn(f"{cause} The tables leave out {ops.examples(apart)}.")
+    if (idle := len(design.groups) - design.replicates.sum()) and not apart:
+        context.warn(
+            f"{data.source}: {idle:,} of the {len(design.groups):,} {study.noun}s share their {study.blocks} "
+            "with no other group, and so say nothing of a difference. The sizes of the groups leave them out."
+        )
     _warn_of_untested(study, [each for each in contrasts if not each.tested], data, context)
     return contrasts
 
@@ -196,6 +217,11 @@ def _contrasts(study: Study, data: Matrix, context: Context) -> list[Contrast]:
 def _remedy_for_confounding(study: Study) -> str:
     if study.grouping.batch is None:
         return "Keep only the groups to compare, with --where."
+    if study.design.covariates is not None:
+        return (
+            "The pools' batches follow their groups, or are too many for so few pools. Leave out --batch if "
+            "every pool has about the same mixture of them."
+        )
     return (
         "The batch is the same as the group. Name another column, or leave out --batch if you accept that "
         "any difference may be the batch's."
@@ -205,12 +231,10 @@ def _remedy_for_confounding(study: Study) -> str:
 def _warn_of_untested(study: Study, untested: list[Contrast], data: Matrix, context: Context) -> None:
     if not untested:
         return
-    sizes = study.design.sizes
-    listed = (f"{each.title} ({sizes[each.group]} and {sizes[each.others].sum()})" for each in untested)
     need = f"{LEAST_REPLICATES} {study.noun}s on each side"
     if study.design.df < 1 and study.blocks:
-        need += f", and more that share a value of {study.blocks}"
+        need += f", and more {study.noun}s than there are groups and values of {study.blocks}"
     context.warn(
         f"{data.source}: a test takes at least {need}. These contrasts have only their differences, and no "
-        f"z, p-values, enrichment or leading edges: {ops.examples(listed)}."
+        f"z, p-values, enrichment or leading edges: {ops.examples(each.with_sizes for each in untested)}."
     )

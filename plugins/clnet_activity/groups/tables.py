@@ -103,6 +103,8 @@ def summarise(comparison: Comparison, symbols: Symbols, context: Context) -> Non
         blocks=study.blocks,
         gene_scale=comparison.genes.scale,
     )
+    if len(study.group_names) == 2 and study.grouping.control is None:
+        context.summarise("The two contrasts mirror each other. --control names the group to compare with.")
     if unequal := comparison.unequal_depths:
         context.summarise(
             f"The cells of {ops.examples(unequal, 3)} differ in depth, so there a regulator's test is "
@@ -112,10 +114,10 @@ def summarise(comparison: Comparison, symbols: Symbols, context: Context) -> Non
 
 
 def _describe(outcome: Outcome, comparison: Comparison, symbols: Symbols) -> str:
-    contrast, tests, sizes = outcome.contrast, outcome.regulators, comparison.study.design.sizes
-    line = f"{contrast.title} ({sizes[contrast.group]:,} and {sizes[contrast.others].sum():,}): "
+    contrast, tests = outcome.contrast, outcome.regulators
+    line = f"{contrast.with_sizes}: "
     if not contrast.tested:
-        return f"{line}too few {comparison.study.noun}s to test."
+        return f"{line}not tested; a warning says why."
     line += f"{hits(outcome):,} of {ops.plural(len(tests.z), 'regulator')} differ at FDR {FDR}."
     significant = outcome.order[: hits(outcome)]
     for side, sign in (("More active", 1), ("Less active", -1)):

@@ -143,11 +143,14 @@ def make_queries(
     for each in empty:
         if each.signature.source not in scored_sources and not (scored and each.cancels_out):
             raise InputError(f"{each.signature.source}: {_why_empty(each, space)}")
-    reasons = {False: f"have no gene in {space.data.source}", True: "list their genes both ways"}
-    for cancels_out, reason in reasons.items():
-        if names := [each.signature.name for each in empty if each.cancels_out == cancels_out]:
-            listed = ops.examples(names)
-            context.warn(f"Some signatures {reason}, and are left out ({len(names):,}): {listed}.")
+    by_reason: dict[str, list[str]] = {}
+    for each in empty:
+        reason = "list their genes both ways" if each.cancels_out else f"have no gene in {space.data.source}"
+        if each.signature.tested and not each.signature.genes:
+            reason = "have no gene that passes --max-padj and --min-lfc"
+        by_reason.setdefault(reason, []).append(each.signature.name)
+    for reason, names in by_reason.items():
+        context.warn(f"Some signatures {reason}, and are left out ({len(names):,}): {ops.examples(names)}.")
     _warn_of_dropped_genes(scored, space, context)
     queries = []
     for each in scored:
