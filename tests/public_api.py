@@ -31,7 +31,7 @@ NOT_PUBLIC = {
     "Matrix": {"content_sha256", "origin", "provenance", "storage", "with_values"},
     "Result": {"edit_warnings", "layouts", "other_files", "raw_table"},
     "GeneList": {"is_built_in", "provenance", "symbols_of"},
-    "Network": {"gene_list", "provenance", "symbols"},
+    "Network": {"gene_list", "named_as", "provenance", "symbols"},
     "Sheet": {"cells", "ending", "has_header", "head", "provenance", "reporting_to", "table"},
     **{name: {"provenance"} for name in ("Annotations", "GeneSets", "Signatures")},
 }

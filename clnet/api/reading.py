@@ -73,18 +73,19 @@ def read_inputs(
     wait_for_probe: Callable[[], None] | None,
 ) -> Inputs:
     """Read the inputs that the ``checked`` options name, and then the matrix, which they help to read."""
-    from clnet.inputs.kinds import KINDS, gene_lists_among
+    from clnet.inputs.kinds import KINDS, gene_lists_among, named_as
     from clnet.read.matrix import load
     from clnet.read.source import describe_file
     from clnet.results.provenance import items_of
 
     options = {each.name: each.read(checked[each.name], transcript, reading) for each in parameters}
+    lists = gene_lists_among(value for _, value in items_of(options))
+    matrix = load(data, reading, lists, transcript, for_run=True, wait_for_probe=wait_for_probe)
+    options = {name: named_as(value, matrix, transcript) for name, value in options.items()}
     values = dict(items_of(options))
     side_inputs: dict[str, Any] = {
         key: each for key, each in values.items() if isinstance(each, tuple(KINDS))
     }
-    lists = gene_lists_among(values.values())
-    matrix = load(data, reading, lists, transcript, for_run=True, wait_for_probe=wait_for_probe)
     matrix_record = in_background(matrix.provenance)  # lets the run go on while source.py's checksum ends
     files = {key: describe_file(value) for key, value in values.items() if isinstance(value, Path)}
 

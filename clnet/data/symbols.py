@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.matching import ANY_CASE
 from clnet.data.tables import Coded, Table, factorised
 
 SYMBOL_TABLE = "gene_symbols"  # in a result's figure data
@@ -24,7 +25,8 @@ class Symbols:
 
     def __init__(self, known: Mapping[str, str] | None = None) -> None:
         self.known = {gene: symbol for gene, symbol in (known or {}).items() if symbol}
-        self._uses = Counter(self.known.values())
+        genes = {(ANY_CASE.respell(gene), symbol) for gene, symbol in self.known.items()}  # in any version
+        self._uses = Counter(symbol for _, symbol in genes)
 
     def __len__(self) -> int:
         """Count the genes that have a symbol."""

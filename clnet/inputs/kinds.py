@@ -41,6 +41,13 @@ def gene_lists_among(values: Iterable[Any]) -> list[GeneList]:
     return [each for each in named if isinstance(each, GeneList)]
 
 
+def named_as(value: Any, matrix: Matrix, messages: Messages) -> Any:
+    """Return an option's value, with any network that has both ids and symbols named as the matrix is."""
+    if isinstance(value, list):
+        return [named_as(each, matrix, messages) for each in value]
+    return value.named_as(matrix, messages) if isinstance(value, Network) else value
+
+
 def _is_flat(value: Any) -> bool:
     is_list = isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1
     return is_list or isinstance(value, os.PathLike | GeneList)

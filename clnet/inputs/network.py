@@ -2,6 +2,7 @@
 
 import os
 import re
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet.data.matching import match
 from clnet.data.matrix import Matrix
 from clnet.inputs.edge_columns import EDGE_HINTS, find_attributes, find_ends, symbol_columns
 from clnet.inputs.gene_list import GeneList
@@ -53,12 +55,27 @@ class Network:
         if mode is None and all(map(_SIGNED_NAME.fullmatch, regulators)):
             mode = table.mapped(ends[0], [sign_of(name[-2]) or 0 for name in regulators])
             regulators = [_SIGNED_NAME.sub(r"\1", name) for name in regulators]
-        self.names = names = tuple(sorted({*regulators, *targets}))
+        names = tuple(sorted({*regulators, *targets}))
         index = {name: number for number, name in enumerate(names)}
         first = table.mapped(ends[0], [index[name] for name in regulators])
         second = table.mapped(ends[1], [index[name] for name in targets])
+        self.source = sheet.source
+        self.symbols = _symbols_in(table)
+        self._set_edges(names, first, second, mode, weight, table.log)
+        self._file = sheet.provenance()
 
-        # Sort the edges. One that is listed several times gets its mean mode and weight.
+    def _set_edges(
+        self,
+        names: tuple[str, ...],
+        first: NDArray[np.intp],
+        second: NDArray[np.intp],
+        mode: Floats | None,
+        weight: Floats | None,
+        log: Log,
+    ) -> None:
+        """Sort the edges. One that is listed several times gets its mean mode and weight."""
+        self.names = names
+        self.gene_list = GeneList([*names, *self.symbols.values()], source=self.source)
         pairs, pair, counts = np.unique(first * len(names) + second, return_inverse=True, return_counts=True)
         self.regulator, self.target = np.divmod(pairs, len(names))
         self.mode = None if mode is None else np.bincount(pair, mode) / counts
@@ -66,11 +83,23 @@ class Network:
         if repeated := [f"{names[at // len(names)]} to {names[at % len(names)]}" for at in pairs[counts > 1]]:
             message = f"some edges are listed more than once ({len(repeated):,}): {examples(repeated, 3)}."
             message += " Each counts once, with its mean mode and weight."
-            table.log.warn("merged edges", message, repeated)
-        self.symbols = _symbols_in(table)
-        self.source = sheet.source
-        self.gene_list = GeneList(names, source=self.source)
-        self._file = sheet.provenance()
+            log.warn("merged edges", message, repeated)
+
+    def named_as(self, matrix: Matrix, context: Messages) -> "Network":
+        """Return the network by its symbols, if most genes have one and its ids do not fit. Not public."""
+        if 2 * len(self.symbols) <= len(self.names):
+            return self
+        symbols = [self.symbols.get(name, name) for name in self.names]
+        if 2 * len(match(self.names, matrix.genes)) > len(match(self.symbols.values(), matrix.genes)):
+            return self
+        renamed = copy(self)
+        renamed.symbols = {}
+        log = Log(self.source, context, subject=renamed)
+        log.note("matched", f"its ids do not fit {matrix.source}, so it is read by their symbols.")
+        names, index = np.unique(symbols, return_inverse=True)
+        edges = index[self.regulator], index[self.target], self.mode, self.weight
+        renamed._set_edges(tuple(names.tolist()), *edges, log)
+        return renamed
 
     def rows_in(self, matrix: Matrix, context: Messages) -> NDArray[np.intp]:
         """Return the row of each of the ``names``, or -1. Finding no target is an error.
@@ -81,11 +110,7 @@ class Network:
             The matrix, and the run's context, which gets a warning of absent names and other spellings.
         """
         log = Log(self.source, context, subject=self)
-        names = self.names
-        if 2 * len(self.symbols) > len(names) and not self.gene_list.count_in(matrix.genes):
-            log.note("matched", f"none of its ids is in {matrix.source}, so their symbols are looked for.")
-            names = tuple(self.symbols.get(name, name) for name in names)
-        rows = np.array(first_rows(names, matrix, log), np.intp)
+        rows = np.array(first_rows(self.names, matrix, log), np.intp)
         if (rows[self.target] < 0).all():
             log.fail(
                 f"none of its targets ({examples((self.names[at] for at in self.target[:100]), 3)}) is a "

@@ -129,7 +129,7 @@ def _count_listed(lists: GeneLists, names: Sequence[str]) -> int:
 
 def _label_as_listed(genes: Axis, lists: GeneLists, log: Log) -> None:
     """Name the genes by an annotation that fits the lists far better. It changes all names in the result."""
-    lists = [each for each in lists if not each.is_built_in] or lists  # those fit several kinds of name
+    lists = [each for each in lists if not each.is_built_in]  # those look in the annotations themselves
     candidates = {name: labels(cells) for name, cells in genes.annotations.items() if _may_name(name, cells)}
     listed = sum(len(each.names) for each in lists)
     if not candidates or 2 * (present := _count_listed(lists, genes.names)) >= listed:

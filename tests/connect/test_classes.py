@@ -137,6 +137,7 @@ def test_ranks_give_the_bytes_of_numpy(null, command, ranks, every_device, tmp_p
         (["a|b", "a, b"], ["a+b", "a+b"]),
         (["a, b", "b", "c, a"], ["a+b", "b", "c+a"]),
         (["a, b", "b, c"], ["a+b", "b+c"]),
+        (["a,b", "a,b,c", "a,d"], ["a+b", "a+b+c", "a+d"]),
         (["a,b", "b", "1,3-x,b"], ["a+b", "b", "1,3-x+b"]),
         (["a, Na,K-ATPase", "a", "a, b (c, d)"], ["a+Na,K-ATPase", "a", "a+b (c, d)"]),
         (["a, b", "a", "kinase, putative"], ["a+b", "a", "kinase, putative"]),
@@ -230,6 +231,18 @@ def test_untested_classes_are_not_on_the_page():
     page = text_of(run(data=DATA.iloc[:, 6:14]).report())
     assert "Classes for" not in page
     assert "could not be made" not in page
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [(["k,x", "k,y"], "each taken for one class"), (["k", "k, y"], "taken for lists: 'k, y'")],
+)
+def test_a_note_says_what_became_of_commas(names, words, command):
+    DATA.to_csv("data.tsv", sep="\t")
+    LABELS.replace(dict(zip(["k0", "k1"], names, strict=True))).to_csv("labels.csv")
+    pd.Series(QUERIES[FIRST]).to_csv("query.sig", sep="\t", header=False)
+    arguments = "run connect data.tsv -s query.sig --annotations labels.csv --class-column moa"
+    assert words in command(*arguments.split())[2]
 
 
 def test_the_summary_and_the_page_of_a_saved_result(command, tmp_path):

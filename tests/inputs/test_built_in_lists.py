@@ -227,3 +227,14 @@ def test_connect_finds_a_built_in_list_by_id_with_no_warning():
     signature = dict(zip(symbols[:20], [1, -1] * 10, strict=True))
     result = clnet.run("connect", reference, signature=signature, genes="human-kinases")
     assert not any("genes not in" in each for each in result.record["warnings"])
+    by_id = dict(zip(ids[:20], [1, -1] * 10, strict=True))
+    queries = clnet.run("connect", clnet.Matrix(changes, ids), signature=by_id, genes="human-kinases")[
+        "queries"
+    ]
+    assert set(queries["gene_symbol"]) == set(symbols[:20])
+
+
+def test_one_ensembl_id_is_no_chance_among_many_other_labels():
+    labels = [*(f"lnc{number}" for number in range(2000)), TFS[0][2]]
+    assert named_gene_list("human-tfs").count_in(labels) == 1
+    assert named_gene_list("human-tfs").count_in([*labels[:-1], TFS[0][0]]) == 0

@@ -82,6 +82,7 @@ def test_annotations_serve_in_any_version_of_the_ids(in_matrix, in_table):
 def test_labels_stay_distinct():
     labels = clnet.Symbols(KNOWN).labels(IDS[:4]).tolist()
     assert labels == [IDS[0], f"TWIN ({IDS[1]})", f"TWIN ({IDS[2]})", "SYM3"]
+    assert clnet.Symbols({IDS[3]: "A", f"{IDS[3]}.7": "A"}).label(IDS[3]) == "A"
 
 
 @pytest.mark.parametrize("algorithm", sweep(RUNS, "aracne", "cmi"))
@@ -124,9 +125,39 @@ def test_a_network_reads_back_by_its_ids_and_hands_on_its_symbols(tmp_path):
     triplets = run("cmi", network=tmp_path, regulators=None)["triplets"]
     assert triplets["target_symbol"].tolist() == triplets["target"].map(KNOWN).tolist()
 
-    by_symbol = clnet.Matrix(MATRIX.values[3:], SYMBOLS[3:])
-    rows = clnet.Network(tmp_path).rows_in(by_symbol, new_context())
-    assert rows.tolist() == [max(IDS.index(name) - 3, -1) for name in expected.names]
+
+@pytest.mark.parametrize("labels", ["symbols", "one stray id", "other ids"])
+def test_a_network_whose_ids_do_not_fit_gives_the_result_of_its_symbols(labels):
+    edges = [
+        (f"p{r}", f"p{t}_{probe}", SYMBOLS[r], SYMBOLS[t])
+        for r in (3, 4)
+        for t in range(r + 1, 15)
+        for probe in "ab"
+    ]
+    table = pd.DataFrame(edges, None, ["regulator", "target", "regulator_symbol", "target_symbol"])
+    values, symbols = MATRIX.values[3:], SYMBOLS[3:]
+    data = {
+        "symbols": clnet.Matrix(values, symbols),
+        "one stray id": clnet.Matrix(values, [*symbols[:-1], "p5_a"]),
+        "other ids": clnet.Matrix(values, IDS[3:], gene_annotations={"gene_name": symbols}),
+    }[labels]
+    plain = table.iloc[:, 2:].drop_duplicates().set_axis(["regulator", "target"], axis=1)
+    options = {"min_targets": 5, "signature": "scale"}
+    found, expected = (clnet.run("activity", data, regulon=each, **options) for each in (table, plain))
+    assert list(found["activity"].index) == ["SYM3", "SYM4"]
+    assert found["activity"].equals(expected["activity"])
+    assert any("listed more than once" in each for each in found.record["warnings"])
+
+
+def test_a_few_symbols_name_neither_a_network_nor_a_signature():
+    edges = pd.DataFrame(
+        {"regulator": IDS[3], "target": IDS[4:], "regulator_symbol": "SYM3", "target_symbol": ""}
+    )
+    with pytest.raises(clnet.InputError, match="none of its"):
+        clnet.run("activity", clnet.Matrix(MATRIX.values[3:], SYMBOLS[3:]), regulon=edges)
+    result = clnet.run("activity", MATRIX, regulon=edges, annotations=list("ab" * 75), group_by="class")
+    assert set(result["contrasts"]["regulator_symbol"]) == {"SYM3"}
+    assert "gene_symbol" not in result["signatures"]
 
 
 def test_an_edited_network_is_still_read_by_its_ids_and_another_programs_by_its_symbols():

@@ -29,10 +29,14 @@ def make_tables(
     contrasts = _stacked([_regulator_rows(each, targets) for each in outcomes], groups, regulator=names)
     signatures = _stacked(list(map(_gene_rows, outcomes)), groups, gene=genes)
     titles = Coded([each.contrast.title for each in outcomes], signatures["group"].codes)
+    signatures = {"contrast": titles, **signatures}
+    # A reader may go by the symbols. Those of a built-in list would leave it a signature of regulators alone.
+    tested = np.unique(signatures["gene"].codes).tolist()
+    are_most_named = 2 * sum(genes[row] in symbols.known for row in tested) > len(tested)
     edges = _stacked(list(map(_leading_rows, outcomes)), groups, regulator=names, target=genes)
     return {
         "contrasts": symbols.add_columns(contrasts, "regulator"),
-        "signatures": symbols.add_columns({"contrast": titles, **signatures}, "gene"),
+        "signatures": symbols.add_columns(signatures, "gene") if are_most_named else signatures,
         "leading_edge": symbols.add_columns(edges, "regulator", "target"),
     }
 

@@ -36,16 +36,19 @@ def _split_at_commas(cells: list[str]) -> dict[str, list[str]]:
     """Cut the cells that are lists, and keep whole the names such as "kinase, putative".
 
     The column holds lists if a part of one cell is all of another, or comes first in one cell and later in
-    another. Even then a cell is cut only if it shares a part with another: else that would join nothing.
+    another, or a cell is like A,B,C. Even then a cell is cut only if it shares a part with another: else
+    that would join nothing.
     """
-    comma = r",\s" if any(", " in cell for cell in cells) else r"(?<!\d),|,(?!\d)"
+    is_spaced = any(", " in cell for cell in cells)
+    comma = r",\s" if is_spaced else r"(?<!\d),|,(?!\d)"
     outside_brackets = re.compile(rf"(?:{comma})(?![^(]*\))")
     parts = {cell: _names(outside_brackets.split(cell)) for cell in cells}
     folded = {tuple(name.casefold() for name in names) for names in parts.values() if names}
     alone = {names[0] for names in folded if len(names) == 1}
     first = {names[0] for names in folded if len(names) > 1}
     later = {name for names in folded for name in names[1:]}
-    has_lists = bool(alone & (first | later) or first & later)
+    is_long = not is_spaced and any(len(names) > 2 for names in folded)  # as are lists of genes
+    has_lists = bool(alone & (first | later) or first & later) or is_long
     uses = Counter(name for names in folded for name in set(names))
     return {
         cell: names if has_lists and any(uses[name.casefold()] > 1 for name in names) else _names([cell])

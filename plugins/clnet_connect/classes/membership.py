@@ -1,5 +1,6 @@
 """The classes that a run tests, and the perturbagens in each."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,11 +41,8 @@ def read_classes(
 ) -> Classes:
     """Find each perturbagen's classes, from the ``column`` and the options that say how to read it."""
     listed = split_cells(annotations.column(column, "--class-column"), separator)
-    if separator is None and (whole := [name for names in listed.values() for name in names if ", " in name]):
-        context.note(
-            f"In {column}, these are each taken for one class: {ops.examples(map(repr, whole), 3)}. If they "
-            "are lists, give --class-separator ','."
-        )
+    if separator is None:
+        _note_commas(listed, column, context)
     perturbagens = find_perturbagens(annotations, sets, perturbagen, column, context)
     cells = annotations.column(column, "--class-column", sets.columns)
     members = _members(listed, cells, perturbagens.of_set[sets.set_of], perturbagens, column, context)
@@ -68,6 +66,20 @@ def read_classes(
         )
     flat = np.concatenate(list(tested.values()))
     return Classes(column, list(tested), sizes, flat, perturbagens, ranked, len(members) - len(tested))
+
+
+def _note_commas(listed: dict[str, list[str]], column: str, context: Context) -> None:
+    """Say which commas were taken to separate classes, and which to be part of a name."""
+    if whole := [name for names in listed.values() for name in names if re.search(r"\D,|,\D", name)]:
+        context.note(
+            f"In {column}, these are each taken for one class: {ops.examples(map(repr, whole), 3)}. If they "
+            "are lists, give --class-separator ','."
+        )
+    if cut := [cell for cell, names in listed.items() if cell.count(",") > "".join(names).count(",")]:
+        context.note(
+            f"In {column}, these are taken for lists: {ops.examples(map(repr, cut), 3)}. If their commas are "
+            "part of a name, give --class-separator none."
+        )
 
 
 def _members(

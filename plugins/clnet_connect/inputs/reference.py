@@ -26,7 +26,7 @@ class GeneSpace:
     def __init__(
         self, data: Matrix, table: Annotations | None, space: Space, listed: GeneList | None, context: Context
     ) -> None:
-        self.data = data
+        self.data, self._listed = data, listed
         self._annotations = ops.annotation_texts(data.gene_annotations)
         if table:
             self._annotations |= table.of_genes(data, context)
@@ -46,13 +46,12 @@ class GeneSpace:
         """Find the symbols of genes that go by ids, in their annotations. Call it once in a run."""
         annotations = {name: np.array(cells, object) for name, cells in self._annotations.items()}
         genes = self.data.genes  # a stand-in holds the joined annotations, so that the reference is not read
-        return gene_symbols(Matrix(np.zeros((len(genes), 1)), genes, gene_annotations=annotations), context)
+        stand_in = Matrix(np.zeros((len(genes), 1)), genes, gene_annotations=annotations)
+        return gene_symbols(stand_in, context, lists=[self._listed])
 
     def _rows_of(self, listed: GeneList, context: Context) -> list[int]:
         annotation, count = self.names.best_labels(listed.names)
-        if (
-            not annotation or 2 * listed.count_in(self.data.genes) >= count
-        ):  # a built-in list knows ids itself
+        if not annotation or 2 * listed.count_in(self.data.genes) >= count:  # a built-in list knows ids
             return listed.rows_in(self.data, context)
         found = listed.find(self.names.labels[annotation], self.data.source, context)
         if absent := [name for name in listed.names if name not in found]:
