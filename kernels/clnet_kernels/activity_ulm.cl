@@ -11,7 +11,7 @@ typedef int given;
 typedef float given;
 #endif
 #define HALF 0x3F000000  // the level of a residual of 0.5
-#define MOST_LANES 256
+#define MOST_LANES 64  // the work-items that keep a sum
 
 // The normal quantile of a level, on a straight line between two entries of `table`.
 int normal_score(const int level, global const int *table)

@@ -12,7 +12,7 @@ SCORE_BITS, WEIGHT_BITS = 22, 27
 UNIT_BITS = SCORE_BITS + WEIGHT_BITS
 
 HALF_LEVEL = 0x3F000000  # of a residual of 0.5. A lower residual's level is its bits in float32.
-STEP_BITS = 17  # of a level, between two entries of the table of tails
+STEP_BITS = 18  # of a level, between two entries of the table of tails
 _TAIL_BITS = 17  # a residual's normal quantile is below 2^4, so two of them fit a score's bits
 
 
