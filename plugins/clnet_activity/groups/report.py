@@ -1,5 +1,6 @@
 """The contrasts' part of the page: regulators by significance, their targets, and their activity by group."""
 
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ Columns = Mapping[str, NDArray[Any]]
 
 _DRAWN_CONTRASTS, _DRAWN_GROUPS, _MAPPED_REGULATORS, _MAPPED_CONTRASTS = 3, 12, 40, 40
 _LISTED_ROWS, _BROWSED_REGULATORS, _BROWSED_CONTRASTS = 3000, 100, 20
+_LONG_NAME = 44  # characters, as gene sets have
 _MEANINGS = {
     "targets": "Its targets in the matrix.",
     "difference": "Its mean activity in the group, less that in the control or the rest.",
@@ -116,6 +118,7 @@ def _draw_leaders(labels: NDArray[Any], leaders: Columns, targets: list[Columns]
     for bar, qvalue in zip(tests.patches, leaders["qvalue"], strict=True):
         if qvalue > FDR:
             bar.set_color(plots.MUTED)
+    tests.set_yticks(range(len(labels)), [plots.label(each, _LONG_NAME) for each in labels])
     tests.set_xlabel("z")
     # One line of many strokes for each colour keeps the figure small and quick.
     for colour, sign, low, high in (
@@ -168,7 +171,8 @@ def _draw_scores(groups: list[str], panels: Mapping[str, list[NDArray[Any]]], fi
         x, size = middles[:, None] + 0.7 * width * spread, 3 if values.shape[1] * len(groups) < 150 else 1.5
         axes.plot(x.ravel(), values.ravel(), "o", color=f"C{number}", markersize=size, mew=0)
         axes.hlines(values.mean(axis=1), middles - width / 2, middles + width / 2, plots.INK, linewidth=1)
-    axes.set_xticks(range(len(panels)), [plots.label(name, 14) for name in panels])
+    names = [plots.label(name, _LONG_NAME).replace("_", " ") for name in panels]
+    axes.set_xticks(range(len(panels)), [textwrap.fill(name, 12) for name in names], fontsize=6)
     axes.set_xlim(-0.5, len(panels) - 0.5)
     axes.tick_params(axis="x", length=0)
     axes.set_ylabel("Activity")
