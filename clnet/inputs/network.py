@@ -16,7 +16,7 @@ from clnet.inputs.edge_columns import EDGE_HINTS, find_attributes, find_ends, sy
 from clnet.inputs.gene_list import GeneList
 from clnet.inputs.gene_sets import listed_sets
 from clnet.inputs.lookup import first_rows
-from clnet.inputs.sheet import Reading, Sheet
+from clnet.inputs.sheet import Reading, Sheet, is_result
 from clnet.read.log import Correction, Log
 from clnet.read.table.cells import is_number
 from clnet.read.table.coded import Cells
@@ -89,14 +89,13 @@ class Network:
         """Return the network by its symbols, if most genes have one and its ids do not fit. Not public."""
         if 2 * len(self.symbols) <= len(self.names):
             return self
-        symbols = [self.symbols.get(name, name) for name in self.names]
         if 2 * len(match(self.names, matrix.genes)) > len(match(self.symbols.values(), matrix.genes)):
             return self
         renamed = copy(self)
         renamed.symbols = {}
         log = Log(self.source, context, subject=renamed)
         log.note("matched", f"its ids do not fit {matrix.source}, so it is read by their symbols.")
-        names, index = np.unique(symbols, return_inverse=True)
+        names, index = np.unique([self.symbols.get(name, name) for name in self.names], return_inverse=True)
         edges = index[self.regulator], index[self.target], self.mode, self.weight
         renamed._set_edges(tuple(names.tolist()), *edges, log)
         return renamed
@@ -129,7 +128,7 @@ def edges_in(data: Any) -> Any:
         return list(data.itertuples(index=False))
     if getattr(getattr(data, "index", None), "nlevels", 1) > 1:  # the index may hold the ends
         return data.reset_index()
-    if hasattr(data, "record") and hasattr(type(data), "tables"):  # a Result, which is of a later layer
+    if is_result(data):
         if names := [name for name in _RESULT_TABLES if name in data]:
             return data[names[0]]
         raise InputError(f"This result of {data.record['algorithm']} holds no network. Give one that does.")

@@ -105,3 +105,8 @@ class Sheet:
     def _sha256(self) -> str:
         """The checksum of Python data. A file's is set when it is read."""
         return hashlib.sha256(self.cells.rows_repr().encode()).hexdigest()
+
+
+def is_result(data: Any) -> bool:
+    """Tell whether this is a ``Result``, whose class is of a later layer."""
+    return hasattr(data, "record") and hasattr(type(data), "tables")

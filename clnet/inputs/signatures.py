@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from clnet.data.matching import GeneNames
 from clnet.data.matrix import Matrix
 from clnet.inputs.gene_sets import listed_sets
-from clnet.inputs.sheet import Reading, Sheet
+from clnet.inputs.sheet import Reading, Sheet, is_result
 from clnet.inputs.signature_columns import find_genes, find_weights, is_unsigned, warn_of_weights
 from clnet.read.formats import differential
 from clnet.read.formats.differential import MAX_PADJ, NO_DIRECTION
@@ -152,7 +152,7 @@ class Signatures:
 
 def signatures_in(data: Any) -> Any:
     """Return the table of signatures in a result or its folder. Anything else is given back as it is."""
-    if hasattr(data, "record") and hasattr(type(data), "tables"):  # a Result, which is of a later layer
+    if is_result(data):
         if _RESULT_TABLE in data:
             return data[_RESULT_TABLE]
         source = f"This result of {data.record['algorithm']}"

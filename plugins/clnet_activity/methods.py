@@ -85,9 +85,7 @@ class Combination:
     """Averages several networks' scores, each weighted by its own size (metaVIPER; Ding et al. 2018)."""
 
     def __init__(self, networks: Sequence[Regulons], names: list[str]) -> None:
-        row_of = {name: row for row, name in enumerate(names)}
-        self._count = len(names)
-        self._rows = [[row_of[name] for name in network.regulators] for network in networks]
+        self._count, self._rows = len(names), [network.numbers_in(names) for network in networks]
 
     def __call__(self, scores: list[Floats]) -> Floats:
         """Return a row for each of the names, from each network's regulators by samples."""

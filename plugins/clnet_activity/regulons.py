@@ -61,6 +61,11 @@ class Regulons:
         """Each edge's regulator."""
         return np.arange(len(self.regulators)).repeat(np.diff(self.starts))
 
+    def numbers_in(self, names: list[str]) -> NDArray[np.intp]:
+        """Return each regulator's index among the ``names``, which are those of all the run's networks."""
+        number_of = {name: number for number, name in enumerate(names)}
+        return np.array([number_of[name] for name in self.regulators], np.intp)
+
     def over_each(self, operation: np.ufunc, values: Floats) -> Floats:
         """Reduce the edges' values within each regulon, and give each edge its regulon's result."""
         return np.repeat(operation.reduceat(values, self.starts[:-1]), np.diff(self.starts))

@@ -9,12 +9,14 @@ from clnet import Context, Expression, Grid, ops
 from clnet_activity.groups.depth import MOST_WITHOUT_COUNTS, DepthCheck
 from clnet_activity.groups.genes import Genes, Levels
 from clnet_activity.groups.leading_edge import Targets, locate_targets
-from clnet_activity.groups.linear_model import Prior, Tests, membership
+from clnet_activity.groups.linear_model import Prior, Tests
 from clnet_activity.groups.model import Model
 from clnet_activity.groups.permutations import LEAST_LABELLINGS, Labels, Permuter
 from clnet_activity.groups.study import Contrast, Study
 from clnet_activity.regulons import Method, Regulons
 from clnet_activity.signature import Floats
+
+FDR = 0.05
 
 
 @dataclass
@@ -28,6 +30,11 @@ class Outcome:
     rows: NDArray[np.intp]
     genes: Tests
     targets: Targets | None = None
+
+    @property
+    def hits(self) -> int:
+        """The number of regulators that differ significantly."""
+        return int(np.count_nonzero(self.regulators.qvalue <= FDR))
 
     @property
     def order(self) -> NDArray[np.intp]:
@@ -46,6 +53,10 @@ class Comparison:
     genes: Genes
     outcomes: list[Outcome]
     unequal_depths: list[str]  # the contrasts that a ``DepthCheck`` weakened
+
+    def by_findings(self) -> list[Outcome]:
+        """Return the outcomes from the one with the most hits. Those that were not tested come last."""
+        return sorted(self.outcomes, key=lambda each: (not each.contrast.tested, -each.hits))
 
 
 @dataclass
@@ -105,7 +116,7 @@ def _of_units(scores: Floats, study: Study) -> Floats:
     """Return the mean of each unit's samples."""
     if np.array_equal(study.unit_of, np.arange(len(scores))):
         return scores
-    members = membership(study.unit_of, len(study.unit_names))
+    members = study.members
     parts = ops.thread_map(lambda some: members @ scores[:, some], ops.slices(scores.shape[1], 16))
     return np.asarray(np.hstack(list(parts)) / members.sum(axis=1)[:, None])
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from clnet import Expression, ops
-from clnet_activity.groups.linear_model import Fit, Prior, Tests, membership, moderated_tests
+from clnet_activity.groups.linear_model import Fit, Prior, Tests, moderated_tests
 from clnet_activity.groups.model import Model
 from clnet_activity.groups.study import Contrast, Study
 from clnet_activity.regulons import Regulons
@@ -30,13 +30,8 @@ class DepthCheck:
     ) -> None:
         factors = expression.size_factors
         assert factors is not None
-        self._data, self._design, self._networks, self._names = (
-            expression.matrix,
-            study.design,
-            networks,
-            names,
-        )
-        self._members = membership(study.unit_of, len(study.unit_names))
+        self._data, self._networks, self._names = expression.matrix, networks, names
+        self._design, self._members = study.design, study.members
         self._factors = np.maximum(factors, factors[factors > 0].min())
         depths = self._members @ self._factors / self._members.sum(axis=1)
         self._depths = Model(np.log(depths)[:, None], study.design, Prior.of)
@@ -71,14 +66,10 @@ class DepthCheck:
         counts = csc_array(self._data.values) if self._data.sparse is None else self._data.sparse
         means = counts.sum(axis=1) / self._factors.sum()
         scales = 1 / np.sqrt(np.where(means > 0, means * (1 + means), 1))
-        number_of = {name: number for number, name in enumerate(self._names)}
         weights: Any = csr_array((len(means), len(self._names)))
         for network in self._networks:
-            genes, regulators = (
-                network.rows[network.targets],
-                [number_of[name] for name in network.regulators],
-            )
-            edges = genes, np.array(regulators)[network.owners]
+            genes = network.rows[network.targets]
+            edges = genes, network.numbers_in(self._names)[network.owners]
             weights += csr_array((network.directions() * scales[genes], edges), weights.shape)
         by_cell, sums = counts.T, np.empty((self._members.shape[0], len(self._names)))
         totals = self._members.sum(axis=1)[:, None]

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from clnet import Context, Table
 from clnet_activity.groups.comparing import Comparison, Outcome
-from clnet_activity.groups.tables import hits
 
 LISTED_REGULATORS, PLOTTED_REGULATORS = 20, 8
 _DRAWABLE_CONTRASTS, _UNITS_OF_A_GROUP, _MOST_UNITS = 50, 150, 3000
@@ -15,7 +14,7 @@ _DRAWABLE_CONTRASTS, _UNITS_OF_A_GROUP, _MOST_UNITS = 50, 150, 3000
 
 def keep_figure_data(comparison: Comparison, context: Context) -> None:
     """Keep the contrasts, and for those with the most findings their leaders' targets and scores."""
-    outcomes = sorted(comparison.outcomes, key=lambda each: (not each.contrast.tested, -hits(each)))
+    outcomes = comparison.by_findings()
     drawable = outcomes[:_DRAWABLE_CONTRASTS]
     context.add_figure_data("contrasts", lambda: _contrasts(outcomes))
     context.add_figure_data("targets", lambda: _targets(drawable, comparison.regulators))
@@ -62,7 +61,7 @@ def _contrasts(outcomes: list[Outcome]) -> Table:
         "replicates": np.array([each.replicates[0] for each in contrasts]),
         "versus_replicates": np.array([each.replicates[1] for each in contrasts]),
         "tested": np.array([each.tested for each in contrasts]),
-        "regulators": np.array(list(map(hits, outcomes))),
+        "regulators": np.array([each.hits for each in outcomes]),
         "tested_genes": np.array([len(each.rows) for each in outcomes]),
     }
 

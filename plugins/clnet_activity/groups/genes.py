@@ -67,11 +67,8 @@ class Genes:
         The log of a single cell's count is mostly that of 0, and so measures depth.
         """
         design, samples = self._study.design, np.flatnonzero(self._study.unit_of >= 0)
-        sides = np.where(
-            design.groups == contrast.group, 0, np.where(np.isin(design.groups, contrast.others), 1, -1)
-        )
-        shared = np.intersect1d(design.blocks[sides == 0], design.blocks[sides == 1])
-        sides[~np.isin(design.blocks, shared)] = -1
+        sides = design.sides(contrast.group, contrast.others)
+        shared = np.unique(design.blocks[sides >= 0])
         pool_of = np.full(len(self._study.unit_of), -1)
         if not len(shared):
             return pool_of, None

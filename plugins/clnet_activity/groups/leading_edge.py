@@ -59,10 +59,9 @@ def _distinct_edges(
     networks: list[Regulons], names: list[str]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
     """Return each edge's regulator among the names, its target's row, its mode and its relative weight."""
-    number_of = {name: number for number, name in enumerate(names)}
     parts = [
         (
-            np.array([number_of[name] for name in each.regulators])[each.owners],
+            each.numbers_in(names)[each.owners],
             each.rows[each.targets],
             each.mode,
             each.weight / each.over_each(np.maximum, each.weight),

@@ -67,6 +67,12 @@ class Design:
         groups = self.groups[units] if groups is None else groups
         return Design(groups, self.blocks[units], len(self.sizes), covariates)
 
+    def sides(self, group: int, others: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Mark the group's units 0 and the others' 1, in the blocks that have both. The rest get -1."""
+        in_group, in_others = self.groups == group, np.isin(self.groups, others)
+        shared = np.intersect1d(self.blocks[in_group], self.blocks[in_others])
+        return np.where((in_group | in_others) & np.isin(self.blocks, shared), in_others, -1)
+
     def fit(self, values: NDArray[Any]) -> Fit:
         """Fit each feature by least squares."""
         effects, variances = np.empty((len(self.sizes), values.shape[1])), np.empty(values.shape[1])

@@ -36,11 +36,10 @@ class Labels(NamedTuple):
 
     @staticmethod
     def of(design: Design, contrast: Contrast) -> "Labels":
-        in_group, in_others = design.groups == contrast.group, np.isin(design.groups, contrast.others)
-        shared = np.intersect1d(design.blocks[in_group], design.blocks[in_others])
-        units = np.flatnonzero((in_group | in_others) & np.isin(design.blocks, shared))
+        sides = design.sides(contrast.group, contrast.others)
+        units = np.flatnonzero(sides >= 0)
         units = units[np.argsort(design.blocks[units], kind="stable")]
-        return Labels(units, np.searchsorted(shared, design.blocks[units]), in_group[units])
+        return Labels(units, np.unique(design.blocks[units], return_inverse=True)[1], sides[units] == 0)
 
     def labellings(self) -> int:
         """Count the ways to give the labels, with as many of each in each block."""

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Grid, Report, Result, plots
+from clnet_activity.groups.comparing import FDR
 from clnet_activity.groups.figure_data import LISTED_REGULATORS, PLOTTED_REGULATORS, from_both_ends
-from clnet_activity.groups.tables import FDR
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

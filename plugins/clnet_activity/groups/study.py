@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +57,19 @@ class Study:
     grouping: Grouping
     group_names: list[str]
     unit_of: NDArray[np.intp]
-    unit_names: list[str]
     design: Design
     blocks: str
     contrasts: list[Contrast]
+
+    @property
+    def units(self) -> int:
+        """The number of samples or pools in the tests."""
+        return len(self.design.groups)
+
+    @cached_property
+    def members(self) -> Any:
+        """A sparse matrix of units by samples, with a 1 for each unit's own."""
+        return membership(self.unit_of, self.units)
 
     @property
     def sample_groups(self) -> list[str]:
@@ -82,21 +92,21 @@ def study_of(data: Matrix, grouping: Grouping, context: Context) -> Study:
     batch_names, batch_of = _required_column(data, grouping.batch, "--batch", kept)
     terms = [grouping.batch] if grouping.batch and len(batch_names) > 1 else []
     if grouping.pool_by is None:
-        units, unit_names = np.arange(len(kept)), [data.samples[sample] for sample in kept.tolist()]
+        units = np.arange(len(kept))
         design = Design(group_of[kept], batch_of, len(group_names))
     else:
         donor_names, donor_of = _required_column(data, grouping.pool_by, "--pool-by", kept)
         pools, units = np.unique(donor_of * len(group_names) + group_of[kept], return_inverse=True)
         donors, groups = np.divmod(pools, len(group_names))
-        unit_names = [f"{donor_names[d]} in {group_names[g]}" for d, g in zip(donors, groups, strict=True)]
-        _check_pools(data, np.bincount(units), unit_names, context)
+        pool_names = [f"{donor_names[d]} in {group_names[g]}" for d, g in zip(donors, groups, strict=True)]
+        _check_pools(data, np.bincount(units), pool_names, context)
         is_paired = 2 * np.count_nonzero(np.bincount(donors) > 1) > len(donor_names)
         terms = [grouping.pool_by, *terms] if is_paired else terms
         blocks, covariates = _terms_of_pools(units, batch_of, donors if is_paired else None)
         design = Design(groups, blocks, len(group_names), covariates)
     unit_of = np.full(len(data.samples), -1)
     unit_of[kept] = units
-    study = Study(grouping, group_names, unit_of, unit_names, design, " and ".join(terms), [])
+    study = Study(grouping, group_names, unit_of, design, " and ".join(terms), [])
     study.contrasts.extend(_contrasts(study, data, context))
     return study
 
@@ -167,9 +177,8 @@ def _terms_of_pools(
     if donors is None and counts.nnz == counts.shape[0]:
         return counts.indices, None
     shares = counts.multiply(1 / counts.sum(axis=1)[:, None]).tocsr()
-    return np.zeros(
-        counts.shape[0], np.intp
-    ) if donors is None else donors, shares if batch_of.any() else None
+    blocks = np.zeros(counts.shape[0], np.intp) if donors is None else donors
+    return blocks, shares if batch_of.any() else None
 
 
 def _check_pools(data: Matrix, sizes: NDArray[np.intp], names: list[str], context: Context) -> None:
@@ -205,9 +214,9 @@ def _contrasts(study: Study, data: Matrix, context: Context) -> list[Contrast]:
         if not contrasts:
             raise InputError(f"{cause} {_remedy_for_confounding(study)}")
         context.warn(f"{cause} The tables leave out {ops.examples(apart)}.")
-    if (idle := len(design.groups) - design.replicates.sum()) and not apart:
+    if (idle := study.units - design.replicates.sum()) and not apart:
         context.warn(
-            f"{data.source}: {idle:,} of the {len(design.groups):,} {study.noun}s share their {study.blocks} "
+            f"{data.source}: {idle:,} of the {study.units:,} {study.noun}s share their {study.blocks} "
             "with no other group, and so say nothing of a difference. The sizes of the groups leave them out."
         )
     _warn_of_untested(study, [each for each in contrasts if not each.tested], data, context)

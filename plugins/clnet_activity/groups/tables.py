@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnet import Coded, Context, Symbols, Table, ops
-from clnet_activity.groups.comparing import Comparison, Outcome
+from clnet_activity.groups.comparing import FDR, Comparison, Outcome
 from clnet_activity.regulons import Regulons
 
-FDR = 0.05
 _SUMMARISED, _NAMED = 5, 4  # contrasts, and the regulators of each on either side
 
 
@@ -20,11 +19,9 @@ def make_tables(
     """Return the tables of the regulators, of the genes and of the leading edges."""
     outcomes, names = comparison.outcomes, comparison.regulators
     groups = [each.contrast.name for each in outcomes]
-    sizes = dict.fromkeys(names, 0)
+    targets = np.zeros(len(names), np.int64)
     for network in networks:
-        for name, size in zip(network.regulators, np.diff(network.starts).tolist(), strict=True):
-            sizes[name] = max(sizes[name], size)
-    targets = np.array(list(sizes.values()))
+        np.maximum.at(targets, network.numbers_in(names), np.diff(network.starts))
 
     contrasts = _stacked([_regulator_rows(each, targets) for each in outcomes], groups, regulator=names)
     signatures = _stacked(list(map(_gene_rows, outcomes)), groups, gene=genes)
@@ -86,24 +83,19 @@ def _stacked(
     return table
 
 
-def hits(outcome: Outcome) -> int:
-    """Count the regulators that differ significantly."""
-    return int(np.count_nonzero(outcome.regulators.qvalue <= FDR))
-
-
 def summarise(comparison: Comparison, symbols: Symbols, context: Context) -> None:
     """Name the leading regulators of the contrasts that have the most."""
     study, outcomes = comparison.study, comparison.outcomes
-    for outcome in sorted(outcomes, key=lambda each: (not each.contrast.tested, -hits(each)))[:_SUMMARISED]:
+    for outcome in comparison.by_findings()[:_SUMMARISED]:
         context.summarise(_describe(outcome, comparison, symbols))
     line = f"{ops.plural(len(outcomes), 'contrast')} of {study.grouping.group_by} compared "
-    line += ops.plural(len(study.unit_names), "cell" if comparison.genes.are_lone_cells else study.noun)
+    line += ops.plural(study.units, "cell" if comparison.genes.are_lone_cells else study.noun)
     line += f", with {study.blocks} as a covariate" if study.blocks else ""
     context.summarise(
         f"{line}. The genes were tested on {comparison.genes.scale}.",
         contrasts=len(outcomes),
-        significant=sum(map(hits, outcomes)),
-        replicates=len(study.unit_names),
+        significant=sum(each.hits for each in outcomes),
+        replicates=study.units,
         blocks=study.blocks,
         gene_scale=comparison.genes.scale,
     )
@@ -122,8 +114,8 @@ def _describe(outcome: Outcome, comparison: Comparison, symbols: Symbols) -> str
     line = f"{contrast.with_sizes}: "
     if not contrast.tested:
         return f"{line}not tested; a warning says why."
-    line += f"{hits(outcome):,} of {ops.plural(len(tests.z), 'regulator')} differ at FDR {FDR}."
-    significant = outcome.order[: hits(outcome)]
+    line += f"{outcome.hits:,} of {ops.plural(len(tests.z), 'regulator')} differ at FDR {FDR}."
+    significant = outcome.order[: outcome.hits]
     for side, sign in (("More active", 1), ("Less active", -1)):
         if len(own := significant[np.sign(tests.z[significant]) == sign][:_NAMED]):
             line += f" {side}: {', '.join(symbols.label(comparison.regulators[at]) for at in own)}."
