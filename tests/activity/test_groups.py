@@ -207,6 +207,13 @@ def test_two_groups_are_named_and_a_control_may_lack_its_decimal_point():
     assert set(compare(sheet, control="0")["signatures"].contrast) == {"1.0 vs 0.0"}
 
 
+def test_a_long_name_is_whole_in_the_tables():
+    control = "adjacent normal urothelium, " * 5 + "frozen"
+    assert set(compare(sheet_of([control] * 3 + ["b"] * 3), control=control)["signatures"].contrast) == {
+        f"b vs {control}"
+    }
+
+
 def test_groups_of_one_shallow_cell_lose_only_their_own_tests():
     sheet = sheet_of([*"ab", *"c" * 100], donor="A" * 102)
     counts = cells_of(sheet)

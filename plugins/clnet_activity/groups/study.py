@@ -202,7 +202,7 @@ def _contrasts(study: Study, data: Matrix, context: Context) -> list[Contrast]:
         if not len(others):
             apart.append(name)
             continue
-        versus = REST if len(others) == wanted.sum() > 1 else ops.examples(names[other] for other in others)
+        versus = REST if len(others) == wanted.sum() > 1 else ", ".join(names[other] for other in others)
         replicates = int(design.replicates[group]), int(design.replicates[others].sum())
         is_tested = min(replicates) >= LEAST_REPLICATES and design.df > 0
         contrasts.append(Contrast(name, versus, group, others, replicates, is_tested))
