@@ -12,6 +12,7 @@
 //   K          the rank, rounded up so that near ranks share a program; the spare columns stay zero
 //   FROBENIUS  1 for least squares, 0 for the Kullback-Leibler divergence
 //   DOUBLE     1 for float64
+//   NVIDIA     1 on NVIDIA's driver
 //   LANES      the lanes of a task that sweeps V
 //   PANEL      the items that lie side by side in dense V; a pitch is a multiple of it
 
@@ -25,14 +26,20 @@
 #define real double
 #define TINY DBL_MIN
 #define SLIVER 0x1p-400
-#define DIVIDE(a, b) ((a) / (b))
 #else
 #define real float
 #define TINY FLT_MIN
 #define SLIVER 0x1p-64f
-#define DIVIDE native_divide
 #endif
 #define real4 JOIN(real, 4)
+
+// OpenCL leaves native_divide's accuracy to the driver. NVIDIA documents 2 ulp for a divisor from 2^-126 to
+// 2^126. GUARD keeps it above the first, and the host scales V far below the second.
+#if NVIDIA && !DOUBLE
+#define DIVIDE native_divide
+#else
+#define DIVIDE(a, b) ((a) / (b))
+#endif
 
 #define QUADS ((K + 3) / 4)
 #define STRIDE (4 * QUADS)

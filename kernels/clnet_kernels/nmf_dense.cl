@@ -29,11 +29,6 @@ typedef union {
 #endif
 } Wide;
 
-#if WIDTH > 4
-#undef DIVIDE
-#define DIVIDE(a, b) ((a) / (b))
-#endif
-
 realw floored_log(const realw x)
 {
 #if WIDTH > 4

@@ -93,6 +93,7 @@ class Layout:
     @cached_property
     def macros(self) -> dict[str, int]:
         kinds = {"FROBENIUS": self.frobenius, "DOUBLE": self.dtype == np.float64}
+        kinds["NVIDIA"] = self.engine.device.is_nvidia
         return {"K": self.k, **kinds, "LANES": self.lanes, "PANEL": panel_of(self.engine)}
 
     def pitch(self, items: int) -> int:
