@@ -1,4 +1,4 @@
-"""Fixtures for devices and reference data, and the guard that turns Oclgrind's reports into failures."""
+"""Fixtures for devices and reference data, and the guards of a run of all kernels on one driver."""
 
 import gc
 import os
@@ -35,7 +35,7 @@ for variable in ("CLNET_DEVICE", "CLNET_DEVICE_MEMORY", "CLNET_WORK_GROUP_SIZE")
     os.environ.pop(variable, None)
 os.environ["CLNET_NO_REPORT"] = "1"  # a page takes longer than most tests, so those that want one ask
 
-run_under_oclgrind = set()  # the names of kernels
+kernels_run = set()  # their names, with --driver
 OPEN_MPI = {
     "HWLOC_COMPONENTS": "-opencl",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -50,9 +50,7 @@ def devices():
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--oclgrind", action="store_true", help="fail on Oclgrind's reports, or if a kernel never runs"
-    )
+    parser.addoption("--driver", help="fail unless the only device is this platform's, and every kernel runs")
     parser.addoption("--full", action="store_true", help="also run the long sweeps")
 
 
@@ -73,7 +71,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     # The longest tests go first, so that no process is left to run one alone at the end.
-    items.sort(key=lambda item: item.path.name != "test_oclgrind.py")
+    items.sort(key=lambda item: item.path.name not in ("test_oclgrind.py", "test_intel.py"))
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
@@ -203,12 +201,12 @@ def no_probe(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def oclgrind_guard(request, monkeypatch):
-    """Fail on what Oclgrind prints, since it exits with 0 whatever it finds, and note which kernels ran."""
-    if not request.config.getoption("--oclgrind"):
+def driver_guard(request, monkeypatch):
+    """With --driver, note which kernels run. Fail on what Oclgrind prints, since it always exits with 0."""
+    if not (driver := request.config.getoption("--driver")):
         yield
         return
-    assert [device.platform for device in devices()] == ["Oclgrind"]
+    assert [device.platform for device in devices()] == [driver]
     capfd = request.getfixturevalue("capfd")
     # The engine logs its launches, as for tuning. Oclgrind's own --inst-counts crashes on NMF's kernels.
     launches = []
@@ -220,17 +218,17 @@ def oclgrind_guard(request, monkeypatch):
 
     monkeypatch.setattr(Engine, "build", build_and_log)
     yield
-    run_under_oclgrind.update(kernel.name for kernel, _ in launches)
-    if report := capfd.readouterr().err.strip():
+    kernels_run.update(kernel.name for kernel, _ in launches)
+    if driver == "Oclgrind" and (report := capfd.readouterr().err.strip()):
         pytest.fail(f"Oclgrind reports:\n{report[:3000]}", pytrace=False)
 
 
 def pytest_sessionfinish(session):
-    if session.config.getoption("--oclgrind") and session.exitstatus == 0:
+    if (driver := session.config.getoption("--driver")) and session.exitstatus == 0:
         files = [file for file in resources.files("clnet_kernels").iterdir() if file.name.endswith(".cl")]
         kernels = {name for file in files for name in re.findall(r"kernel void (\w+)", file.read_text())}
-        if unrun := kernels - run_under_oclgrind:
-            print(f"\nNever run under Oclgrind: {sorted(unrun)}", file=sys.stderr)
+        if unrun := kernels - kernels_run:
+            print(f"\nNever run on {driver}: {sorted(unrun)}", file=sys.stderr)
             session.exitstatus = 1
 
 
