@@ -26,6 +26,7 @@ from clnet.results.folder import check_folder, finished_record
 from clnet.results.lock import lock_folder
 from clnet.results.provenance import Provenance
 from clnet.results.result import Result, save_result
+from clnet.util.address_space import is_of_the_limit, limit_advice
 from clnet.util.errors import ClnetError, InputError
 from clnet.util.messages import Reporter, Transcript
 
@@ -187,7 +188,12 @@ def run(
         reporter = ProgressReporter()
     folder = None if resume is None else Path(resume)
     request = Request(algorithm, data, options, device, seed, device_memory, folder=folder, resume=True)
-    return drive(request, RunState(Transcript(reporter))).result
+    try:
+        return drive(request, RunState(Transcript(reporter))).result
+    except Exception as error:
+        if is_of_the_limit(error):
+            error.add_note(limit_advice())
+        raise
 
 
 def _open_devices(request: Request, megabytes: float | None, state: RunState) -> "closing[Pool]":

@@ -12,6 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from clnet.cli.check import check
 from clnet.cli.convert import convert
 from clnet.cli.demo import demo
 from clnet.cli.help import Command, Group
@@ -26,7 +27,9 @@ from clnet.cli.run import run_app
 from clnet.cli.signals import exit_on_signals
 from clnet.cli.tune import tune
 from clnet.parallel.mpi import World, rank_and_size
+from clnet.util.address_space import is_of_the_limit, limit_advice
 from clnet.util.errors import ClnetError, InputError
+from clnet.util.machine import spare_address_space
 from clnet.util.package import VERSION
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -34,7 +37,7 @@ _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 app = typer.Typer(cls=Group, no_args_is_help=True, subcommand_metavar="COMMAND ...", **APP_SETTINGS)
 app.add_typer(run_app, name="run")
-for _function in (demo, report, inspect, convert, list_devices, tune, list_algorithms, new_plugin):
+for _function in (demo, report, inspect, convert, list_devices, check, tune, list_algorithms, new_plugin):
     app.command(cls=Command, no_args_is_help=_function in (report, inspect, convert, new_plugin))(_function)
 
 
@@ -64,6 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     atexit.register(gc.freeze)  # else Python takes a tenth of a second to collect all that is loaded
+    spare_address_space()
     command = next((each for each in arguments if not each.startswith("-")), "")
     rank, size = rank_and_size() if command in ("run", "demo") else (0, 1)
     invocation = Invocation(rank)
@@ -128,6 +132,8 @@ def _is_out_of_room(error: BaseException | None) -> bool:
 
 
 def _explain(error: Exception) -> str:
+    if is_of_the_limit(error):
+        return f"clnet ran out of room ({error.__cause__ or error!r}). {limit_advice()}"
     if isinstance(error, ClnetError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
+from clnet.engine.binding import cl
 from clnet.engine.memory import Buffer
 from clnet.util.wording import plural
 

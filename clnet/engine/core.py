@@ -1,19 +1,20 @@
 """The engine: one opened device, with its programs and its memory."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clnet.engine import quirks, tuning
+from clnet.engine.binding import cl
 from clnet.engine.devices import Device
 from clnet.engine.feed import Feed
 from clnet.engine.launcher import Kernel
 from clnet.engine.memory import Buffer, Memory, context_of, driver_errors, is_out_of_memory
 from clnet.engine.pinned import pinned_empty
-from clnet.engine.programs import build_program
+from clnet.engine.programs import build_program, compiling
 from clnet.engine.sources import load_source
 from clnet.util.errors import DeviceError
 from clnet.util.machine import positive_setting
@@ -40,9 +41,8 @@ class Engine:
         budget = int(device.memory * _USABLE_SHARE)
         if megabytes := megabytes or positive_setting("CLNET_DEVICE_MEMORY"):
             budget = min(budget, int(megabytes * 1e6))
-        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if for_tuning else 0
-        with driver_errors(f"open {device.name}"), quirks.keep_interrupt_handler():
-            queue = cl.CommandQueue(context_of(device.handle), properties=properties)
+        with driver_errors(f"open {device.name}"), compiling():
+            queue = _queue_for(device, for_tuning)
             self.memory = Memory(queue, budget, device.max_buffer, is_on_host=device.kind == "cpu")
         size = work_group_size or positive_setting("CLNET_WORK_GROUP_SIZE")
         self._work_group_size = max(1, int(size)) if size and not for_tuning else None
@@ -184,3 +184,20 @@ class Engine:
             A few arrays each, which kernels only read. The device needs room for two parts.
         """
         return Feed(self.memory, parts, pin=self.device.kind != "cpu")
+
+
+def _queue_for(device: Device, for_tuning: bool) -> cl.CommandQueue:
+    context = context_of(device.handle)
+    if for_tuning:
+        return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    return (
+        _shared_queue(context)
+        if quirks.needs_program_per_thread(device.platform)
+        else cl.CommandQueue(context)
+    )
+
+
+@cache
+def _shared_queue(context: cl.Context) -> cl.CommandQueue:
+    """Return a queue in which the runs on a program's threads take turns. Each launch has all the cores."""
+    return cl.CommandQueue(context)

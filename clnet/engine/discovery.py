@@ -7,23 +7,25 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from clnet.engine import drivers, quirks
+from clnet.engine import drivers, forking, quirks
 from clnet.engine.devices import Device, describe
+from clnet.util.address_space import limit_advice
 
 
 def discover(problems: list[str]) -> Iterator[Device]:
     """Yield the usable devices, best first. What stands in the way of others is added to ``problems``.
 
-    CPU drivers are checked only when the iteration reaches them, so a run on a GPU never waits for that.
+    CPU drivers, and those that did not load, are checked only after the cards, so a run on one never waits.
     """
     platforms = _distinct_platforms(problems)
     cards = [device for devices in platforms.values() for device in devices if device.kind != "cpu"]
-    if not any(card.is_nvidia for card in cards) and (advice := nvidia_advice()):
+    if not (forking.is_fork() or any(card.is_nvidia for card in cards)) and (advice := nvidia_advice()):
         problems.append(advice)
     # A card is worth more than the graphics built into a processor, whose memory can be larger.
     cards.sort(key=lambda card: (card.kind != "gpu", _shares_host_memory(card), -card.memory))
     for index, card in enumerate(cards):
         yield replace(card, index=index)
+    problems += drivers.passed_over()
     for index, cpu in enumerate(_working_cpus(platforms, problems), len(cards)):
         yield replace(cpu, index=index)
 
@@ -32,6 +34,8 @@ def nvidia_advice(root: Path = Path("/")) -> str | None:
     """Say how to get NVIDIA's OpenCL driver, if the file system at ``root`` shows an NVIDIA card."""
     if not _has_nvidia_card(root):
         return None
+    if limit := limit_advice():
+        return f"This machine has an NVIDIA card, whose driver reserves much address space. {limit}"
     if "OMPI_COMM_WORLD_SIZE" in os.environ and "nvidia" not in os.environ.get("OCL_ICD_FILENAMES", "nvidia"):
         return (
             "This machine has an NVIDIA card, but its driver is not in OCL_ICD_FILENAMES, which Open MPI can "
@@ -100,7 +104,7 @@ def _preference(cpu: Device) -> tuple[bool, list[int]]:
 
 
 def _shares_host_memory(device: Device) -> bool:
-    import pyopencl as cl
+    from clnet.engine.binding import cl
 
     try:
         return bool(device.handle.host_unified_memory)

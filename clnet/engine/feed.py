@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
+from clnet.engine.binding import cl
 from clnet.engine.memory import Buffer, Memory, driver_errors
 from clnet.engine.pinned import pinned_empty
 

@@ -7,13 +7,12 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 from clnet.engine.arguments import check_arguments
+from clnet.engine.binding import cl
 from clnet.engine.devices import Device
 from clnet.engine.memory import Buffer, Memory, driver_errors
-from clnet.engine.programs import COMPILING, Compiled
-from clnet.engine.quirks import keep_interrupt_handler
+from clnet.engine.programs import COMPILING, Compiled, compiling
 from clnet.engine.tuning import Program, Setting, Tuning
 from clnet.util.errors import DeviceError
 
@@ -164,7 +163,7 @@ class Kernel:
         while done < call.tasks:
             taken = min(batch, call.tasks - done)
             # PoCL finishes compiling at a call's first launch.
-            with nullcontext() if done or call.shape in self._batches else keep_interrupt_handler():
+            with nullcontext() if done or call.shape in self._batches else compiling():
                 start = perf_counter()
                 self._start(call, done, taken).wait()
                 seconds = perf_counter() - start

@@ -14,10 +14,12 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from clnet.engine import forking
+from clnet.engine.binding import cl
 from clnet.engine.pinned import is_pinned, pinned_empty
+from clnet.util.address_space import limit_advice
 from clnet.util.errors import DeviceError
 from clnet.util.threads import for_each, shifted, slices
 
@@ -49,6 +51,8 @@ def context_of(device: cl.Device) -> cl.Context:
 @contextmanager
 def driver_errors(action: str) -> Iterator[None]:
     """Turn a driver's error code into a message: that it "failed to" do this ``action``, and a remedy."""
+    if forking.is_fork():
+        raise DeviceError(f"clnet cannot {action}. {forking.FORKED}")
     try:
         yield
     except cl.Error as error:
@@ -60,7 +64,9 @@ def driver_errors(action: str) -> Iterator[None]:
             )
         else:
             remedy = "Choose another device from 'clnet list-devices', or use --device numpy."
-        raise DeviceError(f"The OpenCL driver failed to {action} ({error}). {remedy}") from error
+        raise DeviceError(
+            f"The OpenCL driver failed to {action} ({error}). {remedy} {limit_advice()}".strip()
+        ) from error
 
 
 class Buffer:

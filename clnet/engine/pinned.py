@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from clnet.engine import quirks
+from clnet.engine.binding import cl
 
 _LOCATION_HOST_NV, _PINNED_NV = 1, 2
 

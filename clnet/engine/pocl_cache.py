@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from clnet.util.cache import cache_folder, read_entry, write_entry
+from clnet.util.temporary import process_folder
 
 ROOM_BYTES = 32 << 20
 _Built = TypeVar("_Built")
@@ -35,21 +36,24 @@ _programs: dict[Path, _Files] = {}  # by cache entry
 
 @cache
 def work_folder() -> Path | None:
-    """Give PoCL its folder, which it reads from the environment as it loads. Without one it offers no device.
-
-    A ``POCL_CACHE_DIR`` that is already set is left untouched and unused, since its files cannot be checked.
-    """
+    """Return PoCL's folder for this process, or None if there is no fit place for one."""
     places = [cache_folder()]
     with suppress(OSError):
         places.insert(0, Path(tempfile.gettempdir()))
     for place in filter(_can_hold_libraries, places):
         with suppress(OSError):
-            folder = Path(tempfile.mkdtemp(prefix="clnet-pocl-", dir=place))
-            os.environ["POCL_CACHE_DIR"] = str(folder)
-            atexit.register(_close, folder, os.getpid())
+            folder = process_folder("clnet-pocl-", place)
+            atexit.register(_save_all, os.getpid())  # it runs before the folder is removed
             return folder
-    os.environ["POCL_CACHE_DIR"] = f"{os.devnull}/nowhere"
     return None
+
+
+def variables() -> dict[str, str]:
+    """Return the variable from which PoCL learns its folder as it loads. With none, it offers no device.
+
+    The user's own ``POCL_CACHE_DIR`` is not used, since its files cannot be checked.
+    """
+    return {"POCL_CACHE_DIR": str(work_folder() or f"{os.devnull}/nowhere")}
 
 
 def build(entry: Path, compile_program: Callable[[], _Built]) -> _Built:
@@ -106,8 +110,7 @@ def _can_hold_libraries(place: Path) -> bool:
         return False
 
 
-def _close(work: Path, owner: int) -> None:
+def _save_all(owner: int) -> None:
     if os.getpid() == owner:  # and not a fork of it
         for entry in list(_programs):
             save(entry)
-        shutil.rmtree(work, ignore_errors=True)

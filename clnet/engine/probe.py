@@ -1,15 +1,19 @@
-"""The two steps in which a broken driver shows itself: loading, and running a tiny kernel.
+"""The steps in which a broken driver shows itself: loading, and running a tiny kernel.
 
-As a program, this loads the drivers, and given a platform's number, also tests its first device.
+As a program, this takes one such step. ``load`` loads all drivers, and prints the address space that they
+take. ``library NAME`` loads one driver's library. ``compile NUMBER`` tests the first device of a platform.
 """
 
+import os
 import sys
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from clnet.engine import pocl_cache, quirks
+from clnet.engine import icd, pocl_cache, quirks
 from clnet.engine.devices import Device, describe
+from clnet.engine.process import keeping_signal_handlers, variables_for_drivers
 from clnet.engine.sources import SHARED_PACKAGE
+from clnet.util.address_space import addresses_held
 from clnet.util.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -17,22 +21,37 @@ if TYPE_CHECKING:
 
     from clnet.engine.core import Engine
 
+SIZE_MARK = "address space: "  # a driver may print too
 
-def list_platforms() -> "list[cl.Platform]":
-    """Load the drivers into this process, and return their platforms."""
-    with quirks.keep_interrupt_handler():
-        import pyopencl as cl
 
+def list_platforms(variables: Mapping[str, str | None] = {}) -> "tuple[list[cl.Platform], list[str]]":
+    """Load the drivers into this process, with these ``variables`` set meanwhile.
+
+    Return the platforms that have a device, and a line for each that cannot tell.
+    """
+    from clnet.engine.binding import cl, unset_home
+
+    as_they_are = {name: os.environ.get(name) for name in quirks.CHANGED_BY_LOADING}
+    variables = {**as_they_are, **quirks.thread_variables(), **pocl_cache.variables(), **variables}
+    platforms, problems = [], []
+    with keeping_signal_handlers, variables_for_drivers(variables):
         try:
-            platforms = list(cl.get_platforms())
+            listed = cl.get_platforms()
         except cl.Error as error:
-            if error.code == cl.status_code.PLATFORM_NOT_FOUND_KHR:
-                return []
-            raise
-        for platform in platforms:
-            with suppress(cl.Error):
-                platform.get_devices()  # many drivers start up only now
-        return platforms
+            if error.code != cl.status_code.PLATFORM_NOT_FOUND_KHR:
+                raise
+            listed = []
+        finally:
+            unset_home()
+        for platform in listed:
+            try:
+                if platform.get_devices():  # many drivers start up only now
+                    platforms.append(platform)
+            except cl.Error as error:
+                problems.append(
+                    f"The driver {platform.name} cannot list its devices ({error}). Reinstall it."
+                )
+    return platforms, problems
 
 
 def open_tested(device: Device, megabytes: float | None = None) -> "Engine":
@@ -47,11 +66,21 @@ def open_tested(device: Device, megabytes: float | None = None) -> "Engine":
     return engine
 
 
+def _take_step(step: str, subject: str = "") -> None:
+    from clnet.engine import binding  # noqa: F401  (a driver can clash with the libraries that it brings)
+
+    if step == "library":
+        icd.load(subject)
+        return
+    held = addresses_held()
+    platforms, _ = list_platforms()
+    print(f"\n{SIZE_MARK}{max(0, addresses_held() - held)}")
+    if step == "compile":
+        open_tested(describe(platforms[int(subject)].get_devices()[0]))
+
+
 if __name__ == "__main__":
     try:
-        pocl_cache.work_folder()
-        loaded = list_platforms()
-        for platform_number in sys.argv[1:]:
-            open_tested(describe(loaded[int(platform_number)].get_devices()[0]))
+        _take_step(*sys.argv[1:])
     except Exception as error:
         sys.exit(str(error))

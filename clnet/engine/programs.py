@@ -3,18 +3,21 @@
 import json
 import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
-
-import pyopencl as cl
 
 from clnet.engine import pocl_cache, quirks
 from clnet.engine.arguments import Parameter, is_marker, mark_typedefs, read_parameters
+from clnet.engine.binding import cl
 from clnet.engine.devices import Device
+from clnet.engine.process import keeping_signal_handlers
+from clnet.util.address_space import has_addresses_for, limit_advice
 from clnet.util.cache import entry_for, read_entry, write_entry
+from clnet.util.errors import DeviceError
 
 COMPILING = threading.Lock()  # neither the caches nor pyopencl's code generator suit two threads at once
+_COMPILER_BYTES = 256 << 20  # of address space
 
 
 class Compiled(NamedTuple):
@@ -23,6 +26,15 @@ class Compiled(NamedTuple):
     handle: cl.Kernel
     parameters: list[Parameter]
     save: Callable[[], None]
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Guard a call in which the driver's compiler may run. It takes signals, and aborts if out of room."""
+    if not has_addresses_for(_COMPILER_BYTES):
+        raise DeviceError(f"There is no room left for the driver's compiler. {limit_advice()}")
+    with keeping_signal_handlers:
+        yield
 
 
 def build_program(context: cl.Context, device: Device, source: str, options: list[str]) -> list[Compiled]:
@@ -35,7 +47,7 @@ def build_program(context: cl.Context, device: Device, source: str, options: lis
     # A driver need not tell the parameters of a program that comes from a cache, so they are kept too.
     parameters_entry = entry_for("parameters", *key, source, *options)
 
-    with COMPILING, quirks.keep_interrupt_handler(), warnings.catch_warnings():
+    with COMPILING, compiling(), warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
         stored = read_entry(parameters_entry)
         program = None

@@ -4,12 +4,13 @@ Each predicate takes such a name, as in ``Device.platform``.
 """
 
 import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
+from clnet.util.machine import cores
+
+# Loading changes these: PoCL sets the first, and Khronos's loader cuts the second short as it reads it.
+CHANGED_BY_LOADING = "HWLOC_PLUGINS_PATH", "OCL_ICD_FILENAMES"
 _POCL_THREAD_SETTINGS = "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"
+_cpu_threads: int | None = None
 
 
 def is_pocl(platform: str) -> bool:
@@ -53,18 +54,21 @@ def mirrors_pinned_memory(platform: str) -> bool:
 
 
 def limit_cpu_threads(count: int) -> None:
-    """Limit the threads of PoCL, which starts one for each core, even if this process may use only a few."""
-    if not any(name in os.environ for name in _POCL_THREAD_SETTINGS):
-        os.environ.update(dict.fromkeys(_POCL_THREAD_SETTINGS, str(max(1, count))))
+    """Give the CPU's driver fewer threads than this process has cores. Call it before the drivers load."""
+    global _cpu_threads
+    _cpu_threads = max(1, count)
 
 
-@contextmanager
-def keep_interrupt_handler() -> Iterator[None]:
-    """Put back the handlers of Ctrl-C and SIGTERM, which a driver's compiler may replace with its own."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            if handler is not None and threading.current_thread() is threading.main_thread():
-                signal.signal(number, handler)
+def cpu_threads() -> int:
+    """Return how many threads the CPU's driver should have."""
+    return _cpu_threads or cores()
+
+
+def thread_variables() -> dict[str, str]:
+    """Return the variables that limit PoCL, which starts a thread for each core of the machine.
+
+    There are none if all cores may be used, or if the user has set one of them.
+    """
+    if cpu_threads() == os.cpu_count() or any(name in os.environ for name in _POCL_THREAD_SETTINGS):
+        return {}
+    return dict.fromkeys(_POCL_THREAD_SETTINGS, str(cpu_threads()))

@@ -103,13 +103,12 @@ def test_two_threads_fill_use_and_repair_a_cache(every_device, tmp_path, monkeyp
         return {file: file.stat().st_mtime_ns for file in tmp_path.glob("cache/programs/*")}
 
     cold = run("die")
-    (left,) = (tmp_path / "tmp").iterdir()
     assert run() == cold != {}
     for file in tmp_path.glob("cache/*/*"):
         os.truncate(file, file.stat().st_size // 2)
     run()
     assert all(map(read_entry, tmp_path.glob("cache/*/*")))
-    assert list((tmp_path / "tmp").iterdir()) == [left]
+    assert list((tmp_path / "tmp").iterdir()) == []
     assert sorted(each.name for each in tmp_path.iterdir()) == ["cache", "tmp"]
 
 
@@ -131,7 +130,6 @@ def test_other_drivers_get_their_binaries_back(device, tmp_path, monkeypatch):
 @pytest.mark.parametrize("faulty", range(3))
 def test_pocl_works_in_the_first_folder_that_can_serve(tmp_path, monkeypatch, fault, faulty):
     places = [tmp_path / "tmp", tmp_path / "cache", None]
-    monkeypatch.setenv("POCL_CACHE_DIR", "")
     monkeypatch.setattr(tempfile, "tempdir", str(places[0]))
     monkeypatch.setattr(pocl_cache, "cache_folder", lambda: places[1])
     if fault == "full":

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import pyopencl as cl
 import pytest
 
 import clnet
-from clnet.engine import discovery, drivers, quirks
+from clnet.engine import discovery, drivers
 from clnet.engine.discovery import discover
 from clnet.engine.selection import open_engines, parse_device
 from support import missing, python
@@ -44,6 +43,7 @@ def platform(name, *devices, driver="1.0"):
 def machine(monkeypatch):
     def install(*platforms, failing=(), advice=None):
         monkeypatch.setattr(drivers, "load_platforms", lambda: (list(platforms), []))
+        monkeypatch.setattr(drivers, "passed_over", list)
         monkeypatch.setattr(
             drivers, "compile_failure", lambda number, _: "no ld" if number in failing else None
         )
@@ -135,14 +135,6 @@ def test_the_probe_sees_the_same_environment_as_the_run(monkeypatch, device):
     assert seen["CUDA_VISIBLE_DEVICES"] == ""
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_handler_that_a_driver_replaces_comes_back(number):
-    handler = signal.getsignal(number)
-    with quirks.keep_interrupt_handler():
-        signal.signal(number, signal.SIG_IGN)
-    assert signal.signal(number, handler) == handler
-
-
 def listing(**variables):
     run = python("-m", "clnet", "list-devices", "--json", **variables)
     assert run.returncode == 0, run.stderr
@@ -166,8 +158,30 @@ def test_real_drivers_that_crash_are_absent_or_come_twice(every_device, tmp_path
     libraries = os.pathsep.join(filter(None, [os.environ.get("OCL_ICD_FILENAMES"), named.format(tmp_path)]))
     found = listing(OCL_ICD_VENDORS=tmp_path, **({"OCL_ICD_FILENAMES": libraries} if libraries else {}))
     assert [device["name"] for device in found["devices"]] == [device.name for device in every_device]
-    assert "crash.icd fails to load" in found["problems"][-1]
-    assert len(found["problems"]) == (2 if "crash" in named else 1)
+    said = "\n".join(found["problems"])
+    assert "crash.icd fails to load (Aborted)" in said
+    assert "absent.icd fails to load (libnothing.so: cannot open shared object file" in said
+    assert len(found["problems"]) == (3 if named else 2)
+
+
+def test_a_driver_that_the_loader_passes_over_is_named_with_the_reason(device, tmp_path, monkeypatch):
+    compiler = shutil.which("cc") or missing("no C compiler")
+
+    def library(name, source, *more):
+        command = [compiler, "-shared", "-fPIC", "-o", tmp_path / f"lib{name}.so", "-xc", "-", *more]
+        subprocess.run(command, input=source.encode(), check=True)
+        (tmp_path / f"{name}.icd").write_text(f"{tmp_path}/lib{name}.so\n")
+
+    entry = "void *clGetExtensionFunctionAddress(void) { return 0; }"
+    library("idle", entry)  # sound, but with no device
+    library("other", "int other;")
+    library("needy", entry, f"-L{tmp_path}", "-Wl,--no-as-needed", "-lother")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    list(discover(problems := []))
+    needy, other = [each for each in problems if "fails to load" in each]
+    assert "needy.icd fails to load (libother.so: cannot open shared object file" in needy
+    assert "other.icd fails to load" in other
+    assert "undefined symbol: clGetExtensionFunctionAddress" in other
 
 
 def test_without_opencl_the_demo_uses_numpy():

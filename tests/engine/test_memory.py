@@ -8,6 +8,7 @@ import pyopencl as cl
 import pytest
 
 import clnet
+from clnet.engine import quirks
 from clnet.engine.core import Engine
 from clnet.engine.memory import context_of, driver_errors
 from clnet.engine.probe import open_tested
@@ -148,7 +149,7 @@ def test_a_device_too_full_to_start_on_says_so(device, monkeypatch, step, code):
 
 def test_engines_share_a_context_until_the_driver_fails(device):
     first, second = (Engine(device).memory.queue for _ in range(2))
-    assert first != second
+    assert (first == second) == quirks.is_pocl(device.platform)  # on which two runs at once take turns
     assert first.context == second.context
     with pytest.raises(clnet.DeviceError), driver_errors("work"):
         raise refusal(CODES[0])

@@ -23,6 +23,7 @@ from clnet.read.log import GET_AGAIN, Log, NeedsReadOption
 from clnet.read.options import ReadOptions
 from clnet.read.raw_matrix import RawMatrix
 from clnet.read.source import Source
+from clnet.util.address_space import addresses_held, limit_advice
 from clnet.util.child import start_module
 from clnet.util.errors import InputError
 
@@ -107,18 +108,22 @@ def _allow(entries: int, size: int) -> None:
     seconds = _STEP_SECONDS + entries * _SECONDS_PER_ENTRY + size * _SECONDS_PER_BYTE
     signal.setitimer(signal.ITIMER_PROF, seconds)
     with suppress(OSError, ValueError):
-        held = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         room = _STEP_BYTES + entries * _BYTES_PER_ENTRY + 4 * size
-        resource.setrlimit(resource.RLIMIT_AS, (held + room, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        if held := addresses_held():
+            resource.setrlimit(resource.RLIMIT_AS, (held + room, resource.getrlimit(resource.RLIMIT_AS)[1]))
 
 
 if __name__ == "__main__":
     path, name, layer = json.loads(sys.argv[1])
+    users_limit = limit_advice()
     try:
         _allow(0, 0)
         readers.read(_ProbeFile(Path(path), Log(name)), layer)
     except (InputError, MemoryError) as error:
         greedy = "the HDF5 file is damaged: it asks for more memory than its size explains."
-        message = f"{name}: {greedy} {GET_AGAIN}" if isinstance(error, MemoryError) else str(error)
+        message = str(error)
+        if isinstance(error, MemoryError):
+            cause = f"reading it ran out of memory. {users_limit}" if users_limit else f"{greedy} {GET_AGAIN}"
+            message = f"{name}: {cause}"
         print(json.dumps([message, error.flag if isinstance(error, NeedsReadOption) else ""]))
         sys.exit(_REFUSED)
