@@ -29,7 +29,6 @@ from clnet.cli.tune import tune
 from clnet.parallel.mpi import World, rank_and_size
 from clnet.util.address_space import is_of_the_limit, limit_advice
 from clnet.util.errors import ClnetError, InputError
-from clnet.util.machine import spare_address_space
 from clnet.util.package import VERSION
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -67,7 +66,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     atexit.register(gc.freeze)  # else Python takes a tenth of a second to collect all that is loaded
-    spare_address_space()
     command = next((each for each in arguments if not each.startswith("-")), "")
     rank, size = rank_and_size() if command in ("run", "demo") else (0, 1)
     invocation = Invocation(rank)

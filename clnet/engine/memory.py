@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from clnet.engine import forking
 from clnet.engine.binding import cl
 from clnet.engine.pinned import is_pinned, pinned_empty
-from clnet.util.address_space import limit_advice
+from clnet.util.address_space import has_addresses_for, limit_advice
 from clnet.util.errors import DeviceError
 from clnet.util.threads import for_each, shifted, slices
 
@@ -35,6 +35,7 @@ _PATTERN_BYTES = 128  # the most allowed; PoCL copies a pattern at a time
 # does that on one core, which costs aracne 2 s at 50,000 samples.
 STAGED_BYTES = 1 << 26
 _THREADS = 8
+_SPARE_BYTES = 128 << 20  # of address space, for what other threads take before a buffer is first used
 
 
 def is_out_of_memory(error: cl.Error) -> bool:
@@ -238,6 +239,9 @@ class Memory:
                 "Raise --device-memory or CLNET_DEVICE_MEMORY, choose a larger device, or use --device numpy."
             )
         self._spill(self.used + buffer.nbytes - self.budget, keep)
+        absent = sum(each.nbytes for each in set(keep) if each not in self._on_device)
+        if self._is_on_host and not has_addresses_for(absent + _SPARE_BYTES):  # PoCL would abort
+            raise DeviceError(f"One step needs {absent / 1e6:,.0f} MB more of memory. {limit_advice()}")
 
     def _spill(self, excess: float, keep: Sequence[Buffer]) -> None:
         for idle in sorted(set(self._on_device) - set(keep), key=lambda each: each.last_use):

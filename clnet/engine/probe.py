@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from clnet.engine import icd, pocl_cache, quirks
 from clnet.engine.devices import Device, describe
-from clnet.engine.process import keeping_signal_handlers, variables_for_drivers
+from clnet.engine.handlers import keeping_signal_handlers
 from clnet.engine.sources import SHARED_PACKAGE
 from clnet.util.address_space import addresses_held
 from clnet.util.errors import DeviceError
+from clnet.util.libraries import library_variables
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -34,7 +35,7 @@ def list_platforms(variables: Mapping[str, str | None] = {}) -> "tuple[list[cl.P
     as_they_are = {name: os.environ.get(name) for name in quirks.CHANGED_BY_LOADING}
     variables = {**as_they_are, **quirks.thread_variables(), **pocl_cache.variables(), **variables}
     platforms, problems = [], []
-    with keeping_signal_handlers, variables_for_drivers(variables):
+    with keeping_signal_handlers, library_variables(variables):
         try:
             listed = cl.get_platforms()
         except cl.Error as error:

@@ -11,7 +11,7 @@ from clnet.engine import pocl_cache, quirks
 from clnet.engine.arguments import Parameter, is_marker, mark_typedefs, read_parameters
 from clnet.engine.binding import cl
 from clnet.engine.devices import Device
-from clnet.engine.process import keeping_signal_handlers
+from clnet.engine.handlers import keeping_signal_handlers
 from clnet.util.address_space import has_addresses_for, limit_advice
 from clnet.util.cache import entry_for, read_entry, write_entry
 from clnet.util.errors import DeviceError

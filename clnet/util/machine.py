@@ -10,7 +10,7 @@ from clnet.util.address_space import address_limit
 from clnet.util.errors import InputError
 
 # BLAS, Arrow, PoCL and clnet each start a thread for a core, and each thread reserves 40 to 72 MB.
-_ADDRESSES_PER_CORE = 1 << 30
+ADDRESSES_PER_CORE = 1 << 30
 
 
 def positive_setting(name: str) -> float | None:
@@ -33,17 +33,7 @@ def cores() -> int:
     """Count the cores that this process may use, and has the address space to give threads."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = address_limit()
-    return count if limit is None else max(1, min(count, limit // _ADDRESSES_PER_CORE))
-
-
-def spare_address_space() -> None:
-    """Under a limit on address space, have NumPy, SciPy and Arrow reserve less. Call it before they load.
-
-    This changes the environment, so it is for clnet's own process alone.
-    """
-    if address_limit() is not None:
-        os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # BLAS and Arrow both go by it
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own takes a gigabyte at a time
+    return count if limit is None else max(1, min(count, limit // ADDRESSES_PER_CORE))
 
 
 @cache

@@ -13,7 +13,7 @@ import clnet
 from clnet.engine.probe import open_tested
 from clnet.util.address_space import addresses_held
 from clnet.util.machine import cores
-from support import sweep, write_matrix
+from support import missing, sweep, write_matrix
 
 pytestmark = pytest.mark.usefixtures("device")
 COMMAND = "-m", "clnet", "run", "nmf", "m.tsv", "-k", "2", "--runs", "2"
@@ -27,9 +27,7 @@ def small_matrix():
 def under_limit(kilobytes, arguments, folder):
     write_matrix(folder / "m.tsv", small_matrix())
     shell = "sh", "-c", f'ulimit -v {kilobytes} && exec "$@"', "sh"
-    environment = dict(os.environ)
-    if arguments == COMMAND:  # which must limit its libraries' threads itself
-        environment = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
+    environment = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
     command = [*shell, sys.executable, *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
 
@@ -38,7 +36,7 @@ def under_limit(kilobytes, arguments, folder):
     ("kilobytes", "way"),
     sweep(
         [(size, way) for size in range(1_000_000, 4_000_001, 500_000) for way in ("command", "call")],
-        (1_000_000, "call"),
+        (1_500_000, "call"),
         (2_000_000, "command"),
     ),
 )
@@ -47,7 +45,7 @@ def test_auto_works_and_says_why_if_it_does_without_the_device(kilobytes, way, t
     assert done.returncode == 0, done.stderr
     is_on_numpy = clnet.read_result(tmp_path / "m.nmf").record["device"]["kind"] == "numpy"
     assert (f"ulimit -v {kilobytes}" in done.stderr) == is_on_numpy
-    assert is_on_numpy or kilobytes > 1_000_000
+    assert is_on_numpy or kilobytes > 1_500_000
 
 
 @contextmanager
@@ -65,9 +63,16 @@ def test_the_compiler_is_not_started_without_room(device):
         open_tested(device)
 
 
+def test_a_buffer_past_the_limit_is_an_error_and_not_an_abort(every_device):
+    engine = open_tested(every_device[-1])
+    if engine.device.kind != "cpu":
+        missing("the CPU has no driver")
+    with with_room_for(400 << 20), pytest.raises(clnet.DeviceError, match=r"537 MB more.*ulimit -v"):
+        engine.zeros(1 << 29, "uint8")
+
+
 def test_running_out_names_the_limit_if_there_is_one(command, tmp_path, monkeypatch):
     monkeypatch.setattr("clnet.api.run.read_inputs", lambda *given: np.empty(1 << 50, np.uint8))
-    monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")  # or the command would leave it set
     write_matrix(tmp_path / "m.tsv", small_matrix())
     assert "ran out of memory" in command(*COMMAND[2:])[2]
     with with_room_for(1 << 36):

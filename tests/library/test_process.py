@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clnet.engine.process import keeping_signal_handlers
+from clnet.engine.handlers import keeping_signal_handlers
 from support import python
 
 PROGRAM = """

@@ -1,11 +1,9 @@
-"""Leaving the calling program's signal handlers and environment as they were, whatever a driver does."""
+"""Leaving the calling program's signal handlers as they were, whatever a driver does."""
 
 import ctypes
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 _SIGACTION_BYTES = 256  # more than any system's struct sigaction, which starts with the handler's address
@@ -63,21 +61,3 @@ class _HandlerKeeper:
 
 
 keeping_signal_handlers = _HandlerKeeper()
-
-
-@contextmanager
-def variables_for_drivers(variables: Mapping[str, str | None]) -> Iterator[None]:
-    """Set or, with None, unset variables for C libraries alone. Afterwards they follow ``os.environ``."""
-    try:
-        _put(variables)
-        yield
-    finally:
-        _put({name: os.environ.get(name) for name in variables})
-
-
-def _put(variables: Mapping[str, str | None]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.unsetenv(name)
-        else:
-            os.putenv(name, value)
