@@ -1,6 +1,6 @@
 from . import networks, ops, plots, shared, testing
 from .api.context import Context
-from .api.hooks import PLUGIN_API, Algorithm, Demo, Format, hookimpl
+from .api.hooks import PLUGIN_API, Algorithm, Case, Demo, Format, hookimpl
 from .api.options import Option
 from .api.pages import read_result
 from .api.reading import read_matrix
@@ -35,6 +35,7 @@ __all__ = [
     "Algorithm",
     "Annotations",
     "Buffer",
+    "Case",
     "ClnetError",
     "ClnetWarning",
     "Coded",

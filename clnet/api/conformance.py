@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from clnet.api.context import Context
+from clnet.api.hooks import Case
 from clnet.api.registry import installed
 from clnet.api.run import Request, drive
 from clnet.api.state import RunState
@@ -43,7 +45,7 @@ def check_algorithm(algorithm: str, data: Any = None, *, within: float = 0, **op
         The share of its column's largest size by which a float may differ. All else must be equal, and
         files that are no tables are compared only if this is 0.
     """
-    case = _Case(algorithm, data, options, within)
+    case = _Checks(algorithm, data, options, within)
     case.check_seed()
     case.check_backends()
     case.check_work_groups()
@@ -58,7 +60,7 @@ def check_seed(algorithm: str, data: Any = None, **options: Any) -> None:
     algorithm, data, options
         As for ``check_algorithm``.
     """
-    _Case(algorithm, data, options, within=0).check_seed()
+    _Checks(algorithm, data, options, within=0).check_seed()
 
 
 def check_backends(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
@@ -69,7 +71,7 @@ def check_backends(algorithm: str, data: Any = None, *, within: float = 0, **opt
     algorithm, data, within, options
         As for ``check_algorithm``.
     """
-    _Case(algorithm, data, options, within).check_backends()
+    _Checks(algorithm, data, options, within).check_backends()
 
 
 def check_work_groups(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
@@ -80,7 +82,7 @@ def check_work_groups(algorithm: str, data: Any = None, *, within: float = 0, **
     algorithm, data, within, options
         As for ``check_algorithm``.
     """
-    _Case(algorithm, data, options, within).check_work_groups()
+    _Checks(algorithm, data, options, within).check_work_groups()
 
 
 def check_sharing(algorithm: str, data: Any = None, *, within: float = 0, **options: Any) -> None:
@@ -91,7 +93,34 @@ def check_sharing(algorithm: str, data: Any = None, *, within: float = 0, **opti
     algorithm, data, within, options
         As for ``check_algorithm``.
     """
-    _Case(algorithm, data, options, within).check_sharing()
+    _Checks(algorithm, data, options, within).check_sharing()
+
+
+def demo_case(algorithm: str, seed: int = 0) -> Case | None:
+    """Return an algorithm's demo as a case, or None if it has no demo."""
+    entry = installed().find(algorithm)
+    if not entry.algorithm.demo:
+        return None
+    demo = entry.load(entry.algorithm.demo)(seed)
+    return Case(data=demo.data, options=demo.options)
+
+
+def run_case(algorithm: str, case: Case, engines: "list[Engine | None]", seed: int = 0) -> Result:
+    """Run a case on these engines, of which None is NumPy, and return the part of its result that counts."""
+    state = RunState(Transcript(Reporter()), seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
+        if case.function:
+            state.engine = engines[0]
+            result = Result(
+                case.function(case.data, Context(state), **case.options), {"algorithm": algorithm}
+            )
+        else:
+            request = Request(algorithm, case.data, case.options, lambda: engines, seed, case.device_memory)
+            result = drive(request, state).result
+    if case.tables:
+        return Result({name: result.raw_table(name) for name in case.tables}, result.record)
+    return result
 
 
 class _Run(NamedTuple):
@@ -100,19 +129,17 @@ class _Run(NamedTuple):
     built_a_kernel: bool
 
 
-class _Case:
+class _Checks:
     """An algorithm with its inputs. Each check compares other runs with its usual run on each device."""
 
     def __init__(self, algorithm: str, data: Any, options: dict[str, Any], within: float) -> None:
-        seed = options.pop("seed", 0)
+        self.algorithm, self.seed = algorithm, options.pop("seed", 0)
         megabytes = options.pop("device_memory", None)
         if data is None:
-            entry = installed().find(algorithm)
-            if not entry.algorithm.demo:
+            if not (demo := demo_case(algorithm, self.seed)):
                 raise InputError(f"{algorithm} has no demo to take data from. Give the check some data.")
-            demo = entry.load(entry.algorithm.demo)(seed)
             data, options = demo.data, {**demo.options, **options}
-        self.request = Request(algorithm, data, options, seed=seed, device_memory=megabytes)
+        self.case = Case(data=data, options=options, device_memory=megabytes)
         self.within = within
         self.devices = _opencl_devices()
         self.usual_run = cache(self.run)
@@ -128,8 +155,8 @@ class _Case:
         for device in self.devices:
             _compare(expected, self.usual_run(device), self.within)
             if not self.usual_run(device).built_a_kernel:
-                name = self.request.algorithm
-                Reporter().warn(f"{name} built no kernel on {device.name}, so this check tested none.")
+                message = f"{self.algorithm} built no kernel on {device.name}, so this check tested none."
+                Reporter().warn(message)
 
     def check_work_groups(self) -> None:
         for device in self.devices:
@@ -148,19 +175,14 @@ class _Case:
         if workers > 1:
             where += f" with {workers} workers"
 
-        def open_engines() -> "list[Engine | None]":
-            megabytes = self.request.device_memory
-            return [_open(device, megabytes, work_group_size) if device else None for _ in range(workers)]
-
-        state = RunState(Transcript(Reporter()))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
-            try:
-                result = drive(replace(self.request, device=open_engines), state).result
-            except Exception as error:
-                error.add_note(f"This was the run of {self.request.algorithm} {where}.")
-                raise
-        return _Run(result, where, built_a_kernel=bool(state.engine and state.engine.programs))
+        megabytes = self.case.device_memory
+        try:
+            engines = [_open(device, megabytes, work_group_size) if device else None for _ in range(workers)]
+            result = run_case(self.algorithm, self.case, engines, self.seed)
+        except Exception as error:
+            error.add_note(f"This was the run of {self.algorithm} {where}.")
+            raise
+        return _Run(result, where, built_a_kernel=bool(engines[0] and engines[0].programs))
 
 
 def _opencl_devices() -> list[Device]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
@@ -11,6 +11,7 @@ from clnet.read.compression import uncompressed_name
 
 if TYPE_CHECKING:
     from clnet.data.matrix import Matrix
+    from clnet.data.tables import Grid, Table
     from clnet.results.result import Result
 
 PLUGIN_API = 2
@@ -41,6 +42,9 @@ class Algorithm:
     tuning
         ``f(engine: Engine)``, which returns by name the jobs that ``clnet tune`` times: functions without
         arguments that give their answers as arrays.
+    cases
+        ``f(engine: Engine)``, which returns by title each ``Case`` that ``clnet check`` runs on that device
+        and on NumPy. Without it the check runs the demo, whose results must then be equal.
     revision
         Raise it when a correction changes the results. ``--resume`` then does not take a result of an earlier
         revision for finished. It keeps a checkpoint's work: ``Context.depends_on`` outdates that.
@@ -52,6 +56,7 @@ class Algorithm:
     demo: str | None = None
     report: str | None = None
     tuning: str | None = None
+    cases: str | None = None
     revision: int = 1
 
 
@@ -112,6 +117,34 @@ class Demo:
     judge: "Callable[[Result], str]"
     options: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """A small job with which ``clnet check`` compares a device with NumPy.
+
+    Parameters
+    ----------
+    data, options
+        As for ``clnet.run``.
+    within
+        The share of its column's largest size by which a float may differ. All else must be equal.
+    tables
+        The names of the tables to compare, if rounding may change the others. The default is all, with any
+        files.
+    device_memory
+        The most megabytes to use, so that a small job is cut into tiles or streamed.
+    function
+        ``f(data, context, **options)``, which returns tables. It runs in place of the algorithm, for a step
+        that no small run reaches.
+    """
+
+    data: Any
+    options: Mapping[str, object] = field(default_factory=dict)
+    within: float = 0
+    tables: Sequence[str] = ()
+    device_memory: float | None = None
+    function: "Callable[..., Mapping[str, Table | Grid]] | None" = None
 
 
 @hookspec

@@ -1,6 +1,7 @@
 """``clnet list-devices``: show the devices, and what stands in the way of others."""
 
 import json
+from typing import Any
 
 from clnet.cli.options import Debug, Json
 
@@ -27,15 +28,20 @@ def list_devices(as_json: Json = False, debug: Debug = False) -> None:
         print(json.dumps({"devices": records, "problems": problems}, indent=2))
         return
     for device in devices:
-        print(f"{device.index:<7}{device.name} ({device.kind.upper()}, {device.memory / 1e9:.1f} GB)")
-        print(f"{'':7}{device.platform}, driver {device.driver}")
-        print(
-            f"{'':7}{device.compute_units} compute units, buffers to {device.max_buffer / 1e9:.1f} GB, "
-            f"work-groups to {device.max_work_group}, {device.local_memory // 1024} KiB local"
-        )
-        print(" " * 7 + _TUNING[state_of(device)].format(index=device.index, file=file_for(device)))
+        tuning = _TUNING[state_of(device)].format(index=device.index, file=file_for(device))
+        print(f"{device.index:<7}" + f"\n{'':7}".join([*device_lines(device.facts()), tuning]))
     print("numpy  NumPy on this machine's CPU; needs no driver", flush=True)
     if not devices and not problems:
         problems.append(f"No OpenCL device was found. {HOW_TO_GET_A_DEVICE}")
     for problem in problems:
         CommandReporter().warn(problem)
+
+
+def device_lines(facts: dict[str, Any]) -> list[str]:
+    """Describe a device, its driver and its limits, from ``Device.facts``."""
+    return [
+        f"{facts['name']} ({facts['kind'].upper()}, {facts['memory'] / 1e9:.1f} GB)",
+        f"{facts['platform']}, driver {facts['driver']}",
+        f"{facts['compute_units']} compute units, buffers to {facts['max_buffer'] / 1e9:.1f} GB, "
+        f"work-groups to {facts['max_work_group']}, {facts['local_memory'] // 1024} KiB local",
+    ]

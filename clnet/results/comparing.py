@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnet.results.result import Result
 from clnet.results.staging import as_bytes
@@ -35,6 +36,36 @@ def first_difference(first: Result, second: Result, within: float) -> str | None
     return None
 
 
+def largest_difference(first: Result, second: Result) -> float:
+    """Return the most by which two results' finite floats differ, as a share of their column's largest value.
+
+    Tables that differ in shape, or that only one result has, are passed over.
+    """
+    most = 0.0
+    for name in first.layouts:
+        if name not in second or first[name].shape != second[name].shape:
+            continue
+        for (_, left), (_, right) in zip(first[name].items(), second[name].items(), strict=True):
+            if floats := _as_floats(left, right):
+                x, y = floats
+                finite = np.isfinite(x) & np.isfinite(y)
+                if gap := np.abs(x[finite] - y[finite]).max(initial=0):
+                    most = max(most, float(gap / (_largest(x) or gap)))
+    return most
+
+
+def _as_floats(left: "pd.Series", right: "pd.Series") -> list[NDArray[np.float64]]:
+    """Return the values of two columns of numbers if either has floats, and else nothing."""
+    kinds = {left.dtype.kind, right.dtype.kind}
+    if "f" in kinds and kinds <= set("fiu"):
+        return [column.to_numpy(np.float64, na_value=np.nan) for column in (left, right)]
+    return []
+
+
+def _largest(values: NDArray[np.float64]) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
 def _comparable_files(result: Result, within: float) -> dict[str, bytes]:
     """Return the files that are no tables. Their format is unknown, so they are compared only exactly."""
     if within:
@@ -48,10 +79,9 @@ def _table_difference(first: "pd.DataFrame", second: "pd.DataFrame", within: flo
     if not (first.columns.equals(second.columns) and first.index.equals(second.index)):
         return "the labels of the rows or the columns are not the same"
     for (name, left), (_, right) in zip(first.items(), second.items(), strict=True):
-        if "f" in (left.dtype.kind, right.dtype.kind) and {left.dtype.kind, right.dtype.kind} <= set("fiu"):
-            x, y = (column.to_numpy(np.float64, na_value=np.nan) for column in (left, right))
-            largest = np.abs(x[np.isfinite(x)]).max(initial=0)
-            same = np.isclose(x, y, rtol=0, atol=within * largest, equal_nan=True)
+        if floats := _as_floats(left, right):
+            x, y = floats
+            same = np.isclose(x, y, rtol=0, atol=within * _largest(x), equal_nan=True)
         else:
             same = ((left == right).fillna(False) | (left.isna() & right.isna())).to_numpy(bool)
         if not same.all():

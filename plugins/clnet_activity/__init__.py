@@ -14,5 +14,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_activity.demo:planted_activity",
             report="clnet_activity.report:report",
             tuning="clnet_activity.tuning:jobs",
+            cases="clnet_activity.cases:cases",
         )
     ]

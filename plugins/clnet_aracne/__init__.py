@@ -14,5 +14,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_aracne.demo:planted_network",
             report="clnet_aracne.report:report",
             tuning="clnet_aracne.tuning:jobs",
+            cases="clnet_aracne.cases:cases",
         )
     ]

@@ -14,5 +14,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_cmi.demo:planted_modulators",
             report="clnet_cmi.report:report",
             tuning="clnet_cmi.tuning:jobs",
+            cases="clnet_cmi.cases:cases",
         )
     ]

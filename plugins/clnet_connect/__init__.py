@@ -14,6 +14,7 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_connect.demo:planted_compounds",
             report="clnet_connect.report:report",
             tuning="clnet_connect.tuning:jobs",
+            cases="clnet_connect.cases:cases",
             revision=2,
         )
     ]

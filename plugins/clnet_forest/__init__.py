@@ -19,5 +19,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_forest.demo:planted_network",
             report="clnet_forest.report:report",
             tuning="clnet_forest.tuning:jobs",
+            cases="clnet_forest.cases:cases",
         )
     ]

@@ -14,6 +14,7 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_nmf.demo:planted_groups",
             report="clnet_nmf.report:report",
             tuning="clnet_nmf.tuning:nmf_jobs",
+            cases="clnet_nmf.cases:nmf_cases",
             revision=2,
         ),
         clnet.Algorithm(
@@ -23,5 +24,6 @@ def clnet_algorithms() -> list[clnet.Algorithm]:
             demo="clnet_nmf.demo:planted_programs",
             report="clnet_nmf.programs.report:report",
             tuning="clnet_nmf.tuning:programs_jobs",
+            cases="clnet_nmf.cases:programs_cases",
         ),
     ]
