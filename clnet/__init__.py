@@ -5,7 +5,14 @@
 
 import lazy_loader
 
+from clnet.util.locks import importing as _importing
 from clnet.util.package import VERSION
 
 __version__ = VERSION
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    with _importing():
+        value = globals()[name] = _load(name)
+    return value

@@ -2,9 +2,8 @@
 
 import pkgutil
 import re
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -16,6 +15,8 @@ import pluggy
 from clnet.api import hooks
 from clnet.api.hooks import PLUGIN_API, Algorithm, Format
 from clnet.util.errors import ClnetError, InputError
+from clnet.util.locks import importing
+from clnet.util.messages import plugin_output
 from clnet.util.package import OWN_PACKAGE, VERSION
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
@@ -33,7 +34,8 @@ class Provided:
     def load(self, reference: str) -> Callable[..., Any]:
         """Import a function of the package, which is named as ``module:function``."""
         try:
-            function: Callable[..., Any] = pkgutil.resolve_name(reference)
+            with importing():
+                function: Callable[..., Any] = pkgutil.resolve_name(reference)
         except (Exception, SystemExit) as error:
             raise ClnetError(
                 f"clnet cannot load {reference} ({_reason(error)}). "
@@ -147,7 +149,7 @@ def _list_under_name(name: str, rivals: list[tuple[str, Installed]], registry: R
 def _call_hooks(entry: EntryPoint) -> tuple[list[Algorithm], list[Format]]:
     manager = pluggy.PluginManager("clnet")
     manager.add_hookspecs(hooks)
-    with redirect_stdout(sys.stderr):  # a plugin that prints must not spoil --json
+    with importing(), plugin_output():
         try:
             plugin = entry.load()
         except Exception:

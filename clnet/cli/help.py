@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
+from clnet.util.messages import as_command
+
 _WIDEST, _NARROWEST, _WIDEST_TERM = 110, 50, 24
 _GLUE = "\N{NO-BREAK SPACE}"  # keeps a flag on one line with its value
 _EXAMPLE = "Example: "
@@ -26,6 +28,10 @@ class Group(TyperGroup):
     """A group of commands with clnet's help."""
 
     heading = "Commands"
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        with as_command():
+            return super().main(*arguments, **settings)
 
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(super().list_commands(ctx), key=lambda name: name != "run")  # run comes first

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clnet.data.limits import check_memory, check_shape
 from clnet.util.errors import InputError
+from clnet.util.locks import importing
 from clnet.util.threads import for_each, slices, thread_map
 
 BLOCK_CELLS = 1 << 22  # in a block that is made dense
@@ -43,8 +44,8 @@ class OnDisk:
 
 def is_sparse(values: Any) -> bool:
     """Tell whether values are a SciPy sparse array or matrix, without the cost of importing SciPy."""
-    sparse = sys.modules.get("scipy.sparse")
-    return bool(sparse and sparse.issparse(values))
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)  # a thread may be importing it
+    return bool(issparse and issparse(values))
 
 
 def as_stored(values: Any, source: str) -> Stored:
@@ -69,7 +70,8 @@ def as_stored(values: Any, source: str) -> Stored:
         return np.where(values.mask, np.nan, array).astype(np.float64)
     if not is_sparse(array):
         return array if is_borrowed and array.dtype == np.float32 else as_float64(array)
-    from scipy.sparse import csc_array
+    with importing():
+        from scipy.sparse import csc_array
 
     if is_borrowed and _fits_float32(array):
         by_sample = array.tocsc()
@@ -92,7 +94,8 @@ def _fits_float32(sparse: Any) -> bool:
 
 def with_entries(sparse: Any, entries: NDArray[Any]) -> Any:
     """Return a sparse array with other values in the cells of a canonical CSC, whose indices it shares."""
-    from scipy.sparse import csc_array
+    with importing():
+        from scipy.sparse import csc_array
 
     other = csc_array((entries, sparse.indices, sparse.indptr), sparse.shape)
     other.has_canonical_format = True

@@ -12,6 +12,8 @@ from clnet.ops.ranks import centred_ranks, correlations, signed_ranks, sorted_or
 from clnet.ops.sorting import GeneSorter, gene_ranks, null_order, sort_genes
 from clnet.ops.statistics import Null, qvalues
 from clnet.ops.streams import random_keys, random_normals, random_permutations
+from clnet.util.blas import one_blas_thread
+from clnet.util.locks import importing
 from clnet.util.threads import for_each, row_blocks, slices, thread_map
 from clnet.util.wording import examples, nearest_first, plural
 
@@ -20,5 +22,5 @@ __all__ += ["GeneSorter", "gene_ranks", "sort_genes", "sorted_order", "stable_or
 __all__ += ["SharedFactors", "centred_ranks", "correlations", "signed_ranks"]
 __all__ += ["DeviceExpression", "DevicePlanes", "DeviceRanks", "Estimator", "bit_planes"]
 __all__ += ["Null", "null_order", "qvalues", "random_keys", "random_normals", "random_permutations"]
-__all__ += ["for_each", "row_blocks", "slices", "thread_map"]
+__all__ += ["for_each", "importing", "one_blas_thread", "row_blocks", "slices", "thread_map"]
 __all__ += ["examples", "nearest_first", "plural"]

@@ -11,6 +11,7 @@ from clnet.read import measures, vocabulary
 from clnet.read.log import Correction, Log
 from clnet.read.options import Duplicates, Missing, ReadOptions
 from clnet.read.raw_matrix import RawMatrix, labels, unique_name
+from clnet.util.locks import importing
 from clnet.util.wording import examples, plural, shorten
 
 MOST_TOTALS = 4
@@ -253,7 +254,8 @@ def _merge(raw: RawMatrix, how: Duplicates, groups: list[list[int]], log: Log) -
     else:
         best = [rows[0] for rows in groups]
     if how in ("sum", "mean"):
-        from scipy.sparse import csr_array
+        with importing():
+            from scipy.sparse import csr_array
 
         count = values.shape[0]
         destination = np.arange(count)

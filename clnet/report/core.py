@@ -12,6 +12,7 @@ from clnet.data.tables import Grid, Table, check_tables, factorised
 from clnet.report.forks import Start
 from clnet.report.page import FocusError, Page, Section, page_html
 from clnet.report.viewer import viewer_data
+from clnet.util.locks import importing
 from clnet.util.wording import examples
 
 if TYPE_CHECKING:
@@ -110,7 +111,8 @@ class Report:
             The figure's size in inches.
         """
         with self._page.guard(title):
-            from clnet.report.figures import draw_figure
+            with importing():
+                from clnet.report.figures import draw_figure
 
             if not _FIGURE_NAME.fullmatch(name) or name in self._figure_names:
                 raise ValueError(f"the name {name!r} must be new, and of small letters, digits, _ and -")

@@ -4,9 +4,8 @@ import io
 import logging
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,6 +16,8 @@ from matplotlib.ft2font import FT2Font
 
 from clnet.report.plots import INK, PALETTE
 from clnet.results.folder import FIGURES
+from clnet.util.locks import ProcessLock
+from clnet.util.messages import ignoring
 from clnet.util.wording import examples
 
 _FONT = "DejaVu Sans"  # matplotlib brings it
@@ -44,6 +45,8 @@ _STYLE: dict[str, Any] = {
     "figure.constrained_layout.wspace": 0.05,
     "figure.constrained_layout.hspace": 0.04,
 }
+_NOT_STYLE = "backend", "interactive"
+_DRAWING = ProcessLock()  # matplotlib has one set of settings for all threads
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -89,20 +92,26 @@ def draw_figure(name: str, draw: Callable[[Figure], object], width: float, heigh
 @contextmanager
 def _styled(name: str, fonts: list[str]) -> Iterator[None]:
     """Apply clnet's style with these extra fonts, and silence what matplotlib says about fonts."""
-    style: Any = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"} | _STYLE
+    style: Any = {key: value for key, value in mpl.rcParamsDefault.items() if key not in _NOT_STYLE} | _STYLE
     style |= {"svg.hashsalt": name, "font.family": [_FONT, *fonts, "sans-serif"]}
     if fonts:
         style["pdf.fonttype"] = 3  # many fonts for other scripts are not TrueType
-    loggers = {each: each.level for each in map(logging.getLogger, ("matplotlib", "fontTools"))}
-    with mpl.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        try:
-            for logger in loggers:
-                logger.setLevel(logging.ERROR)
-            yield
-        finally:
-            for logger, level in loggers.items():
-                logger.setLevel(level)
+    glyphs = ignoring(UserWarning, "Glyph|Matplotlib currently does not support")
+    with _DRAWING.held(), glyphs, ExitStack() as undo:
+        for key, value in style.items():
+            if (before := mpl.rcParams[key]) != value:
+                mpl.rcParams[key] = value
+                undo.callback(_put_back, key, mpl.rcParams[key], before)
+        for logger in map(logging.getLogger, ("matplotlib", "fontTools")):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
+
+
+def _put_back(key: Any, own: object, before: object) -> None:
+    """Restore a setting, unless another thread has set it meanwhile. ``rc_context`` would undo that too."""
+    if mpl.rcParams[key] is own:
+        mpl.rcParams[key] = before
 
 
 def _export(figure: Figure, ending: str) -> bytes:

@@ -2,9 +2,12 @@
 
 import inspect
 import logging
+import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -12,6 +15,8 @@ from clnet.util.errors import ClnetWarning
 
 Step: TypeAlias = dict[str, Any]
 """One thing that was done to an input, as ``run.json`` has it: an ``action``, a ``message`` and ``names``."""
+
+_IS_COMMAND = ContextVar("is_command", default=False)
 
 
 class Messages(Protocol):
@@ -85,3 +90,34 @@ class Transcript:
     def steps_about(self, subject: object) -> list[Step]:
         """Return the steps that were taken with an input after it was read, such as matching its names."""
         return [step for about, step in self.steps if about is subject]
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Mark the work inside as the command line's, whose standard output is clnet's own."""
+    token = _IS_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IS_COMMAND.reset(token)
+
+
+def plugin_output() -> AbstractContextManager[object]:
+    """In a command, send what is printed inside to standard error, so that it spoils no JSON or pipe."""
+    return redirect_stdout(sys.stderr) if _IS_COMMAND.get() else nullcontext()
+
+
+@contextmanager
+def ignoring(category: type[Warning], message: str = "", module: str = "") -> Iterator[None]:
+    """Ignore some warnings inside a ``with``. ``message`` and ``module`` are patterns for their starts.
+
+    It takes back only its own filter. ``catch_warnings`` would also undo or revive those of other threads.
+    """
+    filters: Any = warnings.filters
+    own = "ignore", re.compile(message), category, re.compile(module), 0
+    filters.insert(0, own)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # the caller has reset the filters
+            filters.remove(own)

@@ -20,6 +20,8 @@ _COMPILING_SECONDS = 30.0
 class ProgressReporter(Reporter):
     """Shows notes and progress. Warnings stay Python's."""
 
+    _owns_streams = False  # if so, what is printed while a bar shows goes above it
+
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
         self._console = Console(
@@ -37,7 +39,10 @@ class ProgressReporter(Reporter):
             return
         label = TextColumn("{task.description}", markup=False)
         columns = label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
-        with Progress(*columns, console=self._console, transient=True) as bar:
+        owns = self._owns_streams
+        with Progress(
+            *columns, console=self._console, transient=True, redirect_stdout=owns, redirect_stderr=owns
+        ) as bar:
             task = bar.add_task(description, total=total)
             yield lambda amount: bar.advance(task, amount)
 
@@ -72,6 +77,8 @@ class ProgressReporter(Reporter):
 
 class CommandReporter(ProgressReporter):
     """Shows all of the command line's messages. ``--quiet`` leaves warnings and errors."""
+
+    _owns_streams = True
 
     def warn(self, message: str) -> None:
         self._say(message, "Warning: ", "bold yellow")

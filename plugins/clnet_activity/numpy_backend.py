@@ -72,7 +72,8 @@ class Enrichment:
     """The enrichment of one set of weights in any samples, by SciPy's sparse matrices."""
 
     def __init__(self, weights: Weights) -> None:
-        from scipy.sparse import csr_array
+        with ops.importing():
+            from scipy.sparse import csr_array
 
         shape = len(weights.starts) - 1, weights.genes
         self._table = None if weights.table is None else weights.table.astype(np.int64)

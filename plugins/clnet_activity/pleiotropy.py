@@ -19,7 +19,8 @@ class Overlaps:
     """The cosines between the regulons of one network."""
 
     def __init__(self, regulons: Regulons) -> None:
-        from scipy.sparse import csr_array, vstack
+        with ops.importing():
+            from scipy.sparse import csr_array, vstack
 
         shape = len(regulons.regulators), len(regulons.rows)
         directions = csr_array((regulons.directions(), regulons.targets, regulons.starts), shape)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnet import Context, Grid, Report, Result, plots
+from clnet import Context, Grid, Report, Result, ops, plots
 from clnet_activity.groups.report import VIPER, add_contrasts, add_methods
 from clnet_activity.regulons import least_targets
 
@@ -153,7 +153,8 @@ def _draw_one(leaders: Grid, figure: "Figure") -> None:
 def _draw_many(
     leaders: Grid, is_signed: bool, strips: Mapping[str, Mapping[str, str]], figure: "Figure"
 ) -> None:
-    from scipy.cluster.hierarchy import leaves_list, linkage
+    with ops.importing():
+        from scipy.cluster.hierarchy import leaves_list, linkage
 
     rows, columns = (
         leaves_list(linkage(each, "ward")) if len(each) > 2 else np.arange(len(each))

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from clnet import Context, Expression, GeneList, InputError, Matrix, Network, Symbols, ops
 from clnet_cmi.backend import Order, Tuples, all_pairs
@@ -117,7 +116,7 @@ def choose_genes(
         order[splitters[chunk]] = np.argsort(shared.remove(order[candidates[chunk]]), axis=1)
 
     ops.sort_genes(expression, rows, context.seed, out=order[: len(rows)], engine=context.engine)
-    with threadpool_limits(1, "blas"):  # the blocks keep the cores busy
+    with ops.one_blas_thread():  # the blocks keep the cores busy
         ops.for_each(sort_residuals, ops.row_blocks(len(candidates), len(data.samples)))
     return Genes(names, expression, rows, order, edges, candidates, splitters, len(shared.shares))
 

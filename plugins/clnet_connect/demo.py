@@ -9,7 +9,8 @@ _GENES, _COMPOUNDS, _REPLICATES, _LISTED, _PLANTED = 1000, 100, 3, 30, 5
 
 def planted_compounds(seed: int) -> Demo:
     """Simulate the reference and the disease's signature, and judge a run by the compounds that it finds."""
-    from scipy.special import ndtri
+    with ops.importing():
+        from scipy.special import ndtri
 
     genes = [f"G{number:04}" for number in range(1, _GENES + 1)]
     compounds = [f"drug{number:03}" for number in range(1, _COMPOUNDS + 1)]

@@ -80,7 +80,8 @@ class NumpySums(NumpyTerms):
         return Moments(largest, at_top, sums)
 
     def count_hits(self, weights: Ints, limits: Ints, draws: int, key: int, advance: Advance) -> Ints:
-        from scipy.sparse import csr_array
+        with ops.importing():
+            from scipy.sparse import csr_array
 
         genes, length = self.terms.shape[1], len(weights)
         counters = -(-length // 8)  # each of Philox's counters gives 8 words of 32 bits

@@ -126,7 +126,8 @@ def _tally(
     is_left: NDArray[np.bool_], entries: NDArray[np.int32], starts: NDArray[np.intp]
 ) -> NDArray[np.int32]:
     """Return, for each node and candidate, the tally of the entries that go left."""
-    from scipy.sparse import csr_array  # as a sparse product, this is several times quicker than reduceat
+    with ops.importing():
+        from scipy.sparse import csr_array  # as a sparse product, this is several times quicker than reduceat
 
     bounds = np.append(starts, len(entries)).astype(np.int32)
     in_node = csr_array((entries & ~_COUNT_MASK | 1, np.arange(len(entries), dtype=np.int32), bounds))

@@ -80,7 +80,12 @@ def find_neighbours(coefficients: Pairs, engine: "Engine | None") -> Neighbours:
 
 def import_scipy_early() -> None:
     """Load SciPy for pooling on a thread, while the trees grow. That saves a third of a second."""
-    Thread(target=import_module, args=["scipy.sparse"]).start()
+
+    def load() -> None:
+        with ops.importing():
+            import_module("scipy.sparse")
+
+    Thread(target=load).start()
 
 
 def pool_with_neighbours(scores: Pairs, neighbours: Neighbours, out: Pairs) -> Pairs:
@@ -90,7 +95,8 @@ def pool_with_neighbours(scores: Pairs, neighbours: Neighbours, out: Pairs) -> P
     likely noise. None is raised, or a gene would get its neighbours' other regulators too. Half of a link's
     weight counts from each end, so genes that choose each other are pooled most.
     """
-    from scipy.sparse import csr_array, eye_array
+    with ops.importing():
+        from scipy.sparse import csr_array, eye_array
 
     nearest, likeness = neighbours
     genes, count = nearest.shape

@@ -141,7 +141,8 @@ def beats(real: Measures, controls: Sequence[Measures]) -> bool:
 
     The limit of that gain is the one-sided prediction limit from Student's t.
     """
-    from scipy.special import stdtrit
+    with ops.importing():
+        from scipy.special import stdtrit
 
     gains = np.array([each.gain for each in controls if each.gain is not None])
     if real.gain is None or len(gains) < 2:

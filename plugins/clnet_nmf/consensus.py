@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from clnet import Context
+from clnet import Context, ops
 from clnet_nmf.arrays import Doubles, Indices
 from clnet_nmf.markers import Labels, sample_labels
 from clnet_nmf.solver import Fit, Outcome
@@ -67,8 +67,9 @@ def check_consensus_size(samples: int, ranks: int, context: Context) -> None:
 
 def consensus_of(labels: Indices, rank: int) -> Consensus:
     """Compare the runs' ``labels``, a row for each, and cut the samples into ``rank`` clusters."""
-    from scipy.cluster.hierarchy import cophenet, linkage
-    from scipy.spatial.distance import squareform
+    with ops.importing():
+        from scipy.cluster.hierarchy import cophenet, linkage
+        from scipy.spatial.distance import squareform
 
     runs, samples = labels.shape
     members = (labels.T[:, :, None] == np.arange(rank)).reshape(samples, -1).astype(np.float32)

@@ -64,7 +64,8 @@ def _uniform(seed: int, name: str, rows: int, columns: int) -> Doubles:
 
 def _counts(seed: int, usage: Doubles, samples: list[str]) -> Matrix:
     """Draw Poisson counts, in which each factor raises its own genes sixfold."""
-    from scipy.special import pdtr
+    with ops.importing():
+        from scipy.special import pdtr
 
     raised = np.arange(_GENES)[:, None] // _RAISED == np.arange(usage.shape[1])
     means = (0.5 + 4 * _uniform(seed, "levels", _GENES, 1)) * np.where(raised, 6, 1) @ usage.T

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from clnet import ops
 from clnet_nmf.arrays import Array, Doubles, Indices, Mask, Values, is_dense, with_data
@@ -30,7 +29,6 @@ class NumpyBackend:
     def __init__(self, values: Values, model: Model, along_genes: bool | None = None) -> None:
         self.model, self.shape, self.dtype, self.dense = model, values.shape, values.dtype, is_dense(values)
         self.cells = values.size if self.dense else _SPARSE_COST * values.nnz
-        self.libraries = ThreadpoolController()
         self.along_genes, long, short = axes_of(values, along_genes)
         rows = values if self.along_genes else values.T
         rows = rows if self.dense else rows.tocsr()
@@ -103,7 +101,7 @@ class NumpyBatch:
     def _each_run(self, work: Callable[[int], _Answer], iterations: int) -> list[_Answer]:
         """Do ``work`` for each active run. It takes about as long as so many ``iterations``."""
         threads = len(self._backend.jobs) == 1 and iterations * self._backend.cells >= THREADED_CELLS
-        with self._backend.libraries.limit(limits=1, user_api="blas"):  # its threads would fight with ours
+        with ops.one_blas_thread():  # its threads would fight with ours
             return _map(work, self._runs.tolist(), threads)
 
     def _sum_over_slabs(self, work: Callable[[slice, Values], Any]) -> Any:

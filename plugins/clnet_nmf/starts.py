@@ -65,7 +65,8 @@ def nndsvd(values: Values, rank: int, filling: float) -> tuple[Array, Array]:
 
 def singular_triplets(values: Values, rank: int) -> tuple[Array, Array, Array]:
     """Return the left vectors, singular values and right vectors: the largest first, and vectors in rows."""
-    from scipy.sparse.linalg import svds
+    with ops.importing():
+        from scipy.sparse.linalg import svds
 
     tall = values.shape[0] >= values.shape[1]
     matrix = (values if tall else values.T).astype(np.float64, copy=False)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from clnet import Engine
+from clnet import Engine, ops
 from clnet_nmf.arrays import Array, Values
 from clnet_nmf.backend import Model
 from clnet_nmf.opencl_backend import OpenCLBackend
@@ -28,7 +28,8 @@ def nmf_jobs(engine: Engine) -> Jobs:
 
 def programs_jobs(engine: Engine) -> Jobs:
     """Return least-squares iterations on a matrix too sparse for a dense product, and on a dense one."""
-    from scipy.sparse import csr_array
+    with ops.importing():
+        from scipy.sparse import csr_array
 
     v = _simulate(engine)
     fill = 0.15 if engine.device.kind == "cpu" else 0.02

@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,11 @@ from clnet.ops.preparation.sums import CountSums
 from clnet.ops.ranks import sorted_order
 from clnet.ops.strata import FRACTION_BITS, QUANTILE_BITS, Strata
 from clnet.ops.streams import leading_bits, stream_starts, tie_starts, uniform_draws
+from clnet.util.locks import ProcessLock
 from clnet.util.threads import slices, thread_map
 
 _FIRST_SAMPLES = 100
-_COPYING = Lock()  # so that threads do not each make the copy by gene
+_COPYING = ProcessLock()  # so that threads do not each make the copy by gene
 
 
 class Expression:
@@ -171,7 +171,7 @@ class Expression:
 
     def stored_rows(self, genes: ArrayLike) -> NDArray[Any]:
         """Return dense rows in the type in which they are held. Not public."""
-        with _COPYING:
+        with _COPYING.held():
             by_gene = self._by_gene
         return _dense(by_gene[np.asarray(genes, np.intp)])
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clnet.data.matrix import Matrix
 from clnet.data.storage import OnDisk, Stored, is_sparse
 from clnet.util.errors import InputError
+from clnet.util.locks import importing
 from clnet.util.threads import slices, thread_map
 from clnet.util.wording import shorten
 
@@ -78,7 +79,8 @@ def recover_counts(matrix: Matrix, form: Form) -> tuple[Matrix, Floats]:
     is_held_right = not isinstance(stored, OnDisk) and is_sparse(stored) == form.mostly_zero
     if form.kind is Kind.COUNTS and not form.base and is_held_right and _are_counts(stored):
         return matrix, units
-    from scipy.sparse import csc_array, hstack
+    with importing():
+        from scipy.sparse import csc_array, hstack
 
     keeps_zeros = is_sparse(stored) and not form.zero and not form.own_floor
 

@@ -31,6 +31,7 @@ from clnet.read.vocabulary import (
     TEST_RESULTS,
     WEIGHT,
 )
+from clnet.util.locks import importing
 
 HINTS = Hints(f"{ID}|{WEIGHT}|{TEST_RESULTS}|{SET}")
 MAX_PADJ = 0.05
@@ -211,7 +212,8 @@ def _read(table: TextTable) -> RawMatrix:
 
 def _signed_statistic(table: TextTable, figures: Differential) -> tuple[Floats, str]:
     """Return the table's own statistic if it has the changes' signs, or else the p-value's signed z-score."""
-    from scipy.special import ndtri
+    with importing():
+        from scipy.special import ndtri
 
     products = figures.strength * np.sign(figures.change)
     is_signed = (products > 0).sum() >= _AGREEING * (np.abs(products) > 0).sum()

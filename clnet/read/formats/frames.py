@@ -1,6 +1,5 @@
 """Tables with typed columns: DataFrames, Parquet and Feather."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from clnet.read.table.cells import value_of
 from clnet.read.table.columns import COLUMN_OPTIONS, Columns
 from clnet.read.table.header import ENOUGH_CELLS, ENOUGH_ROWS, LEAST_ROWS, kinds_of
 from clnet.read.text import decode_label
+from clnet.util.messages import ignoring
 from clnet.util.wording import examples, shorten
 
 _LITERAL = b"clnet:literal"  # a key of the metadata, for what a quoted corner says in text
@@ -49,8 +49,7 @@ def read_feather(source: Source, options: ReadOptions) -> RawMatrix:
     from pyarrow import feather
 
     log, path = source.log, source.file()
-    # Arrow would warn that version 1 is deprecated.
-    with log.decoding("Feather file"), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with log.decoding("Feather file"), ignoring(DeprecationWarning, "Feather V1"):
         table = feather.read_table(str(path))
         table.validate(full=True)
         frame = table.to_pandas()

@@ -28,6 +28,7 @@ from clnet.read.table.fields import Splitter
 from clnet.read.table.numbers import BadCellError, parse
 from clnet.read.text import Line, Text
 from clnet.read.vocabulary import is_corner_name
+from clnet.util.locks import importing
 from clnet.util.threads import slices
 from clnet.util.wording import examples, shorten
 
@@ -52,7 +53,8 @@ _LOOKED_AT = 100
 
 def read_values(chunks: Iterator[Line], log: Log) -> Any:
     """Read a Matrix Market file's values, which are a sparse list of entries unless it is a dense array."""
-    from scipy.sparse import coo_array
+    with importing():
+        from scipy.sparse import coo_array
 
     banner, size_line, chunks = _header(chunks, log)
     kind = _KIND.fullmatch(" ".join(banner.lower().split()[1:]))
@@ -306,7 +308,8 @@ def _first_two_names(first: list[str], second: list[str]) -> list[str]:
 
 def write(matrix: Matrix, folder: Path, log: Log) -> None:
     """Write a new 10x folder, with the three files of Cell Ranger 3."""
-    from scipy.sparse import csc_array, hstack
+    with importing():
+        from scipy.sparse import csc_array, hstack
 
     values = matrix.sparse
     if values is None:

@@ -1,7 +1,6 @@
 """Python data, from the caller or a plugin's reader: arrays, DataFrames, AnnData and ``Matrix``."""
 
 import sys
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from clnet.read.log import Log
 from clnet.read.options import PluginFormat, ReadOptions
 from clnet.read.raw_matrix import Axis, FormatId, RawMatrix, choose_layer, labels
 from clnet.util.errors import ClnetError, InputError
+from clnet.util.messages import plugin_output
 from clnet.util.wording import shorten
 
 
@@ -50,7 +50,7 @@ def read(data: Any, options: ReadOptions, log: Log) -> RawMatrix:
 
 def _is(data: Any, module: str, name: str) -> bool:
     """Tell whether the data is of a library's class, without importing that library."""
-    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))  # a thread may be importing it
 
 
 def _from_anndata(data: Any, options: ReadOptions, log: Log) -> RawMatrix:
@@ -102,7 +102,7 @@ def read_with_plugin(entry: PluginFormat, path: Path, options: ReadOptions, log:
     """Call a plugin's reader, and make whatever goes wrong in it an error that names the file."""
     reader, name, path = entry.load(entry.format.function), entry.format.name, path.absolute()
     try:
-        with redirect_stdout(sys.stderr):  # a reader that prints must not spoil --json or a pipe
+        with plugin_output():
             data = reader(path)
     except InputError as error:
         # The reader may have named the file or not, and may have had a temporary copy of it.

@@ -1,7 +1,6 @@
 """Excel workbooks. A sheet becomes lines of text, so it may be laid out as any text table may."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, time
@@ -17,6 +16,7 @@ from clnet.read.options import ReadOptions
 from clnet.read.source import Source
 from clnet.read.table.cells import find_name_or_number, is_number, unguarded
 from clnet.read.text import Line
+from clnet.util.messages import ignoring
 from clnet.util.wording import examples
 
 MAIN_FILE = "xl/workbook.xml"  # which tells a workbook from other zip archives
@@ -33,8 +33,8 @@ def sheet_lines(
     import openpyxl
 
     log = source.log
-    with source.file().open("rb") as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
+    # openpyxl warns of styles and extensions, which are not read.
+    with source.file().open("rb") as file, ignoring(Warning, module="openpyxl"):
         with log.decoding("workbook"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheet = _choose(book.worksheets, options.sheet, first, log)

@@ -17,6 +17,7 @@ from clnet.read.log import GET_AGAIN, Log
 from clnet.read.raw_matrix import Axis, labels, texts
 from clnet.read.source import Source
 from clnet.read.text import decode_label
+from clnet.util.locks import importing
 from clnet.util.threads import slices, thread_map
 from clnet.util.wording import shorten
 
@@ -155,7 +156,8 @@ class File:
         """Load a sparse array, and check its indices. The probe reads only its start instead."""
         if self._source:  # first, since it takes longer than all the rest
             self._source.checksum_in_background()
-        from scipy.sparse import csc_array, csr_array
+        with importing():
+            from scipy.sparse import csc_array, csr_array
 
         self.check_held(data)
         self.check_held(indices)

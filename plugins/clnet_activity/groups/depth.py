@@ -61,7 +61,8 @@ class DepthCheck:
     @cached_property
     def _fit(self) -> tuple[Fit, Any]:
         """The model of the weighted sums of the targets' scaled counts, and which regulators have a sign."""
-        from scipy.sparse import csc_array, csr_array
+        with ops.importing():
+            from scipy.sparse import csc_array, csr_array
 
         counts = csc_array(self._data.values) if self._data.sparse is None else self._data.sparse
         means = counts.sum(axis=1) / self._factors.sum()

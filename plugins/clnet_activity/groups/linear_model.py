@@ -39,7 +39,8 @@ class Design:
     def __init__(
         self, groups: NDArray[np.intp], blocks: NDArray[np.intp], group_count: int, covariates: Any = None
     ) -> None:
-        from scipy.sparse import csr_array, vstack
+        with ops.importing():
+            from scipy.sparse import csr_array, vstack
 
         self.groups, self.blocks = groups, np.unique(blocks, return_inverse=True)[1]
         self.sizes, self.covariates = np.bincount(groups, minlength=group_count), covariates
@@ -119,7 +120,8 @@ class Prior:
 
         With ``levels``, the scale is a smooth function of those (limma-trend; Law et al. 2014).
         """
-        from scipy.special import digamma, polygamma
+        with ops.importing():
+            from scipy.special import digamma, polygamma
 
         floored = np.maximum(variances, _LEAST_VARIANCE * (np.median(variances) or 1))
         if len(floored) == 1:
@@ -163,7 +165,8 @@ class Tests(NamedTuple):
 
 def moderated_tests(design: Design, fit: Fit, prior: Prior | None, weights: Floats) -> Tests:
     """Test a contrast. Without a prior only the differences are given, and the rest is NaN."""
-    from scipy.special import ndtri, stdtr
+    with ops.importing():
+        from scipy.special import ndtri, stdtr
 
     difference = np.einsum("g,gf->f", weights, fit.effects)
     if prior is None:
@@ -179,7 +182,8 @@ def moderated_tests(design: Design, fit: Fit, prior: Prior | None, weights: Floa
 
 def membership(labels: NDArray[np.intp], count: int) -> Any:
     """Return a sparse matrix of labels by items, with a 1 for each item's label, unless that is -1."""
-    from scipy.sparse import csr_array
+    with ops.importing():
+        from scipy.sparse import csr_array
 
     items = np.flatnonzero(labels >= 0)
     return csr_array((np.ones(len(items)), (labels[items], items)), (count, len(labels)))
@@ -195,7 +199,8 @@ def _natural_spline(x: Floats) -> Floats:
 
 def _inverse_trigamma(value: float) -> float:
     """Solve trigamma(x) = value, by Newton's method on its reciprocal, which is nearly straight."""
-    from scipy.special import polygamma
+    with ops.importing():
+        from scipy.special import polygamma
 
     x = 0.5 + 1 / value
     for _ in range(100):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clnet import Coded
+from clnet import Coded, ops
 from clnet_connect.backend import Array, Floats, Indices
 from clnet_connect.classes.membership import Classes
 
@@ -56,7 +56,8 @@ class ClassTest:
     """Tests the classes for any query. ``z`` has rising values, and codes by query and set."""
 
     def __init__(self, classes: Classes, z: Coded) -> None:
-        from scipy.special import gammaln, ndtr
+        with ops.importing():
+            from scipy.special import gammaln, ndtr
 
         of_set = classes.perturbagens.of_set
         kept = np.flatnonzero(classes.ranked[of_set])

@@ -150,7 +150,8 @@ class ReferenceNull:
 
         columns = {"z": Coded(z, steps), "pvalue": if_tested(self._pvalues(levels), steps)}
         if with_log10:
-            from scipy.special import log_ndtr
+            with ops.importing():
+                from scipy.special import log_ndtr
 
             log_p = np.minimum(log_ndtr(-np.abs(z)) + math.log(2), 0)
             columns["log10_pvalue"] = if_tested(log_p / math.log(10), steps)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clnet import ops
 from clnet_connect.backend import Floats, Ints
 
 _TRUSTED = 1e-6  # a tail's least share of the tilted distribution
@@ -92,7 +93,8 @@ class _Null:
         return _Tilted(log_scale, mean, variance)
 
     def _tilt_to(self, strength: int) -> float:
-        from scipy.optimize import brentq
+        with ops.importing():
+            from scipy.optimize import brentq
 
         high = strength / self._cumulants(0).variance
         while self._cumulants(high).mean < strength:
@@ -101,7 +103,8 @@ class _Null:
 
     def _tails(self, wanted: Ints, tilt: float) -> tuple[Floats, Floats]:
         """Find these tails' logs, and how much of the tilted distribution each rests on."""
-        from scipy import fft
+        with ops.importing():
+            from scipy import fft
 
         log_scale, mean, variance = self._cumulants(tilt)
         reach = math.ceil(_half_width(self._largest, self._weights, variance))

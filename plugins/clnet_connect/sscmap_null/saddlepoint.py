@@ -61,7 +61,8 @@ def log_p(cumulants: Cumulants, weights: Ints, strengths: Ints, z: Floats) -> Fl
 
     The queries all have these absolute, falling ``weights``.
     """
-    from scipy.special import log_ndtr
+    with ops.importing():
+        from scipy.special import log_ndtr
 
     tables = cumulants.tables
     if weights[0] != weights[-1]:
@@ -147,7 +148,8 @@ def _log_tail(entropy: Floats, spread: Floats) -> Floats:
 
     So it is kept below that bound, and above half of Barndorff-Nielsen's form, which is always positive.
     """
-    from scipy.special import erfcx, log_ndtr
+    with ops.importing():
+        from scipy.special import erfcx, log_ndtr
 
     with np.errstate(all="ignore"):
         w, u = np.sqrt(2 * entropy), np.sqrt(np.maximum(spread, 1e-300))

@@ -1,7 +1,7 @@
 """Zhang and Gant's score under sscMap's null. Each device sums a batch of sets, and tests queries on it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ class SscmapMember(ProfileSummer):
         of_profiles = np.empty((len(queries), profiles if self._sets.grouped_by else 0))
         loaded = self.backend.load_queries(queries)
         parts = []
-        with _one_blas_thread():
+        with ops.one_blas_thread():  # their number would change the rounding
             for null, advance in self._nulls(piece, 3 if stability else 2, loaded, of_profiles):
                 with self.context.stage("score"):
                     strengths = null.sums.strengths(loaded)
@@ -67,7 +67,7 @@ class SscmapMember(ProfileSummer):
     def count_significant(self, piece: Piece, queries: Callable[[], Iterator[Query]]) -> tuple[Ints]:
         """Count the sets in which each query is significant. The queries are made anew, to save memory."""
         counts = []
-        with _one_blas_thread():
+        with ops.one_blas_thread():  # their number would change the rounding
             for null, advance in self._nulls(piece, steps=2):
                 with self.context.stage("progression"):
                     counts.append(np.concatenate([each.sum(axis=1) for each in self._calls(null, queries())]))
@@ -157,8 +157,7 @@ class SscmapScorer:
         return counts, counts
 
     def _share(self, task: str, work: Callable[[SscmapMember, Piece], Any]) -> Iterator[tuple[slice, Any]]:
-        # The limit on threads is the process's, so it is also set around all the devices that share one.
-        with self._context.track(task, len(self._batches)) as advance, _one_blas_thread():
+        with self._context.track(task, len(self._batches)) as advance:
             for items, answer in self._crew.share(task, work, len(self._batches), advance, most=1):
                 yield self._batches[items.start], answer
 
@@ -200,16 +199,3 @@ def _cut_batches(sets: ProfileSets, genes: int, settings: Settings) -> list[slic
     by_null = _MONTE_CARLO_SETS if settings.null == "monte-carlo" else backend.BATCH_SETS
     size = min(by_null, backend.BATCH_CELLS // genes, by_profiles)
     return ops.slices(len(sets), size - size % _TILE or 1 << max(0, size.bit_length() - 1))
-
-
-@cache
-def _blas_libraries() -> Any:
-    """Find them once, since looking through them can deadlock with another thread's import."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _one_blas_thread() -> Any:
-    """Limit BLAS to one thread inside a ``with``, since their number would change the rounding."""
-    return _blas_libraries().limit(limits=1, user_api="blas")

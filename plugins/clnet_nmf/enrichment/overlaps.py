@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clnet import ops
 from clnet_nmf.arrays import Doubles, Indices, Mask, Values
 
 _LEVELS, _SPREADS = 5, 4  # even parts, if there are genes enough
@@ -92,7 +93,8 @@ def _split_by(values: Doubles, genes: Indices, count: int, least: int) -> list[I
 
 def _hypergeometric(genes: int, drawn: int, largest_set: int) -> _Law:
     """Tabulate the overlap of so many ``drawn`` of a stratum's ``genes`` with sets of each size."""
-    from scipy.special import gammaln
+    with ops.importing():
+        from scipy.special import gammaln
 
     def log_choose(n: Indices | int, k: Indices | int) -> Doubles:
         return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))  # -inf unless 0 <= k <= n

@@ -25,7 +25,8 @@ class MatchedSets:
 
 def match_sets(files: Sequence[GeneSets], data: Matrix, analysed: Indices, context: Context) -> MatchedSets:
     """Find each set's genes among the ``analysed`` rows of the data, and leave out the sets with too few."""
-    from scipy.sparse import csr_array
+    with ops.importing():
+        from scipy.sparse import csr_array
 
     known = GeneNames(data.genes, data.source, _naming_annotations(data))
     sets: dict[str, Indices] = {}

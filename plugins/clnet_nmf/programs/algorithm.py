@@ -5,7 +5,6 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from clnet import (
     Annotations,
@@ -18,6 +17,7 @@ from clnet import (
     Symbols,
     Table,
     gene_symbols,
+    ops,
     select,
     shared,
 )
@@ -209,7 +209,7 @@ class _Consensus:
                 f"At k = {rank} a program rests on only {fewest} of the restarts' spectra. "
                 "Raise --density-threshold, or lower -k."
             )
-        with context.stage("refit"), _without_blas_threads():
+        with context.stage("refit"), ops.one_blas_thread():  # its others would fight with the refit's
             found = refit_programs(self._chosen, clustering.spectra)
         density["program"] = program = np.ma.array(np.zeros(len(names), object), mask=True)
         program[clustering.kept] = (np.argsort(found.order)[clustering.clusters] + 1).astype(str)
@@ -225,7 +225,7 @@ class _Consensus:
             describe_best_sets(sets, "program", context)
 
     def _add_row(self, rank: int, unfiltered: Clustering, kept: int, spectra: int) -> None:
-        with self._context.stage("refit"), _without_blas_threads():
+        with self._context.stage("refit"), ops.one_blas_thread():
             _, error = fit_usage(self._chosen, unfiltered.spectra)
         silhouette = unfiltered.silhouette
         self.rows.append({"k": rank, "silhouette": silhouette, "squared_error": error, "kept_spectra": kept})
@@ -267,11 +267,6 @@ class _Consensus:
 
 def _program_names(rank: int) -> list[str]:
     return [str(number) for number in range(1, rank + 1)]
-
-
-def _without_blas_threads() -> threadpool_limits:
-    """Keep BLAS to one thread. Its others would spin after each product, and fight with the refit's own."""
-    return threadpool_limits(1, "blas")
 
 
 def _cosines(replicates: Replicates, density: Table, rank: int) -> Grid:

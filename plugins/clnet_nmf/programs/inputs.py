@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clnet import Context, GeneList, InputError, Matrix, counts_layer
+from clnet import Context, GeneList, InputError, Matrix, counts_layer, ops
 from clnet_nmf.arrays import Doubles, Indices, Moments, Values, map_slabs, with_data
 from clnet_nmf.preparation import LeftOut, Prepared, check_values, listing
 from clnet_nmf.programs.clustering import LEAST_RUNS
@@ -38,7 +38,8 @@ class Counts:
     @classmethod
     def of(cls, data: Matrix, cells: Indices) -> "Counts":
         """Take the counts of ``cells`` that each have a value above zero. Negatives become zero."""
-        from scipy.sparse import csc_array, hstack
+        with ops.importing():
+            from scipy.sparse import csc_array, hstack
 
         values: Values = data.sparse
         if values is None:
@@ -54,7 +55,8 @@ class Counts:
 
     def scaled_rows(self, genes: Indices, divisors: Doubles) -> Values:
         """Return these genes' counts, each over its divisor."""
-        from scipy.sparse import hstack
+        with ops.importing():
+            from scipy.sparse import hstack
 
         def work(_: slice, slab: Values) -> Values:
             rows = slab[genes]

@@ -101,7 +101,8 @@ def _pivot(gram: Doubles, targets: Doubles) -> Doubles:
         if not len(rows):
             return answers
 
-    from scipy.optimize import nnls
+    with ops.importing():
+        from scipy.optimize import nnls
 
     lower = np.linalg.cholesky(gram)
     for row, reduced in zip(rows, np.linalg.solve(lower, targets[rows].T).T, strict=True):
