@@ -161,9 +161,12 @@ def wtcs(profile, up, down):
     return 0.0 if np.sign(rise) == np.sign(fall) else (rise - fall) / 2
 
 
-def ncs(scores, groups):
+def ncs(scores, groups, marked=()):
+    """The means are over the `marked` positions, if a group has any with a score of that sign."""
+
     def mean(score, group):
-        return np.mean([abs(s) for s, g in zip(scores, groups, strict=True) if g == group and s * score > 0])
+        alike = [at for at, each in enumerate(groups) if each == group and scores[at] * score > 0]
+        return np.mean([abs(scores[at]) for at in set(alike) & set(marked) or alike])
 
     return np.array([s and s / max(mean(s, g), 0.01) for s, g in zip(scores, groups, strict=True)])
 

@@ -11,9 +11,11 @@ from clnet_connect.classes.membership import Classes, read_classes
 from clnet_connect.classes.table import BYTES_PER_CLASS, classes_table, summarise_classes
 from clnet_connect.enrichment_scores import EnrichmentScorer, describe_tau
 from clnet_connect.figure_data import add_figure_data
+from clnet_connect.inputs.ncs_groups import ncs_groups
 from clnet_connect.inputs.reference import GeneSpace, Space, open_reference
-from clnet_connect.inputs.sets import ProfileAnnotations, ProfileSets, choose_sets, ncs_groups
+from clnet_connect.inputs.sets import ProfileAnnotations, ProfileSets, choose_sets
 from clnet_connect.inputs.signatures import make_queries, match_genes, queries_table, read_signatures
+from clnet_connect.ncs import NcsGroups
 from clnet_connect.progression import shorten
 from clnet_connect.reference_null.background import choose_background
 from clnet_connect.sscmap_null.pvalues import Settings
@@ -86,6 +88,14 @@ def connect(
     ncs_by: Annotated[
         list[str] | None,
         Option("For wtcs: the groups of NCS, or none; by default cell line and pert_type.", group="Scores"),
+    ] = None,
+    ncs_among: Annotated[
+        str | None,
+        Option(
+            "For wtcs: what marks the profiles for NCS's means, or none; by default is_ncs_sig.",
+            group="Scores",
+            former_default="none",
+        ),
     ] = None,
     background: Annotated[
         list[Signatures] | None,
@@ -163,7 +173,7 @@ def connect(
         _refuse("--null monte-carlo", {"--draws": draws != _DRAWS})
     if score != "wtcs":
         _refuse("--score wtcs", {"--no-weighted": not weighted, "--ncs-by": ncs_by})
-        _refuse("--score wtcs", {"--background": background})
+        _refuse("--score wtcs", {"--ncs-among": ncs_among, "--background": background})
     if score != "xsum":
         _refuse("--score xsum", {"--extremes": extremes != _EXTREMES})
     if name_separator == "":
@@ -219,7 +229,9 @@ def connect(
             of_classes = ZhangScorer(class_design, context).test_only("Classes", queries)
     else:
         design = choose_background(reference, metadata, sets, context)
-        groups = ncs_groups(metadata, sets, ncs_by, context) if score == "wtcs" else np.empty(0, np.intp)
+        groups = NcsGroups(np.empty(0, np.intp), np.empty(0, bool))
+        if score == "wtcs":
+            groups = ncs_groups(metadata, sets, ncs_by, ncs_among, context)
         if background:
             describe_tau(background, len(tau_queries), context)
         walk = _WALKS[score] if weighted else Walk.PLAIN_ES

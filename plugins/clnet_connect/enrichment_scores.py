@@ -12,6 +12,7 @@ import numpy as np
 
 from clnet import Context, Piece, Signatures, ops
 from clnet_connect.backend import LARGEST_TERM, Floats, Indices, Ints, Mask, Terms, Walk, WalkResult
+from clnet_connect.ncs import NcsGroups, find_ncs, ncs_totals, normalise
 from clnet_connect.query import Query
 from clnet_connect.reference_null.background import Design
 from clnet_connect.reference_null.scoring import ReferenceMember, ReferenceScorer, copy_columns
@@ -21,15 +22,16 @@ from clnet_connect.tables import Scores
 HELD_SCORES = 1 << 26  # the most scores of tau's background that are held in memory
 _TAU_CELLS = 1 << 22
 _FULL_BACKGROUND = 100  # signatures; fewer get a warning
+_TAU_TIE = 2e-9  # NCS is only this exact, and is often 1 in a group with few profiles for its means
 _QUANTILES = 0.33, 0.67
-_LEAST_MEAN = 0.01  # that a score is divided by, for NCS
-_FIXED_POINT = 2.0**36
 
 
 class EnrichmentMember(ReferenceMember):
     """Supplies a walk's terms. Its layers of scores are the score, the up list's and the down list's."""
 
-    def __init__(self, walk: Walk, extremes: int, groups: Indices, design: Design, context: Context) -> None:
+    def __init__(
+        self, walk: Walk, extremes: int, groups: NcsGroups, design: Design, context: Context
+    ) -> None:
         super().__init__(design, context)
         self._walk, self._groups = walk, groups
         self._extremes = min(extremes, design.reference.genes // 2)
@@ -57,7 +59,7 @@ class EnrichmentMember(ReferenceMember):
 
     def ncs_totals(self, piece: Piece, queries: Sequence[Query]) -> tuple[Ints]:
         """Return the piece's part of the totals that normalise these queries' scores."""
-        return (_ncs_totals(self.scores(piece, queries)[0], self._groups, piece.items),)
+        return (ncs_totals(self.scores(piece, queries)[0], self._groups, piece.items),)
 
     def prepare_tau(self, ncs: Floats, totals: Ints) -> None:
         """Keep the run's NCS, and the totals that normalise the background signatures' scores."""
@@ -65,7 +67,7 @@ class EnrichmentMember(ReferenceMember):
 
     def tau(self, piece: Piece, queries: Sequence[Query]) -> tuple[Floats]:
         """Return the run's tau, given the background signatures' ``queries``."""
-        others = _normalise(self.scores(piece, queries)[0], self._groups, piece.items, self._totals)
+        others = normalise(self.scores(piece, queries)[0], self._groups, piece.items, self._totals)
         return (_tau(self._ncs[:, piece.items], others),)
 
     def _walks(
@@ -118,7 +120,9 @@ class EnrichmentScorer(ReferenceScorer):
     ``extremes`` are the genes that XSum counts at each end. ``groups`` are the profiles' groups for NCS.
     """
 
-    def __init__(self, walk: Walk, extremes: int, groups: Indices, design: Design, context: Context) -> None:
+    def __init__(
+        self, walk: Walk, extremes: int, groups: NcsGroups, design: Design, context: Context
+    ) -> None:
         super().__init__(design, context, partial(EnrichmentMember, walk, extremes, groups))
         self._walk, self._groups = walk, groups
 
@@ -131,7 +135,7 @@ class EnrichmentScorer(ReferenceScorer):
                 ends = np.where(score > 0, score.max(axis=1)[:, None], -score.min(axis=1)[:, None])
                 columns["scaled"] = score / np.where(score, ends, 1)
             elif self._walk != Walk.XSUM:
-                columns["ncs"] = _ncs(score, self._groups)
+                columns["ncs"] = find_ncs(score, self._groups)
             if tau_queries:
                 columns["tau"] = self._find_tau(columns["ncs"], tau_queries)
             of_profiles = columns | self._list_columns(queries, lists)
@@ -164,7 +168,7 @@ class EnrichmentScorer(ReferenceScorer):
             scores = np.empty((len(tau_queries), profiles))
             for part, (values,) in share("Background", EnrichmentMember.scores):
                 copy_columns(scores, part, values)
-            others = _ncs(scores, self._groups)
+            others = find_ncs(scores, self._groups)
             for part in ops.slices(profiles, _TAU_CELLS // len(tau_queries)):
                 tau[:, part] = _tau(ncs[:, part], others[:, part])
             return tau
@@ -199,39 +203,8 @@ def describe_tau(background: list[Signatures], count: int, context: Context) -> 
         context.warn(f"{sources}: with {signatures}, tau moves in steps of {100 / count:.3g}. Add more.")
 
 
-def _ncs(score: Floats, groups: Indices) -> Floats:
-    """Divide each score by the mean size of those of its query, group and sign."""
-    ncs, every = np.empty(score.shape), slice(None)
-
-    def fill(rows: slice) -> None:
-        ncs[rows] = _normalise(score[rows], groups, every, _ncs_totals(score[rows], groups, every))
-
-    ops.for_each(fill, ops.row_blocks(*score.shape))
-    return ncs
-
-
-def _strata(score: Floats, groups: Indices, profiles: slice) -> Indices:
-    """Give each score of these profiles a number for its query, its profile's group and its sign."""
-    count = int(groups.max()) + 1
-    return np.asarray(2 * (count * np.arange(len(score))[:, None] + groups[profiles]) + (score > 0))
-
-
-def _ncs_totals(score: Floats, groups: Indices, profiles: slice) -> Ints:
-    """Sum the scores' sizes and count them, by stratum. In fixed point, so that pieces add up exactly."""
-    strata, sizes = _strata(score, groups, profiles).ravel(), np.abs(score).ravel()
-    sums = np.zeros(2 * len(score) * (int(groups.max()) + 1), np.int64)
-    np.add.at(sums, strata, np.rint(sizes * _FIXED_POINT).astype(np.int64))
-    return np.stack([sums, np.bincount(strata[sizes > 0], minlength=len(sums))])
-
-
-def _normalise(score: Floats, groups: Indices, profiles: slice, totals: Ints) -> Floats:
-    sums, counts = totals
-    means = np.maximum(sums / _FIXED_POINT / np.maximum(counts, 1), _LEAST_MEAN)
-    return np.asarray(score / means.take(_strata(score, groups, profiles)))
-
-
 def _tau(ncs: Floats, background: Floats) -> Floats:
     """Find the signed percentage of the background's NCS that is smaller in size, in each profile."""
     rising = np.sort(np.abs(background).T)
-    smaller = [np.searchsorted(*pair) for pair in zip(rising, np.abs(ncs.T), strict=True)]
+    smaller = [np.searchsorted(*pair) for pair in zip(rising, np.abs(ncs.T) * (1 - _TAU_TIE), strict=True)]
     return np.asarray((np.sign(ncs.T) * smaller).T * 100 / len(background) + 0.0)  # never -0.0

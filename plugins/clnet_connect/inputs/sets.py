@@ -11,9 +11,9 @@ from clnet import Annotations, Context, InputError, Matrix, ops
 from clnet_connect.backend import Indices
 from clnet_connect.inputs.reference import SSCMAP_FORMAT
 
-_SIGNATURE_SEARCH = "signatureSearch HDF5"
-TREATMENT, _CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS's releases
-_FIELDS = {SSCMAP_FORMAT: ("drug", "dose", "cell", "instance"), _SIGNATURE_SEARCH: ("drug", "cell", "type")}
+SIGNATURE_SEARCH = "signatureSearch HDF5"
+TREATMENT, CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS's releases
+_FIELDS = {SSCMAP_FORMAT: ("drug", "dose", "cell", "instance"), SIGNATURE_SEARCH: ("drug", "cell", "type")}
 
 
 class ProfileAnnotations:
@@ -70,7 +70,7 @@ class ProfileAnnotations:
         """The text between the fields of a name."""
         if self._given_separator:
             return self._given_separator
-        if self.data.format == _SIGNATURE_SEARCH:
+        if self.data.format == SIGNATURE_SEARCH:
             return "__"
         return "--" if self._has_fields and all(name.count("--") > 1 for name in self.data.samples) else "_"
 
@@ -153,7 +153,7 @@ def choose_sets(
         context.note(f"--where keeps {len(columns):,} of {ops.plural(len(data.samples), 'profile')}.")
     profiles = _take(data.samples, columns)
     by = annotations.named_by(group_by, ["drug", "dose", "cell"] if data.format == SSCMAP_FORMAT else [])
-    usual = annotations.first_of(*TREATMENT) + annotations.first_of(*_CELL)
+    usual = annotations.first_of(*TREATMENT) + annotations.first_of(*CELL)
     if group_by and len(by) > 1:
         usual += by
     shown = {name: annotations.column(name, "--show", columns) for name in annotations.named_by(show, usual)}
@@ -184,22 +184,6 @@ def choose_sets(
 def number_sets(keys: Iterable[tuple[str, ...]]) -> Indices:
     """Number each profile's set, from its annotations. A profile that has none is a set of its own."""
     return factorise([key if any(key) else index for index, key in enumerate(keys)])
-
-
-def ncs_groups(
-    annotations: ProfileAnnotations, sets: ProfileSets, ncs_by: list[str] | None, context: Context
-) -> Indices:
-    """Number each profile's group for NCS. The Broad's groups are a cell line and a kind of treatment."""
-    usual = annotations.first_of(*_CELL) + annotations.first_of("pert_type")
-    if not usual and annotations.data.format == _SIGNATURE_SEARCH:
-        usual = ["cell", "type"]
-    if not (by := annotations.named_by(ncs_by, usual)):
-        context.summarise("NCS is normalised within all the profiles.")
-        return np.zeros(len(sets.columns), np.intp)
-    groups = factorise(annotations.keys(by, "--ncs-by", sets.columns))
-    count = ops.plural(groups.max() + 1, "group")
-    context.summarise(f"NCS is normalised within each {' and '.join(by)} ({count}).")
-    return groups
 
 
 def _take(column: Sequence[str], indices: Indices) -> Sequence[str]:
