@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from clnet.engine import quirks, tuning
+from clnet.engine import forking, quirks, tuning
 from clnet.engine.binding import cl
 from clnet.engine.devices import Device
 from clnet.engine.feed import Feed
@@ -37,6 +37,7 @@ class Engine:
         work_group_size: int | None = None,
         for_tuning: bool = False,
     ) -> None:
+        forking.keep_in_forks(self)
         self.device = device
         budget = int(device.memory * _USABLE_SHARE)
         if megabytes := megabytes or positive_setting("CLNET_DEVICE_MEMORY"):
@@ -197,6 +198,7 @@ def _queue_for(device: Device, for_tuning: bool) -> cl.CommandQueue:
     )
 
 
+@forking.kept_in_forks
 @cache
 def _shared_queue(context: cl.Context) -> cl.CommandQueue:
     """Return a queue in which the runs on a program's threads take turns. Each launch has all the cores."""

@@ -43,6 +43,7 @@ def is_out_of_memory(error: cl.Error) -> bool:
     return error.code in _OUT_OF_MEMORY
 
 
+@forking.kept_in_forks
 @cache
 def context_of(device: cl.Device) -> cl.Context:
     """Return a device's context, which later runs share. To make and end one takes a quarter of a second."""
@@ -175,6 +176,7 @@ class Memory:
     """Decides which buffers are on the device. A buffer's storage goes when the buffer does."""
 
     def __init__(self, queue: cl.CommandQueue, budget: int, max_buffer: int, is_on_host: bool) -> None:
+        forking.keep_in_forks(self)
         self._is_on_host = is_on_host
         self.queue = queue
         self.copy_queue = cl.CommandQueue(queue.context)  # for copies that run beside kernels

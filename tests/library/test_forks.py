@@ -69,6 +69,31 @@ os.kill(os.getpid(), signal.SIGKILL)
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_fork_releases_nothing_of_the_drivers(device):
+    """NVIDIA's driver crashes if it does."""
+    program = """
+import gc, os, sys
+from clnet.engine import memory, selection
+
+class Witness:
+    def __del__(self, write=os.write, getpid=os.getpid, parent=os.getpid()):
+        write(1, b"parent " if getpid() == parent else b"child ")
+
+gc.disable()
+(finished,), (held,) = (selection.open_engines((0,), print) for _ in range(2))
+finished.cycle, finished.witness, held.witness = finished, Witness(), Witness()
+memory.context_of.witness = Witness()
+del finished
+if not os.fork():
+    del held, memory.context_of
+    gc.collect()
+    sys.exit()
+print(os.wait()[1], flush=True)
+os._exit(0)
+"""
+    assert python("-c", program).stdout.split() == ["parent", "0"]
+
+
 def test_an_engine_that_a_fork_has_inherited_refuses_and_does_not_hang(device, monkeypatch):
     engine = open_tested(device)
     monkeypatch.setattr(os, "getpid", lambda: 0)
