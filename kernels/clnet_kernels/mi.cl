@@ -147,7 +147,8 @@ __attribute__((always_inline)) void tally_cell(global const word *x, const uint 
                                                const uint depth, Tally t[16])
 {
     const uint x_plane = words * x_step, y_plane = words * y_step;
-    EACH_OF_16(i) t[i] = (Tally){0, 0};
+    // Not t[i] = (Tally){0, 0}: in an unrolled loop, Mesa 25.0 drops the stores of such a literal's later fields.
+    EACH_OF_16(i) t[i].odd = t[i].count = 0;
     if (words & 1) {
         const Sets only = sets_of(x, x_plane, y, y_plane, cell, depth);
         EACH_OF_16(i) tally(&t[i], only.x[i / 4] & only.y[i % 4], 0);
