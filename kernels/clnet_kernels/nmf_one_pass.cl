@@ -42,8 +42,8 @@ void add_shares(local const real4 *shares, local real4 *parts, const uint count,
         const uint series = i % count, part = i / count;
         real4 sum = 0;
 #pragma unroll
-        for (uint quad = 0; quad < LANES / 4; quad += 4)
-            sum += quad + part < lanes / 4 ? shares[series * SERIES_PITCH + quad + part] : 0;
+        for (uint first = 0; first < LANES / 4; first += 4)
+            sum += first + part < lanes / 4 ? shares[series * SERIES_PITCH + first + part] : 0;
         ((local real *)parts)[4 * series + part] = sum_of(sum);
     }
     barrier(CLK_LOCAL_MEM_FENCE);

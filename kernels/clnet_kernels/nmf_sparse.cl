@@ -4,8 +4,10 @@
 // chunk of one item's entries. `order` lists the items by their number of entries, so that neighbouring
 // lanes end together.
 //
-// The host also defines TEAM, the lanes that share an item: 1, or for least squares QUADS. A team reads a
-// row of the fixed factor in one piece.
+// The host also defines:
+//   TEAM        the lanes that share an item, and read a row of the fixed factor in one piece: 1, or for
+//               least squares QUADS
+//   READ_TWICE  1 if a lane has no registers to keep that row between its two uses
 
 #include "nmf.cl"
 
@@ -48,6 +50,9 @@ kernel void nmf_sparse_sums(TASKS, COMPRESSED, SWEEP)
             real v = entries[entry];
 #if !FROBENIUS
             v = DIVIDE(v, GUARD(v) + product(row, values));
+#endif
+#if READ_TWICE
+            row += rank > K;  // adds 0, unknown to the compiler. A volatile read would skip the cache.
 #endif
             EACH_OWN_QUAD(q) sums[q] += v * row[q];
         }

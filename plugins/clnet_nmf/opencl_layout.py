@@ -76,9 +76,18 @@ class Layout:
             return 1
         if self._on_cpu:
             return 64 // self.dtype.itemsize
-        if self._item_bytes <= (96 if self.frobenius else 48):
+        most_for_four, most_for_two = (80, 160) if self.has_few_registers else (96, 416)  # bytes of an item
+        if self._item_bytes <= (most_for_four if self.frobenius else 48):
             return 4
-        return 2 if self._item_bytes <= 416 else 1
+        return 2 if self._item_bytes <= most_for_two else 1
+
+    @cached_property
+    def has_few_registers(self) -> bool:
+        """Whether a lane must do with 128 registers, as on Intel's GPUs. NVIDIA's have twice as many.
+
+        So have AMD's, but they then run too few lanes at once.
+        """
+        return not self._on_cpu and not self.engine.device.is_nvidia
 
     @cached_property
     def team(self) -> int:
@@ -117,6 +126,13 @@ class Layout:
         """Return how many of a sweep's first tasks find the moments."""
         return ceil_div(self.moments // 4 * runs * chunks, self.lanes)
 
+    def rows_in_tile(self, wanted: int, length: int) -> int:
+        """Return how many of the ``wanted`` rows of this length a task may keep in local memory."""
+        device = self.engine.device
+        # NVIDIA's compute units have more local memory than a task may take. Others' must serve several.
+        room = device.local_memory // (2 if device.is_nvidia else 4)
+        return min(wanted, room // (length * self.dtype.itemsize)) // STEP * STEP
+
     def kernels(self) -> dict[str, Kernel]:
         """Build the sweeps and updates."""
         files = ["clnet_kernels", "nmf_dense.cl" if self.dense else "nmf_sparse.cl", "nmf_update.cl"]
@@ -124,13 +140,15 @@ class Layout:
             tuned = self.engine.choose(*files, TILE=_TILE_ROWS, AHEAD=(STEP, STEP // 2))
         else:  # only KL's dense sweep has a tile in local memory, and a CPU's cache does as well
             tuned = self.engine.choose(*files, TILE=(0,), AHEAD=(STEP,))
-        local_rows = self.engine.device.local_memory // 2 // (self.stride * self.dtype.itemsize)
-        tuned["TILE"] = min(tuned["TILE"], local_rows // STEP * STEP)
+        tuned["TILE"] = self.rows_in_tile(tuned["TILE"], self.stride)
         if self._item_bytes > 192:
-            tuned["AHEAD"] //= 2
+            tuned["AHEAD"] = 1 if self.has_few_registers else tuned["AHEAD"] // 2
         gram_fits = 2 * self.moments * self.dtype.itemsize <= self.engine.device.local_memory
         sizes = {"WIDTH": self.width, "TEAM": self.team, "SHARERS": self.sharers}
         sizes["LOCAL_GRAM"] = self.frobenius and self.k <= 32 and gram_fits and not self._on_cpu
+        sizes["READ_TWICE"] = (
+            self.has_few_registers and not (self.dense or self.frobenius) and self._item_bytes > 256
+        )
         return self.engine.build(*files, **self.macros, **tuned, **sizes)
 
     def matrix_kernels(self, file: str, main: str, warps: int, sizes: dict[str, int]) -> dict[str, Kernel]:

@@ -8,7 +8,7 @@ from clnet import Buffer
 from clnet_nmf.opencl_blocks import Block
 from clnet_nmf.opencl_layout import STEP, Layout, ceil_div
 
-_SPANS = {"cpu": (6, 12), "gpu": (24, 16)}
+_CPU_SPANS, _GPU_SPANS, _SPANS_IN_FEW_REGISTERS = (6, 12), (24, 16), (12, 24)
 _TILE_ROWS = (32, 64)
 _TEAMS = 4
 
@@ -65,15 +65,14 @@ class TiledProduct:
         self._layout, self._runs = layout, runs
         engine, columns, file = layout.engine, runs * layout.k, ("clnet_kernels", "nmf_products.cl")
         on_cpu = engine.device.kind == "cpu"
-        spans = _SPANS["cpu" if on_cpu else "gpu"]
+        spans = _CPU_SPANS if on_cpu else _SPANS_IN_FEW_REGISTERS if layout.has_few_registers else _GPU_SPANS
         tuned = engine.choose(*file, SPAN=spans, TILE=(0,) if on_cpu else _TILE_ROWS)
         span = min(tuned["SPAN"], columns)
         self._teams = 1 if on_cpu or columns <= (_TEAMS - 1) * span else _TEAMS
         self._columns = self._teams * span
-        row_bytes = self._teams * (span + span % 4) * layout.dtype.itemsize
-        rows = min(tuned["TILE"] * _TEAMS // self._teams, engine.device.local_memory // 2 // row_bytes)
+        rows = layout.rows_in_tile(tuned["TILE"] * _TEAMS // self._teams, self._teams * (span + span % 4))
         self._width = layout.width if on_cpu else 16 // layout.dtype.itemsize
-        sizes = {"SPAN": span, "TEAMS": self._teams, "TILE": rows // STEP * STEP, "WIDTH": self._width}
+        sizes = {"SPAN": span, "TEAMS": self._teams, "TILE": rows, "WIDTH": self._width}
         self._kernel = engine.build(*file, **layout.macros, **sizes, AHEAD=STEP // 2)["nmf_dense_products"]
 
     def chunks(self, items: int, depth: int) -> int:

@@ -89,7 +89,7 @@ def _for_amd(chip, file, options):
             kernel=re.search(r"^    \.name: +(\w+)", text, re.MULTILINE)[1],
             width=_number("wavefront_size", text),
             registers=_number("vgpr_count", text),
-            spilled=4 * _number("vgpr_spill_count", text),
+            spilled=min(4 * _number("vgpr_spill_count", text), _number("private_segment_fixed_size", text)),
             private=_number("private_segment_fixed_size", text),
             local=_number("group_segment_fixed_size", text),
         )
