@@ -44,7 +44,7 @@ class Device:
 
 def describe(handle: "cl.Device") -> Device:
     """Ask the driver about one of pyopencl's devices. Its ``index`` is 0 until all are put in order."""
-    import pyopencl as cl
+    from clnet.engine.binding import cl
 
     kinds = {cl.device_type.CPU: "cpu", cl.device_type.GPU: "gpu"}
     return Device(

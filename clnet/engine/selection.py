@@ -59,26 +59,22 @@ def open_engines(
     return [_engine(device, megabytes) for device in _named(choice)]
 
 
-def open_for_rank(
-    choice: Choice, warn: Callable[[str], None], megabytes: float | None, rank: int, ranks: int
-) -> "Engine | None":
-    """Open the device of one MPI process, the ``rank``-th of so many ``ranks`` on its host.
-
-    They take the host's devices in turn, and those on one device divide its memory.
-    """
+def devices_for_rank(choice: Choice, warn: Callable[[str], None], megabytes: float | None) -> list[Device]:
+    """List the devices of which an MPI process may take one. For ``auto``, they are the best and its like."""
     if choice == "numpy":
-        return None
-    if choice == "auto":
-        if not (best := _best(warn, megabytes)):
-            return None
-        first = best.device
-        later = islice(discover([]), first.index, None)
-        devices = [each for each in later if (each.kind, each.platform) == (first.kind, first.platform)]
-    else:
-        devices = _named(choice)
-    index = rank % len(devices)
-    sharing = len(range(index, ranks, len(devices)))
-    return _engine(replace(devices[index], memory=devices[index].memory // sharing), megabytes)
+        return []
+    if choice != "auto":
+        return _named(choice)
+    if not (best := _best(warn, megabytes)):
+        return []
+    first = best.device
+    later = islice(discover([]), first.index, None)
+    return [each for each in later if (each.kind, each.platform) == (first.kind, first.platform)]
+
+
+def open_share(device: Device, sharing: int, megabytes: float | None) -> "Engine":
+    """Open a device whose memory so many processes are ``sharing``."""
+    return _engine(replace(device, memory=device.memory // sharing), megabytes)
 
 
 def _engine(device: Device, megabytes: float | None) -> "Engine":

@@ -9,7 +9,8 @@ from threading import Event, Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clnet.engine.selection import Asked, open_engines, open_for_rank, parse_device
+from clnet.engine.identity import Identity, assign, identify
+from clnet.engine.selection import Asked, devices_for_rank, open_engines, open_share, parse_device
 from clnet.parallel.mpi import World, polling_pause
 from clnet.parallel.serialising import copied
 from clnet.parallel.worker import EventKind, MakeContext, Task, Worker
@@ -210,19 +211,35 @@ def open_pool(
         engines = open_engines(parse_device(devices), messages.warn, megabytes)
         return Pool(engines, messages, seconds, make_context)
     pool = Pool([None], messages, seconds, make_context, world)
-    pool.run_on_all(partial(_open_on_rank, devices, megabytes, make_context, world.hosts))
+    offers = pool.run_on_all(partial(_offer_devices, devices, megabytes))
+    tasks: dict[int, Task] = {}
+    for host in set(world.hosts):
+        ranks = [rank for rank, each in enumerate(world.hosts) if each == host]
+        for rank, share in zip(ranks, assign([offers[rank] for rank in ranks]), strict=True):
+            tasks[rank] = partial(_open_on_rank, share, megabytes, make_context, len(ranks))
+    pool.run_on_all([tasks[rank] for rank in range(pool.size)])
     return pool
 
 
-def _open_on_rank(
-    devices: Asked, megabytes: float | None, make_context: MakeContext, hosts: Sequence[str], worker: Worker
-) -> None:
-    """Set a rank's worker up for a new run. Each rank reads ``CLNET_DEVICE`` for itself."""
-    host = hosts[worker.number]
-    index_on_host, ranks_on_host = hosts[: worker.number].count(host), hosts.count(host)
+def _offer_devices(devices: Asked, megabytes: float | None, worker: Worker) -> list[Identity]:
+    """Clear a rank's worker for a new run, and identify its devices. Each rank reads ``CLNET_DEVICE``."""
     worker.members.clear()
-    worker.seconds = {}
-    worker.engine = open_for_rank(parse_device(devices), worker.warn, megabytes, index_on_host, ranks_on_host)
+    worker.seconds, worker.engine, worker.context = {}, None, None
+    worker.offered = devices_for_rank(parse_device(devices), worker.warn, megabytes)
+    return list(map(identify, worker.offered))
+
+
+def _open_on_rank(
+    share: tuple[int, int] | None,
+    megabytes: float | None,
+    make_context: MakeContext,
+    ranks_on_host: int,
+    worker: Worker,
+) -> None:
+    """Open the ``share`` of a device that ``assign`` gave this rank."""
+    if share:
+        position, sharing = share
+        worker.engine = open_share(worker.offered[position], sharing, megabytes)
     worker.context = make_context(worker, ranks_on_host)
 
 

@@ -16,6 +16,7 @@ from clnet.util.messages import Reporter
 
 if TYPE_CHECKING:
     from clnet.engine.core import Engine
+    from clnet.engine.devices import Device
 
 Arrays: TypeAlias = Sequence[NDArray[Any]]
 EventKind = Literal["advance", "keep", "warn", "note", "done", "failed"]
@@ -81,6 +82,7 @@ class Worker(Reporter):
         self.number = number  # in its pool; under MPI, its rank
         self.send, self.is_cancelled = send, is_cancelled
         self.engine: Engine | None = None
+        self.offered: list[Device] = []  # under MPI, the devices of which it gets one
         self.context: Any = None  # what the algorithm's code gets on this device
         self.seconds: dict[str, float] = {}  # by stage
         self.members: dict[object, Any] = {}  # by crew: what the algorithm made for this device

@@ -5,14 +5,12 @@ import re
 import signal
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from clnet.engine import selection
 from jobs import JOBS, as_arguments, finish, start, tables_in
 from support import sweep
 
@@ -145,19 +143,3 @@ def test_stopped_ranks_resume_as_one_process(command, ranks, tmp_path):
     assert messages.count("Resuming from") == 1
     assert command(*arguments[:-2], "-o", "calm")[0] == 0
     assert tables_in(tmp_path / "out") == tables_in(tmp_path / "calm")
-
-
-@pytest.mark.parametrize(
-    ("choice", "expected"),
-    [
-        ("auto", [(0, 30), (1, 60), (0, 30)]),
-        ("all", [(0, 60), (1, 60), (2, 60)]),
-        ((2,), [(2, 20), (2, 20), (2, 20)]),
-    ],
-)
-def test_a_hosts_ranks_take_its_devices_in_turn(device, monkeypatch, choice, expected):
-    kinds = enumerate(["gpu", "gpu", "cpu"])
-    devices = [replace(device, index=index, kind=kind, memory=60 << 20) for index, kind in kinds]
-    monkeypatch.setattr(selection, "discover", lambda problems: iter(devices))
-    taken = [selection.open_for_rank(choice, pytest.fail, None, place, 3).device for place in range(3)]
-    assert [(each.index, each.memory >> 20) for each in taken] == expected
