@@ -20,7 +20,7 @@ from clnet.parallel.checkpoint import CHECKPOINT
 from clnet.results import staging
 from clnet.results.edits import CHECKSUMS, Edits, damage, find_edits, seal_of
 from clnet.util.errors import ClnetError, InputError
-from clnet.util.files import files_at, files_read
+from clnet.util.files import CLOSE_IT, files_at, files_read
 from clnet.util.messages import Reporter
 from clnet.util.package import RECORD
 from clnet.util.wording import examples
@@ -173,8 +173,21 @@ def write_folder(
         try:
             _publish(staged, folder, record, force, reporter)
         except InputError as error:
-            kept = staged.rename(folder / staged.name.replace(staging.STAGING, "clnet-result"))
-            raise InputError(f"{error} The new result is in {kept}.") from error
+            raise InputError(f"{error} {_keep_beside(staged)}") from error
+        except PermissionError as error:
+            if not (file := staging.refused_file(error, staged)) or (staged / staging.PLAN).exists():
+                raise
+            problem = f"{file} cannot be replaced ({error.strerror}). {CLOSE_IT}"
+            raise ClnetError(f"{problem} {_keep_beside(staged)}") from error
+
+
+def _keep_beside(staged: Path) -> str:
+    """Keep a whole result that cannot be moved in, and say where."""
+    for leftover, _, _ in os.walk(staged / _REPLACED, topdown=False):
+        with suppress(OSError):
+            Path(leftover).rmdir()
+    kept = staged.rename(staged.with_name(staged.name.replace(staging.STAGING, "clnet-result")))
+    return f"The new result is in {kept}."
 
 
 def _write_record(file: Path, record: Mapping[str, Any]) -> None:

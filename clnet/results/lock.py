@@ -2,17 +2,19 @@
 
 ``filelock`` locks a file that this module opens. Its ``FileLock`` would not do: the file must name its
 holder, must be gone after the run, and must not be emptied if it is a user's.
+A fork would share the lock for as long as it lived, so it closes its copy of the descriptor at once.
 """
 
 import os
 import socket
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from filelock import lock_descriptor
+from filelock import lock_descriptor, unlock_descriptor
 
 from clnet.results.folder import ELSEWHERE, recover, write_errors
 from clnet.util.errors import InputError
@@ -21,6 +23,9 @@ from clnet.util.messages import Reporter
 _LOCK = ".clnet-lock"
 _HOLDER = "process"  # the first word of the lock's file
 
+_descriptors = set[int]()  # of the locks' files that this process has open
+_no_fork = threading.RLock()  # held while one is opened or closed
+
 
 @contextmanager
 def lock_folder(folder: Path, reporter: Reporter, instead: str = ELSEWHERE) -> Iterator[None]:
@@ -28,6 +33,7 @@ def lock_folder(folder: Path, reporter: Reporter, instead: str = ELSEWHERE) -> I
 
     An error advises what to do ``instead``.
     """
+    process = os.getpid()
     with ExitStack() as cleanup:
         with write_errors(folder, instead):
             lineage = [folder, *folder.absolute().parents]
@@ -37,9 +43,14 @@ def lock_folder(folder: Path, reporter: Reporter, instead: str = ELSEWHERE) -> I
             _check_writable(lineage[len(missing)])
             folder.mkdir(parents=True, exist_ok=True)
             descriptor = _acquire(folder / _LOCK, instead)
-        cleanup.callback(_release, descriptor, folder / _LOCK)
+            cleanup.callback(_release, descriptor, folder / _LOCK)
+            _sign(descriptor)
         recover(folder, reporter)
-        yield
+        try:
+            yield
+        finally:
+            if os.getpid() != process:  # a fork has left the block, and the run goes on in its parent
+                cleanup.pop_all()
 
 
 def _check_writable(folder: Path) -> None:
@@ -55,15 +66,16 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _acquire(file: Path, instead: str) -> int:
-    """Open and lock the file, name this process in it, and return its descriptor."""
+    """Open and lock the file, and return its descriptor."""
     while True:
-        descriptor = os.open(file, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+        with _no_fork:
+            descriptor = os.open(file, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+            _descriptors.add(descriptor)
         with ExitStack() as unless_held:
-            unless_held.callback(os.close, descriptor)
+            unless_held.callback(_close, descriptor)
             _lock_or_refuse(descriptor, file, instead)
             with suppress(FileNotFoundError):  # its last holder may have removed it by now
                 if os.path.samestat(os.fstat(descriptor), file.stat()):
-                    _sign(descriptor, file)
                     unless_held.pop_all()
                     return descriptor
 
@@ -86,24 +98,52 @@ def _lock_or_refuse(descriptor: int, file: Path, instead: str) -> None:
 
 
 def _holder(descriptor: int) -> str:
-    with suppress(PermissionError):  # Windows lets no other process read what is locked
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        return os.read(descriptor, 200).decode(errors="replace").strip()
+    """Read who holds the lock. Windows lets no other process read the first byte, which is the locked one."""
+    for start in (0, 1):
+        with suppress(PermissionError):
+            os.lseek(descriptor, start, os.SEEK_SET)
+            text = os.read(descriptor, 200).decode(errors="replace").strip()
+            return text and _HOLDER[:start] + text
     return ""
 
 
-def _sign(descriptor: int, file: Path) -> None:
-    """Name this process in the lock's file, or remove the file if there is no room for that."""
-    try:
-        os.ftruncate(descriptor, 0)
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        os.write(descriptor, f"{_HOLDER} {os.getpid()} on {socket.gethostname()}\n".encode())
-    except OSError:
-        file.unlink()
-        raise
+def _sign(descriptor: int) -> None:
+    os.ftruncate(descriptor, 0)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    os.write(descriptor, f"{_HOLDER} {os.getpid()} on {socket.gethostname()}\n".encode())
 
 
 def _release(descriptor: int, file: Path) -> None:
-    with suppress(OSError):
-        file.unlink()
-    os.close(descriptor)
+    """Remove the lock's file, but never from under its next holder."""
+    try:
+        file.unlink(missing_ok=True)
+    except OSError:
+        # Windows removes no file that is open, so there it is safe to let go first. It may have to stay.
+        with suppress(OSError):
+            os.ftruncate(descriptor, 0)
+        with suppress(OSError):
+            unlock_descriptor(descriptor)
+        _close(descriptor)
+        with suppress(OSError):
+            file.unlink()
+    else:
+        _close(descriptor)
+
+
+def _close(descriptor: int) -> None:
+    with _no_fork:
+        _descriptors.remove(descriptor)
+        os.close(descriptor)
+
+
+def _close_in_fork() -> None:
+    _no_fork.release()
+    for descriptor in list(_descriptors):
+        with suppress(OSError):
+            _close(descriptor)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_close_in_fork
+    )

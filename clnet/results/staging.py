@@ -10,6 +10,7 @@ from pathlib import Path
 
 from clnet.results.edits import Checksum
 from clnet.util.errors import ClnetError
+from clnet.util.files import CLOSE_IT
 
 STAGING = ".clnet-partial"
 PLAN = ".moves"  # in a staging folder: the names of the files that go and of those that come
@@ -27,10 +28,18 @@ def new_staging(folder: Path, what: str, advice: str) -> Iterator[Path]:
         staging.mkdir()
         yield staging
     except OSError as error:
+        if name := refused_file(error, staging):
+            advice = f"{name} cannot be replaced. {CLOSE_IT}"
         raise ClnetError(f"{folder}: the {what} could not be written ({error.strerror}). {advice}") from error
     finally:
         if not (staging / PLAN).exists():  # else the moves could not be undone, and are left to finish
             discard(staging)
+
+
+def refused_file(error: Exception, staging: Path) -> Path | None:
+    """Return the file outside ``staging`` that the system would not let be moved or removed, if any."""
+    names = (error.filename, error.filename2) if isinstance(error, PermissionError) else ()
+    return next((Path(name) for name in names if name and not Path(name).is_relative_to(staging)), None)
 
 
 def stagings_in(folder: Path) -> list[Path]:

@@ -10,6 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
+from clnet.util.errors import ClnetError
+
+CLOSE_IT = "Close any program that has it open, or check its permissions."  # Windows moves no open file
+
 
 @contextmanager
 def atomic_write(file: Path, temporary_name: str | None = None) -> Iterator[BinaryIO]:
@@ -72,6 +76,8 @@ def replacing(path: Path) -> Iterator[Path]:
             if path.is_dir():
                 path.rename(earlier)
             new.replace(path)
+        except PermissionError as error:
+            raise ClnetError(f"{path} cannot be replaced ({error.strerror}). {CLOSE_IT}") from error
         finally:
             if earlier.exists() and not path.exists():
                 earlier.rename(path)
