@@ -21,6 +21,8 @@ from clnet.engine.discovery import discover
 from clnet.util.cache import cache_folder
 from support import SHAPES, missing, read_and_listen
 
+pytest_plugins = ["shortcuts"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
