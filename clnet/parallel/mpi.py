@@ -13,30 +13,53 @@ from threading import Lock
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from clnet.parallel.launch import drop_inherited_variables, find_launch
 from clnet.parallel.serialising import deserialise, portable, serialise
 from clnet.util.errors import ClnetError, InputError
-from clnet.util.machine import cores, is_switched_on
+from clnet.util.machine import cores
 from clnet.util.package import VERSION
 
 if TYPE_CHECKING:
     from clnet.parallel.worker import EventKind, Task
 
-_SIZES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_SIZE"
-_RANKS = "OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID"
 _TASK, _CANCEL, _EVENT = range(3)  # the tags of messages
 _FINALIZE_SECONDS = 2.0
 _SEPARATE = "If the processes are meant to be separate runs, set CLNET_NO_MPI=1."
 
 
 def rank_and_size() -> tuple[int, int]:
-    """Return this process's rank and the number of ranks, from the variables that launchers set."""
+    """Return this process's rank and the number of ranks. If the launcher does not give that, MPI is asked.
 
-    def number(names: Sequence[str], default: int) -> int:
-        return next((int(text) for name in names if (text := os.environ.get(name, "")).isdecimal()), default)
+    If MPI cannot say either, rank 0 may not know of the others. So rank 1 then also counts as 0, which makes
+    it show the error that ``World`` raises.
+    """
+    rank, size, is_exact = find_launch()
+    if is_exact:
+        return rank, size
+    with suppress(ClnetError):
+        world = _start_mpi().COMM_WORLD
+        if world.size >= size:
+            return world.rank, world.size
+    return (0 if rank == 1 else rank), size
 
-    if is_switched_on("CLNET_NO_MPI") or (size := number(_SIZES, 1)) < 2:
-        return 0, 1
-    return number(_RANKS, 0), size
+
+def _start_mpi() -> Any:
+    """Return mpi4py's ``MPI`` module, whose import joins the other ranks."""
+    if not find_spec("mpi4py"):
+        raise InputError(
+            "clnet was started as several MPI ranks, and mpi4py is not installed. Install clnet's mpi "
+            f"extra (pip install mpi4py), or start it without mpiexec or srun. {_SEPARATE}"
+        )
+    # Else MPI's survey of the hardware loads the OpenCL drivers, before they are checked and set up.
+    os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")
+    drop_inherited_variables()
+    try:
+        return import_module("mpi4py.MPI")
+    except (ImportError, RuntimeError) as error:
+        raise ClnetError(
+            f"mpi4py cannot load an MPI library ({str(error).splitlines()[0]}). Load your cluster's MPI "
+            "module, or pip install mpich and use its mpiexec."
+        ) from error
 
 
 def polling_pause(seconds: float) -> float:
@@ -51,26 +74,12 @@ class World:
     """The MPI ranks of one command, of which there must be ``size``. Rank 0 sends tasks to the others."""
 
     def __init__(self, size: int) -> None:
-        if not find_spec("mpi4py"):
-            raise InputError(
-                f"clnet was started as {size} MPI ranks, and mpi4py is not installed. Install clnet's mpi "
-                f"extra (pip install mpi4py), or start it without mpiexec or srun. {_SEPARATE}"
-            )
-        # Else MPI's survey of the hardware loads the OpenCL drivers, before they are checked and set up.
-        os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")
-        try:
-            from mpi4py import MPI
-            from mpi4py.util import pkl5
-        except (ImportError, RuntimeError) as error:
-            raise ClnetError(
-                f"mpi4py cannot load an MPI library ({str(error).splitlines()[0]}). Load your cluster's MPI "
-                "module, or pip install mpich and use its mpiexec."
-            ) from error
-        self._mpi, self._comm = MPI, pkl5.Intracomm(MPI.COMM_WORLD)
+        self._mpi = _start_mpi()
+        self._comm = import_module("mpi4py.util.pkl5").Intracomm(self._mpi.COMM_WORLD)
         self.rank, self.size = self._comm.rank, self._comm.size
         if self.size != size:
             raise InputError(
-                f"clnet was started as {size} ranks, but they cannot find each other. Use the mpiexec that "
+                "clnet was started as several ranks, but they cannot find each other. Use the mpiexec that "
                 f"belongs to mpi4py's library, or srun --mpi=pmix. {_SEPARATE}"
             )
         self.hosts: Sequence[str] = ()  # by rank, after the handshake
