@@ -3,11 +3,17 @@
 import pytest
 
 from clnet_aracne.algorithm import aracne
+from clnet_forest.algorithm import forest
 from clnet_nmf.algorithm import nmf
 from clnet_nmf.programs.algorithm import programs
 
 # Only defaults are lowered: what an example gives is used as written.
-LESS_WORK = {aracne: {"resamples": 20}, nmf: {"iterations": 5}, programs: {"iterations": 20, "runs": 10}}
+LESS_WORK = {
+    aracne: {"resamples": 20},
+    forest: {"trees": 10},
+    nmf: {"iterations": 5},
+    programs: {"iterations": 20, "runs": 10},
+}
 
 
 @pytest.fixture(autouse=True)
