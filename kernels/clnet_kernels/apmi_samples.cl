@@ -197,7 +197,7 @@ kernel void apmi_samples(TASKS, global const uchar *restrict regulator_tops,
             uint open;
             for (uint i = 0; i < 4; i++) {
                 const uint4 counts = vload4(4 * b + i, tables);
-                child[i] = (Quarters){counts.s0, counts.s1, counts.s2, counts.s3};
+                child[i].a = counts.s0, child[i].b = counts.s1, child[i].c = counts.s2, child[i].d = counts.s3;
             }
             sum += cut(e, x, y, child, &open);
             for (uint i = 0; i < 4; i++) {

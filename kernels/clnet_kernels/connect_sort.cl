@@ -106,8 +106,7 @@ void accumulate(local uint *numbers, uint count) {
 // bucket. `starts` gets where each bucket starts, and where the last ends. `spare` has an entry for each
 // gene.
 kernel void choose_buckets(TASKS, global const value *restrict values, uint genes, uint depth,
-                           global uint *restrict slots, global uint *restrict starts,
-                           global entry *restrict spare) {
+                           global uint *slots, global uint *starts, global entry *spare) {
     local entry bounds[BUCKETS];
     local uint counts[BUCKETS];
     const uint buckets = 1 << depth;

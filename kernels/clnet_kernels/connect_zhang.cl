@@ -1,6 +1,7 @@
 // Zhang's score from signed ranks: sums over sets, connection strengths, and what the null needs of a set.
 
 #include "launch.cl"
+#include "little_endian.cl"
 
 // The host defines STRIP, the genes of a task of add_to_sets.
 
@@ -29,14 +30,17 @@ kernel void strengths(TASKS, global const int *ranks, uint rows, uint genes, glo
     }
 }
 
+typedef union {
+    ulong whole;
+    uint halves[2];
+} Wide;
+
 // OpenCL 1.2 has no 64-bit atomics. The carries come to the same in any order.
-void add_wide(global ulong *total, uint amount) {
-    if (get_local_size(0) == 1) {
-        *total += amount;
-    } else {
-        global uint *const halves = (global uint *)total;
-        if (atomic_add(halves, amount) > UINT_MAX - amount) atomic_inc(halves + 1);
-    }
+void add_wide(global Wide *total, uint amount) {
+    if (get_local_size(0) == 1)
+        total->whole += amount;
+    else if (atomic_add(&total->halves[0], amount) > UINT_MAX - amount)
+        atomic_inc(&total->halves[1]);
 }
 
 // A task is a set. Its sizes are scaled to just fill 40 bits, of which the top 8 are a bin and the rest a
@@ -45,9 +49,10 @@ void add_wide(global ulong *total, uint amount) {
 kernel void size_moments(TASKS, global const int *sums, uint genes, global uint2 *largest,
                          global ulong *moments) {
     local uint top, at_top;
-    sums += TASK * genes, moments += TASK * BINS * POWERS;
+    global Wide *const bins = (global Wide *)moments + TASK * BINS * POWERS;
+    sums += TASK * genes;
     if (!get_local_id(0)) top = at_top = 0;
-    EACH(i, 0, BINS * POWERS) moments[i] = 0;
+    EACH(i, 0, BINS * POWERS) bins[i].whole = 0;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     uint own = 0;
     EACH(gene, 0, genes) own = max(own, abs(sums[gene]));
@@ -59,7 +64,7 @@ kernel void size_moments(TASKS, global const int *sums, uint genes, global uint2
         const ulong scaled = abs(sums[gene]) * scale, fraction = (uint)scaled;
         const ulong square = fraction * fraction >> 32;
         if (abs(sums[gene]) == top) atomic_inc(&at_top);
-        global ulong *const bin = moments + (scaled >> 32) * POWERS;
+        global Wide *const bin = bins + (scaled >> 32) * POWERS;
         add_wide(bin, 1);
         add_wide(bin + 1, fraction);
         add_wide(bin + 2, square);

@@ -21,7 +21,7 @@ kernel void sum_by_sample(TASKS, TILE, const uint samples, global const uint *re
 // squares). Each of the `tasks` has sums of its own, and a sample has a gene once, so no atomics are needed.
 // There must be a sample for every task.
 kernel void sum_by_gene(TASKS, TILE, global const uint2 *restrict listed, const uint samples, const uint tasks,
-                        const uint all_genes, global ulong4 *restrict sums)
+                        const uint all_genes, global ulong4 *sums)
 {
     uint next = TASK;
     do {  // PoCL miscompiles barriers in a loop that may be skipped
@@ -51,7 +51,7 @@ kernel void add_rows(TASKS, global const ulong *restrict parts, const uint rows,
 // A count goes to dense[offset + place * gene_step + (sample - first) * sample_step], where one of the two
 // steps is 1. One task is `span` samples, at most SIDE_BY_SIDE.
 kernel void scatter_counts(TASKS, TILE, const uint first, const uint stop, global const int *restrict places,
-                           const uint width, global float *restrict dense, const uint offset,
+                           const uint width, global float *dense, const uint offset,
                            const uint gene_step, const uint sample_step, const uint span)
 {
     const uint begin = first + TASK * span, samples = min(span, stop - begin);

@@ -6,6 +6,7 @@
 //   TALLIES   how many are kept in local memory, or 0 to keep them in global memory
 //   STAGED    1 if local memory also holds the codes, and as many ranks as tallies
 #include "launch.cl"
+#include "little_endian.cl"
 #include "planes.cl"
 #include "transpose.cl"
 
@@ -100,8 +101,8 @@ kernel void subset_planes(TASKS, global const uint *restrict sample_at,
                           global const table_rank *restrict rank_of, const uint genes, const uint samples,
                           global const uint *restrict members, global const uint *restrict holders,
                           const uint size, const uint subsets, const uint abreast,
-                          global const code *restrict code_of_rank, global uint2 *restrict spare,
-                          global word *restrict planes, const uint span)
+                          global const code *restrict code_of_rank, global uint2 *spare,
+                          global word *planes, const uint span)
 {
     const uint groups = (subsets + abreast - 1) / abreast, group = TASK % groups, runs = RUNS(samples);
     const uint first_gene = TASK / groups * span, count = min(span, genes - first_gene);
@@ -112,11 +113,12 @@ kernel void subset_planes(TASKS, global const uint *restrict sample_at,
     global uint2 *const tallies = spare + TASK * span * runs * abreast;
 #endif
 #if STAGED
-    local uint4 copied[TALLIES / 8];
+    local ushort8 copied[TALLIES / 8];
     local code codes[2 << LEVELS];
     local const table_rank *const ranks = (local const table_rank *)copied;
     const uint first_rank = 0;
-    EACH(i, 0, count * 4 * runs) copied[i] = ((global const uint4 *)rank_of)[first_gene * 4 * runs + i];
+    EACH(i, 0, count * 4 * runs)
+        copied[i] = as_ushort8(((global const uint4 *)rank_of)[first_gene * 4 * runs + i]);
     EACH(i, 0, size) codes[i] = code_of_rank[i];
 #else
     global const uint *const ranks = rank_of;

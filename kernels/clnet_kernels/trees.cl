@@ -6,6 +6,7 @@
 // their count. So one conditional addition gives both of those for the samples left of a threshold.
 
 #include "launch.cl"
+#include "little_endian.cl"
 
 #define ROW_BITS 12
 #define ROW_MASK ((1 << ROW_BITS) - 1)

@@ -8,7 +8,7 @@
 
 #define PER_LANE 4
 #define COLUMNS (LANES * PER_LANE)
-// Moves a lane's k-th code to the highest byte, which decides a comparison. Devices are little-endian.
+// Moves a lane's k-th code to the highest byte, which decides a comparison.
 #define ON_TOP(four, k) ((four) << (24 - 8 * (k)))
 #define BELOW_TOP 0xFFFFFF
 
