@@ -5,9 +5,11 @@
 
 import lazy_loader
 
+from clnet.util.libraries import load_sparingly as _load_sparingly
 from clnet.util.locks import importing as _importing
 from clnet.util.package import VERSION
 
+_load_sparingly()
 __version__ = VERSION
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

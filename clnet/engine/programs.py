@@ -2,7 +2,6 @@
 
 import json
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from clnet.engine.handlers import keeping_signal_handlers
 from clnet.util.address_space import has_addresses_for, limit_advice
 from clnet.util.cache import entry_for, read_entry, write_entry
 from clnet.util.errors import DeviceError
+from clnet.util.messages import ignoring
 
 COMPILING = threading.Lock()  # neither the caches nor pyopencl's code generator suit two threads at once
 _COMPILER_BYTES = 256 << 20  # of address space
@@ -47,8 +47,7 @@ def build_program(context: cl.Context, device: Device, source: str, options: lis
     # A driver need not tell the parameters of a program that comes from a cache, so they are kept too.
     parameters_entry = entry_for("parameters", *key, source, *options)
 
-    with COMPILING, compiling(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)
+    with COMPILING, compiling(), ignoring(cl.CompilerWarning):
         stored = read_entry(parameters_entry)
         program = None
         if quirks.compiles_at_launch(device.platform):
