@@ -75,7 +75,9 @@ class World:
 
     def __init__(self, size: int) -> None:
         self._mpi = _start_mpi()
-        self._comm = import_module("mpi4py.util.pkl5").Intracomm(self._mpi.COMM_WORLD)
+        from mpi4py.util import pkl5
+
+        self._comm = pkl5.Intracomm(self._mpi.COMM_WORLD)
         self.rank, self.size = self._comm.rank, self._comm.size
         if self.size != size:
             raise InputError(
