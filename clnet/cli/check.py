@@ -124,6 +124,8 @@ class _Findings:
             self._show_entry(label.capitalize(), packages or "none")
         system = self._facts["system"]
         size = f"{plural(system['cores'], 'core')}, {system['memory'] / 1e9:.1f} GB"
+        if limit := system["address_limit"]:
+            size += f", ulimit -v {limit >> 10}"
         self._show_entry("System", f"{system['name']}, {size}")
         variables = "\n".join(f"{name}={value}" for name, value in self._facts["variables"].items())
         self._show_entry("Variables", variables or "none that matter")

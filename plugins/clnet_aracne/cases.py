@@ -1,6 +1,6 @@
 """The jobs with which ``clnet check`` compares a device with NumPy.
 
-Those on counts also run the kernels that every network method prepares its data with.
+That on counts also runs the kernels that every network method prepares its data with.
 """
 
 import numpy as np

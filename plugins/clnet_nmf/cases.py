@@ -6,8 +6,8 @@ errors are compared: rounding may move a label that is nearly tied.
 
 import numpy as np
 
-from clnet import Case, Engine
-from clnet_nmf.arrays import Values, ops
+from clnet import Case, Engine, ops
+from clnet_nmf.arrays import Values
 
 # Least squares subtracts, which magnifies rounding.
 _WITHIN = {"kl": 2e-5, "nsnmf": 2e-5, "frobenius": 1e-4}

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from clnet.api.registry import installed
+from clnet.util.address_space import address_limit
 from clnet.util.machine import cores, machine_memory
 from clnet.util.package import OWN_PACKAGE, VERSION
 
@@ -36,7 +37,12 @@ def system_facts() -> dict[str, Any]:
     return {
         "versions": versions,
         "plugins": {each.package: each.version for each in provided if each.package != OWN_PACKAGE},
-        "system": {"name": platform.platform(), "cores": cores(), "memory": machine_memory()},
+        "system": {
+            "name": platform.platform(),
+            "cores": cores(),
+            "memory": machine_memory(),
+            "address_limit": address_limit(),
+        },
         "variables": {
             name: anonymous(value) for name, value in sorted(os.environ.items()) if _VARIABLES.fullmatch(name)
         },
