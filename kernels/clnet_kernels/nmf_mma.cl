@@ -113,10 +113,11 @@ float4 cut_sum(const float4 *terms, const uint count)
     uint4 largest = 1 << 23;
     for (uint i = 0; i < count; i++)
         largest = max(largest, as_uint4(terms[i]) & 0x7F800000);
-    int4 sum = 0;
+    uint4 sum = 0;  // which may wrap around: a term that is not finite converts to any number
     for (uint i = 0; i < count; i++)
-        sum += convert_int4(terms[i] * as_float4((254 << 23) - largest) * 0x1p25f);
-    return largest == 0x7F800000 ? (float4)NAN : convert_float4_rtz(sum) * 0x1p-25f * as_float4(largest);
+        sum += as_uint4(convert_int4(terms[i] * as_float4((254 << 23) - largest) * 0x1p25f));
+    const float4 finite = convert_float4_rtz(as_int4(sum)) * 0x1p-25f * as_float4(largest);
+    return largest == 0x7F800000 ? (float4)NAN : finite;
 }
 
 __attribute__((noinline)) void imitate(float4 *sums, const uint4 *left, const uint2 *right,

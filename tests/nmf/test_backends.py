@@ -53,13 +53,17 @@ VARIANTS = [
     (np.asarray, FROBENIUS, 37, np.float64),
     (csc_array, FROBENIUS, 10, np.float64),
     (csc_array, NSNMF, 130, np.float32),
+    (csc_array, KL, 35, np.float32),
+    (np.asarray, KL, 26, np.float32),
 ]
 
 
 @pytest.mark.parametrize(
     ("kind", "variant"),
     sweep(
-        product(["cpu", "gpu"], VARIANTS), ("gpu", VARIANTS[1]), ("gpu", VARIANTS[4]), ("cpu", VARIANTS[5])
+        product(["cpu", "gpu"], VARIANTS),
+        *(("gpu", VARIANTS[number]) for number in (1, 4, 6, 7)),
+        ("cpu", VARIANTS[5]),
     ),
 )
 def test_other_ranks_and_float64(every_device, kind, variant):
