@@ -16,7 +16,7 @@ ROW = "  {:<22}{:>7}{:>11}{:>9}{:>9}{:>9}"
 def main():
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from offline.compilers import TARGETS, CompileError, faults, usages
-    from offline.jobs import JOBS, USUAL, programs_of
+    from offline.jobs import JOBS, MAY_SPILL, USUAL, programs_of
 
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"The jobs: {', '.join(JOBS)}.")
     parser.add_argument("jobs", nargs="?", help="a regular expression for their names; else the usual ones")
@@ -30,15 +30,17 @@ def main():
     for chip in args.targets:
         if not TARGETS[chip].is_installed():
             sys.exit(f"To compile for {chip}, install {TARGETS[chip].packages}.")
-        programs = {}
+        programs, may_spill = {}, set()
         for job in jobs:
             for program, launched in programs_of(job, chip).items():
                 programs[program] = programs.get(program, set()) | launched
+            if job in MAY_SPILL:
+                may_spill.update(programs_of(job, chip))
         print(f"{TARGETS[chip].device.name} ({chip})")
         print(ROW.format("kernel", "width", "registers", "spilled", "private", "local"))
         for program, launched in programs.items():
             print(program)
-            found += faults(chip, program, launched)
+            found += faults(chip, program, launched, program in may_spill)
             with suppress(CompileError):  # which is among the faults
                 for usage in usages(chip, program):
                     if usage.kernel in launched:

@@ -6,9 +6,10 @@ from itertools import product
 
 import pytest
 
-from offline.compilers import TARGETS, faults, usages
+from clnet.engine.sources import load_source
+from offline.compilers import TARGETS, faults, loose_calls, usages
 from offline.dry import Program
-from offline.jobs import JOBS, USUAL, programs_of
+from offline.jobs import JOBS, MAY_SPILL, USUAL, programs_of
 from support import missing, sweep
 
 USUAL_TARGETS = "gfx1030", "tgllp"
@@ -23,11 +24,20 @@ def installed(chip):
 
 @pytest.mark.parametrize(("chip", "job"), sweep(product(TARGETS, JOBS), *product(USUAL_TARGETS, USUAL)))
 def test_a_jobs_programs_suit_the_gpu(installed, chip, job):
-    assert [fault for each in programs_of(job, chip).items() for fault in faults(chip, *each)] == []
+    programs = programs_of(job, chip).items()
+    assert [fault for each in programs for fault in faults(chip, *each, job in MAY_SPILL)] == []
+
+
+@pytest.mark.parametrize("chip", ["gfx1030"])
+def test_no_program_calls_a_function_of_unknown_accuracy(installed, chip):
+    programs = {program for job in USUAL for program in programs_of(job, chip)}
+    assert {str(program): calls for program in programs if (calls := loose_calls(program))} == {}
+    for_nvidia = Program("nmf.cl", load_source("clnet_kernels", "nmf_dense.cl"), ("-DNVIDIA=1",))
+    assert loose_calls(for_nvidia) == {"native_divide"}
 
 
 @pytest.mark.parametrize("chip", USUAL_TARGETS)
-def test_the_usual_jobs_build_every_kernel(chip):
+def test_the_usual_jobs_launch_every_kernel(chip):
     files = [file for file in resources.files("clnet_kernels").iterdir() if file.name.endswith(".cl")]
     source = "".join(file.read_text() for file in files if file.name not in ONLY_ON_NVIDIA)
     launched = {name for job in USUAL for names in programs_of(job, chip).values() for name in names}

@@ -47,7 +47,7 @@ def usages(chip, program):
         return TARGETS[chip].compiler(chip, file, program.options)
 
 
-def faults(chip, program, launched):
+def faults(chip, program, launched, may_spill=False):
     """Return what is wrong with a program on a target. Spills count only in ``launched`` kernels."""
     try:
         found = usages(chip, program)
@@ -58,9 +58,17 @@ def faults(chip, program, launched):
     for each in found:
         if each.local > room:
             said.append(f"{each.kernel} takes {each.local:,} bytes of local memory, of {room:,}")
-        if each.spilled > MOST_SPILLED and each.kernel in launched:
+        if each.spilled > MOST_SPILLED and each.kernel in launched and not may_spill:
             said.append(f"{each.kernel} spills {each.spilled:,} bytes, where {MOST_SPILLED} are allowed")
     return [f"{fault}, on {chip} in {program}" for fault in said]
+
+
+def loose_calls(program):
+    """Return the functions that a program calls whose accuracy OpenCL leaves open, or at 10 bits."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "program.cl").write_text(program.source)
+        code = _run("clang-15", "-E", "-P", "-cl-no-stdinc", *program.options, "program.cl", cwd=folder)
+    return set(re.findall(r"\b((?:native|half|fast)_\w+|mad) *\(", code))
 
 
 def _run(*command, cwd):

@@ -185,7 +185,9 @@ USUAL = {
     **_nmf_jobs(["kl"], ["dense", "sparse"], [50]),
     **_nmf_jobs(["frobenius"], ["filled", "sparse"], [20]),
 }
-_RANKS = 2, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 40, 50, 64, 80, 100, 128, 200
+_ALL_SWEEPS = ["kl", "frobenius"], ["dense", "sparse"]
+# Beyond k = 64, one item of a factor and its sums are more than the registers of Intel's GPU can hold.
+MAY_SPILL = _nmf_jobs(*_ALL_SWEEPS, [128])
 JOBS = USUAL | {
     "sorting float64": partial(_sorting, dtype=np.float64),
     "aracne 2900": partial(_aracne, samples=2900),
@@ -200,6 +202,7 @@ JOBS = USUAL | {
     "connect zhang float64": partial(_zhang, dtype=np.float64, long_sums=True),
     **{f"connect {walk.name.lower()}": partial(_walk, walk=walk) for walk in Walk},
     "connect two lists float64": partial(_walk, walk=Walk.WEIGHTED_ES, lists=2, dtype=np.float64),
-    **_nmf_jobs(["kl", "frobenius"], ["dense", "sparse"], _RANKS),
-    **_nmf_jobs(["kl", "frobenius"], ["dense", "sparse"], _RANKS[1::4], "float64"),
+    **_nmf_jobs(*_ALL_SWEEPS, [6, 20, 24, 40, 64]),  # the highest ranks of each size of tile
+    **_nmf_jobs(*_ALL_SWEEPS, [10, 32], "float64"),
+    **MAY_SPILL,
 }
