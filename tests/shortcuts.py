@@ -1,5 +1,7 @@
 """Fixtures that spare work at which a test does not look. With --full, none of them does anything."""
 
+import re
+
 import pytest
 
 _built = {}
@@ -23,6 +25,8 @@ def _build_once(context, device, source, options):
 
     from clnet.engine import programs
 
+    # Here the workers share one device and so one queue. They need no copy each, which would compile anew.
+    source = re.sub(r"\nconstant int clnet_twin_.*\n", "", source)
     if (key := (context, source, *options)) not in _built:
         _built[key] = programs.build_program(context, device, source, options)
         return _built[key]

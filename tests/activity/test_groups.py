@@ -118,12 +118,13 @@ def test_three_a_group_are_tested_and_fewer_are_named():
 
 
 @pytest.mark.parametrize("groups", ["abb", "abc"])
-def test_a_study_that_allows_no_test_still_has_its_differences_and_its_page(groups):
+def test_a_study_that_allows_no_test_still_has_its_differences_and_its_page(groups, without_pdf):
     result = compare(sheet_of(groups), control="a")
     assert result["contrasts"].iloc[0].regulator == "g000"
     assert result["contrasts"].pvalue.isna().all()
-    assert "not tested" in text_of(result.report())
-    assert 'class="failure"' not in result.report().html
+    page = result.report()
+    assert "not tested" in text_of(page)
+    assert 'class="failure"' not in page.html
 
 
 def test_pairs_are_batches_of_two():
@@ -365,7 +366,7 @@ def test_the_signatures_are_also_a_matrix_of_contrasts():
     assert scores["b vs a"].idxmax() == "g000"
 
 
-def test_the_page_has_the_contrasts_and_can_be_drawn_from_the_folder(tmp_path):
+def test_the_page_has_the_contrasts_and_can_be_drawn_from_the_folder(tmp_path, without_pdf):
     result = compare(sheet_of(["a"] * 5 + ["b"] * 5 + ["007"] * 3 + ["<i>"] * 3 + ["None"] * 3))
     result.save(tmp_path / "study", report=False)
     page = clnet.read_result(tmp_path / "study").report(focus="007")

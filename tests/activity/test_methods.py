@@ -134,7 +134,7 @@ def test_what_a_method_cannot_do_is_refused(data, options, message):
 
 
 @pytest.mark.parametrize(("method", "words"), [("ulm", "univariate linear model"), ("aucell", "top 5%")])
-def test_the_page_names_the_method(method, words):
+def test_the_page_names_the_method(method, words, blank_figures):
     text = text_of(run(expression(), regulon(), method).report())
     assert words in text
     assert "aREA" not in text

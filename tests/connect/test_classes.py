@@ -227,7 +227,7 @@ def test_a_small_reference_lists_its_classes_without_a_test():
 
 
 @pytest.mark.full
-def test_untested_classes_are_not_on_the_page():
+def test_untested_classes_are_not_on_the_page(blank_figures):
     page = text_of(run(data=DATA.iloc[:, 6:14]).report())
     assert "Classes for" not in page
     assert "could not be made" not in page
@@ -245,7 +245,7 @@ def test_a_note_says_what_became_of_commas(names, words, command):
     assert words in command(*arguments.split())[2]
 
 
-def test_the_summary_and_the_page_of_a_saved_result(command, tmp_path):
+def test_the_summary_and_the_page_of_a_saved_result(command, tmp_path, without_pdf):
     labels = LABELS.replace({"k0": "007", "k1": "<b>$x^$"})
     run(labels, top=2).save(tmp_path / "out", report=False)
     summary = " ".join(json.loads((tmp_path / "out/run.json").read_text())["summary"])

@@ -160,7 +160,7 @@ def test_progression_counts_only_the_sets_among_which_one_false_is_expected():
     assert below_threshold < last["significant_sets"]
 
 
-def test_the_page_and_the_summary_recommend_no_background():
+def test_the_page_and_the_summary_recommend_no_background(blank_figures):
     result = run(signature=BALANCED, score="ks")
     table, page = result["connections"], result.report()
     mimics = table["set"][table["significant"]].tolist()
@@ -182,7 +182,7 @@ def test_the_page_and_the_summary_recommend_no_background():
     assert "Enrichment curves" in repr(page)
 
 
-def test_the_page_of_a_small_reference_says_why_nothing_is_called():
+def test_the_page_of_a_small_reference_says_why_nothing_is_called(without_pdf):
     page = text_of(run(DATA.iloc[:, :5], signature=BALANCED).report())
     assert "The reference is too small to test any set. The best mimics of query: p" in page
     assert "false discovery rate" not in page

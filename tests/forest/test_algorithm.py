@@ -73,7 +73,7 @@ def test_the_smallest_run_has_finite_scores(forest, method):
     assert result["ranking"].iloc[0, :2].isin(["g0000", "g0001"]).all()
 
 
-def test_many_sparse_cells_are_subsampled_and_keep_their_edges(device):
+def test_many_sparse_cells_are_subsampled_and_keep_their_edges(device, blank_figures):
     random = np.random.default_rng(0)
     values, edges, independent = cascade(10, 60, 3 * MAX_TREE_SAMPLES, random)
     counts = random.poisson(0.3 * np.exp(0.6 * values.clip(-3, 3)))

@@ -167,7 +167,9 @@ def test_a_turned_matrix_is_noticed():
 
 
 @pytest.mark.parametrize("algorithm", sweep(["aracne", "forest"], "aracne"))
-def test_a_run_is_that_of_the_same_genes_in_a_file_and_credits_the_list(algorithm, command, small_nulls):
+def test_a_run_is_that_of_the_same_genes_in_a_file_and_credits_the_list(
+    algorithm, command, small_nulls, blank_figures
+):
     write_matrix(Path("x.tsv"), matrix_of(SYMBOLS))
     Path("tfs.txt").write_text("\n".join(SYMBOLS[:4]))
     run = (

@@ -94,7 +94,7 @@ def test_the_commands_write_every_export_and_activity_reads_the_folder(command):
         assert np.corrcoef(activity.loc[name], values)[0, 1] > 0.9
 
 
-def test_the_page_speaks_of_the_score_and_not_of_mi(result):
+def test_the_page_speaks_of_the_score_and_not_of_mi(result, without_pdf):
     text = text_of(result.report(focus="tf1"))
     assert "2 regulators and 102 genes was inferred from 120 samples with Spearman's correlation." in text
     for part in ("Regulon sizes", "Score with tf1", "as long as the score", "The size of Spearman's"):
@@ -103,7 +103,7 @@ def test_the_page_speaks_of_the_score_and_not_of_mi(result):
         assert word not in text
 
 
-def test_a_network_without_edges_has_its_tables_and_a_page():
+def test_a_network_without_edges_has_its_tables_and_a_page(without_pdf):
     noise = clnet.run("coexpression", DATA.values[80:100], regulators=[0], export=FORMATS)
     assert {len(noise[name]) for name in noise} == {0}
     assert "No edge is significant." in noise.report().html

@@ -86,7 +86,7 @@ def test_labels_stay_distinct():
 
 
 @pytest.mark.parametrize("algorithm", sweep(RUNS, "aracne", "cmi"))
-def test_tables_only_gain_columns_and_the_saved_page_shows_symbols(algorithm, tmp_path):
+def test_tables_only_gain_columns_and_the_saved_page_shows_symbols(algorithm, tmp_path, without_pdf):
     plain, named = run(algorithm), run(algorithm, gene_annotations=TABLE)
     named.save(tmp_path / "a")
     stored = clnet.read_result(shutil.move(tmp_path / "a", tmp_path / "b"))
@@ -183,7 +183,7 @@ def test_a_built_in_list_names_its_own_genes():
         assert network[f"{end}_symbol"].tolist() == [known.get(gene, "") for gene in network[end]]
 
 
-def test_the_focus_is_an_id_or_a_symbol():
+def test_the_focus_is_an_id_or_a_symbol(blank_figures):
     result = run("aracne", gene_annotations=TABLE)
     for focus in (IDS[4], "sym4"):
         assert "The targets of SYM4" in repr(result.report(focus))

@@ -195,7 +195,7 @@ def test_random_sets_on_real_factors_and_the_length_of_the_table():
 
 
 @pytest.mark.parametrize("algorithm", sweep(QUICK, "nmf"))
-def test_a_survey_from_the_command_line_and_its_page(algorithm, command):
+def test_a_survey_from_the_command_line_and_its_page(algorithm, command, without_pdf):
     X.to_csv("x.csv")
     write_gmt("a.gmt", {"<b>first</b>": SETS["group 0"], "same": SETS["idle"], "twice": SETS["group 1"]})
     write_gmt("b.gmt", {"same": SETS["idle"], "twice": SETS["group 2"]})
@@ -219,7 +219,7 @@ def test_a_survey_from_the_command_line_and_its_page(algorithm, command):
     assert "<b>first</b>" not in page.html
 
 
-def test_a_page_without_hits_says_so():
+def test_a_page_without_hits_says_so(blank_figures):
     result = run(gene_sets={"idle": SETS["idle"]})
     assert "k = 3: no factor has an enriched gene set at an FDR of 0.05." in result.record["summary"]
     text = text_of(result.report())
@@ -250,7 +250,7 @@ def test_the_universe_is_the_fitted_genes():
 
 
 @both
-def test_symbols_find_the_rows_of_ids_and_are_shown(algorithm):
+def test_symbols_find_the_rows_of_ids_and_are_shown(algorithm, without_pdf):
     """Two rows share a symbol and one has none, and all stay in the fit. A constant gene is left out."""
     data = pd.concat([X, X[:1] * 0]).set_axis([*IDS, "ENSG99999999999"])
     symbols = pd.DataFrame({"id": data.index, "symbol": [*X.index[:198], "g0", "", "silent"]})

@@ -27,7 +27,7 @@ def page(run):
 
 
 @pytest.mark.parametrize("algorithm", sweep(OPTIONS, "cmi", "activity"))
-def test_depth_and_batches_are_shown_and_in_the_methods(page, algorithm):
+def test_depth_and_batches_are_shown_and_in_the_methods(page, algorithm, without_pdf):
     text = page(algorithm, controls.simulated_bulk(), annotations=["a"] * 100 + ["b"] * 30, batch="class")
     assert "Each sample's depth (total count), and the size factor" in text
     assert "judged from its values to be counts. Sequencing depth was removed" in text
@@ -40,13 +40,13 @@ def test_depth_and_batches_are_shown_and_in_the_methods(page, algorithm):
     ("values", "options"),
     [(controls.simulated_bulk(), {"normalise": False}), (controls.log_cpm(controls.simulated_bulk()), {})],
 )
-def test_no_removal_is_claimed_where_none_was_made(page, values, options):
+def test_no_removal_is_claimed_where_none_was_made(page, values, options, blank_figures):
     text = page("aracne", values, **options)
     assert "used as given, with no correction for sequencing depth" in text
     assert "size factor" not in text
 
 
-def test_the_methods_count_the_samples_that_were_kept(page):
+def test_the_methods_count_the_samples_that_were_kept(page, blank_figures):
     ages = np.arange(130).tolist()
     assert "from 100 samples" in page(
         "aracne", controls.simulated_bulk(), annotations=ages, where=["class<100"]

@@ -42,7 +42,9 @@ BATCHES = {"annotations": [place % 3 for place in range(260)], "batch": "class"}
         ("activity", "cells"),
     ),
 )
-def test_neither_layout_nor_gene_order_nor_device_matters(algorithm, kind, device, always_on_device):
+def test_neither_layout_nor_gene_order_nor_device_matters(
+    algorithm, kind, device, always_on_device, small_nulls
+):
     values, order = VALUES[kind](), np.random.default_rng(0).permutation(400)
     job = algorithm, clnet.Matrix(values, GENES), OPTIONS[algorithm] | BATCHES
     first = run(job)

@@ -28,7 +28,7 @@ def test_where_gives_what_a_file_of_those_samples_gives(job):
 
 
 @pytest.mark.parametrize("job", sweep(ADJUSTED, "cmi", "activity"))
-def test_lists_may_use_the_names_in_a_gene_table(job):
+def test_lists_may_use_the_names_in_a_gene_table(job, small_nulls):
     data = JOBS[job][0]
     identifiers = [f"ENSG{row:011}" for row in range(len(data.genes))]
     table = pd.DataFrame({"symbol": data.genes}, identifiers)

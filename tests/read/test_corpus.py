@@ -29,7 +29,7 @@ def clean(reference):
 
 
 @pytest.mark.parametrize("case", cases())
-def test_each_case_has_its_outcome(reference, clean, command, case):
+def test_each_case_has_its_outcome(reference, clean, command, case, small_nulls):
     files = [reference / "inputs" / case[name] for name in ("file", "run_with")]
     matrix, genes = files[::-1] if case["file"].startswith("reg") else files
     settings = "--device", "numpy", "--resampling", "none", "--mi-threshold", 0, "--no-dpi", "-o", "out", "-q"

@@ -67,7 +67,7 @@ def test_awkward_names_are_plain_text_in_the_page_and_the_figures(algorithm, vis
     assert page.faults == []
 
 
-def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path):
+def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path, without_pdf):
     result = run("aracne")
     network, page = result["network"], visit(saved(result, tmp_path))
     assert page.locator(".lead").text_content().startswith(f"{len(network)} edges join 12 of 12 regulators")
@@ -161,7 +161,7 @@ def test_a_viewer_that_left_rows_out_does_not_deny_their_genes(visit, tmp_path, 
     assert "tables may have more" in said
 
 
-def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path):
+def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path, without_pdf):
     result, data = run("activity", awkward), EXAMPLES["activity"](awkward)[0]
     shown = [each._repr_html_() for each in (result, data, quietly(result.report))]
     (file := tmp_path / "notebook.html").write_text('<meta charset="utf-8">' + "".join(shown), "utf-8")
@@ -192,7 +192,7 @@ def test_a_planted_fault_is_seen(planted, visit, tmp_path):
     assert visit(file).faults
 
 
-def test_a_gene_that_is_shown_by_its_symbol_is_found_by_its_id_too(visit, tmp_path, small_nulls):
+def test_a_gene_that_is_shown_by_its_symbol_is_found_by_its_id_too(visit, tmp_path, small_nulls, no_figures):
     ids = [f"ENSG{row:011}.5" for row in range(12)]
     symbols = [f"<b>S{row}" for row in range(12)]
     matrix = clnet.Matrix(dependent_values(12, 150), ids, gene_annotations={"symbol": symbols})

@@ -15,20 +15,8 @@ from clnet_nmf.figures import add_curves
 from report.examples import EXAMPLES, matrix, plain, regulated, run
 from support import sweep, text_of
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("without_pdf")]
 NOISE = matrix(np.random.default_rng(1).normal(size=(72, 150)), plain)
-
-
-@pytest.fixture(autouse=True)
-def without_pdf(monkeypatch):
-    """It takes half of the time, and other tests make it."""
-    savefig = Figure.savefig
-
-    def only_svg(figure, stream, **options):
-        if options["format"] == "svg":
-            savefig(figure, stream, **options)
-
-    monkeypatch.setattr(Figure, "savefig", only_svg)
 
 
 @pytest.mark.parametrize(

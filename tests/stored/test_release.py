@@ -100,7 +100,7 @@ def test_every_table_of_a_result_opens_whole(name):
 
 
 @pytest.mark.parametrize("name", sweep([*EXACT, *ROUNDED, "activity-counts", "connect"], "activity-counts"))
-def test_the_report_is_rebuilt_and_claims_no_later_correction(run, command, name):
+def test_the_report_is_rebuilt_and_claims_no_later_correction(run, command, name, without_pdf):
     folder = Path("results", name)
     (folder / "report.html").unlink(missing_ok=True)
     status, _, messages = command("report", folder)
@@ -115,7 +115,7 @@ def test_the_report_is_rebuilt_and_claims_no_later_correction(run, command, name
     assert not re.search("(?i)its residuals|sequencing depth|shared factors? (was|were)|empirical null", page)
 
 
-def test_an_nmf_page_claims_no_baseline_and_tells_of_its_unscaled_markers(run, command):
+def test_an_nmf_page_claims_no_baseline_and_tells_of_its_unscaled_markers(run, command, blank_figures):
     assert command("report", "results/nmf")[0] == 0
     page = " ".join(Path("results/nmf/report.html").read_text().split())
     assert "kept their arbitrary scales" in page
