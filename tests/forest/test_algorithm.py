@@ -125,4 +125,4 @@ def test_a_run_beyond_the_machines_memory_is_refused_before_it_starts(forest, mo
     with pytest.raises(clnet.InputError, match="lower --fdr"):
         forest(dependent_values(3000, 30), None, fdr=1)
     with pytest.raises(clnet.InputError, match="4 regulators, 5 genes"):  # for their 2,500 shuffled targets
-        forest(dependent_values(5, 120_000), 4)
+        clnet.run("forest", dependent_values(5, 120_000), regulators=range(4), device="numpy")

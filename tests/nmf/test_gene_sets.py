@@ -164,7 +164,8 @@ def shuffled(counts, random):
 
 
 def plain_test_has_a_hit(w, sets):
-    overlaps = np.array([[w[f].nlargest(200).index.isin(own).sum() for own in sets.values()] for f in w])
+    tops = [set(w[factor].nlargest(200).index) for factor in w]
+    overlaps = np.array([[len(top.intersection(own)) for own in sets.values()] for top in tops])
     pvalues = hypergeom.sf(overlaps - 1, len(w), list(map(len, sets.values())), 200)
     return false_discovery_control(pvalues, axis=None).min() <= 0.05
 
