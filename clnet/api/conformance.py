@@ -1,7 +1,6 @@
 """The checks behind ``clnet.testing``: an algorithm must give one result however it is run."""
 
 import os
-import warnings
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +16,7 @@ from clnet.engine.selection import HOW_TO_GET_A_DEVICE
 from clnet.results.comparing import first_difference, is_empty
 from clnet.results.result import Result
 from clnet.util.errors import ClnetWarning, InputError
-from clnet.util.messages import Reporter, Transcript
+from clnet.util.messages import Reporter, Transcript, ignoring
 
 if TYPE_CHECKING:
     from clnet.engine.core import Engine
@@ -108,8 +107,7 @@ def demo_case(algorithm: str, seed: int = 0) -> Case | None:
 def run_case(algorithm: str, case: Case, engines: "list[Engine | None]", seed: int = 0) -> Result:
     """Run a case on these engines, of which None is NumPy, and return the part of its result that counts."""
     state = RunState(Transcript(Reporter()), seed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ClnetWarning)  # test data is small, and that is no news
+    with ignoring(ClnetWarning):  # test data is small, and that is no news
         if case.function:
             state.engine = engines[0]
             result = Result(

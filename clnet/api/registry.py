@@ -192,7 +192,7 @@ def _check_offer(offer: Any, kind: type[Algorithm | Format]) -> None:
         raise TypeError(f"clnet_{noun.lower()}s gave {offer!r}, which is not a clnet.{noun}")
     if not all(isinstance(text, str) for text in (offer.name, offer.summary, offer.function)):
         raise TypeError(f"the name, summary and function of a clnet.{noun} must be strings")
-    for part in ("demo", "report", "tuning"):
+    for part in ("demo", "report", "tuning", "cases"):
         if not isinstance(getattr(offer, part, None), str | None):
             raise TypeError(f"the {part} of {offer.name} must be a string, as in 'module:function'")
     if not NAME.fullmatch(offer.name):
