@@ -23,8 +23,10 @@ def programs_built_once(request, spare):
 def _build_once(context, device, source, options):
     import pyopencl as cl
 
-    from clnet.engine import programs
+    from clnet.engine import programs, quirks
 
+    if not quirks.is_pocl(device.platform):  # Intel's runtime will not give back a kernel's program
+        return programs.build_program(context, device, source, options)
     # Here the workers share one device and so one queue. They need no copy each, which would compile anew.
     source = re.sub(r"\nconstant int clnet_twin_.*\n", "", source)
     if (key := (context, source, *options)) not in _built:

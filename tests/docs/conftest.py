@@ -17,7 +17,7 @@ LESS_WORK = {
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch, no_probe, small_nulls):
+def quick(monkeypatch, no_probe, small_nulls, without_pdf):
     monkeypatch.setenv("CLNET_DEVICE", "numpy")
     monkeypatch.setenv("CLNET_NO_REPORT", "1")
     monkeypatch.setattr("clnet.util.threads.cores", lambda: 1)  # on so little data, threads only cost time

@@ -39,7 +39,10 @@ def first_failure(command, tmp_path_factory, monkeypatch):
     def in_shell(code):
         for statement in statements(code):
             arguments = plain_arguments(statement)
-            status, _, messages = bash(statement) if arguments is None else command(*arguments)
+            with monkeypatch.context() as patch:
+                if arguments and arguments[0] == "check":  # only parsed: it is slow, and .ci/run runs it
+                    patch.setattr(TyperCommand, "invoke", lambda self, context: None)
+                status, _, messages = bash(statement) if arguments is None else command(*arguments)
             if status != 0 or REPORT_FAILED.search(messages):
                 return f"{statement}ended with {status}: {messages}"
 

@@ -72,7 +72,7 @@ def test_a_page_is_rebuilt_from_the_folder_alone(plugin, command):
     assert files() | {"run.json": first["run.json"]} == first
 
 
-def test_no_report_writes_none_and_a_page_can_follow(plugin, command):
+def test_no_report_writes_none_and_a_page_can_follow(plugin, command, drawn_here):
     plugin(report=None)
     assert command("run", "odd", "x.tsv", "--no-report")[0] == 0
     assert set(files()) == {"run.json", "sums.tsv"}
@@ -155,7 +155,7 @@ def test_report_needs_a_result_folder(plugin, command, given, message):
 
 
 @pytest.mark.filterwarnings("ignore:Mind")
-def test_a_failed_rebuild_keeps_the_earlier_page(plugin, command):
+def test_a_failed_rebuild_keeps_the_earlier_page(plugin, command, drawn_here):
     plugin()
     clnet.run("odd", "x.tsv").save("x.odd")
     Path("x.odd/sums.tsv").write_text(SUMS.rpartition("007")[0])
