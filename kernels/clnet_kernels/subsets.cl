@@ -113,12 +113,14 @@ kernel void subset_planes(TASKS, global const uint *restrict sample_at,
     global uint2 *const tallies = spare + TASK * span * runs * abreast;
 #endif
 #if STAGED
-    local ushort8 copied[TALLIES / 8];
+    local union {
+        uint4 eights[TALLIES / 8];  // NVIDIA's compiler may copy a ushort8 in two halves
+        table_rank each[TALLIES];
+    } copied;
     local code codes[2 << LEVELS];
-    local const table_rank *const ranks = (local const table_rank *)copied;
+    local const table_rank *const ranks = copied.each;
     const uint first_rank = 0;
-    EACH(i, 0, count * 4 * runs)
-        copied[i] = as_ushort8(((global const uint4 *)rank_of)[first_gene * 4 * runs + i]);
+    EACH(i, 0, count * 4 * runs) copied.eights[i] = ((global const uint4 *)rank_of)[first_gene * 4 * runs + i];
     EACH(i, 0, size) codes[i] = code_of_rank[i];
 #else
     global const uint *const ranks = rank_of;
