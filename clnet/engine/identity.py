@@ -76,7 +76,7 @@ def _pci_place(handle: "cl.Device") -> tuple[int | None, tuple[int, int, int] | 
     domain = address = None
     with suppress(cl.Error, AttributeError):  # of a driver, or a build of pyopencl, that lacks the query
         if "cl_nv_device_attribute_query" in handle.extensions:
-            address = handle.pci_bus_id_nv, *divmod(handle.pci_slot_id_nv, 8)
+            address = handle.pci_bus_id_nv, handle.pci_slot_id_nv, 0  # a GPU is its card's first function
             domain = handle.pci_domain_id_nv
         elif "cl_amd_device_attribute_query" in handle.extensions:
             place = handle.topology_amd

@@ -51,7 +51,7 @@ def test_a_hosts_ranks_take_its_devices(case):
 
 UUID = bytes(range(16))
 KHRONOS = {0x106A: UUID, 0x410F: struct.pack("4I", 1, 0xC3, 4, 2)}
-NVIDIA = {"pci_bus_id_nv": 0xC3, "pci_slot_id_nv": 4 << 3 | 2}
+NVIDIA = {"pci_bus_id_nv": 0xC3, "pci_slot_id_nv": 4}  # as an H200 answers: the device, with no function
 AMD = {"topology_amd": SimpleNamespace(bus=0xC3 - 256, device=4, function=2)}
 BOTH, ADDRESS = "cl_khr_device_uuid cl_khr_pci_bus_info", (0xC3, 4, 2)
 
@@ -63,8 +63,8 @@ BOTH, ADDRESS = "cl_khr_device_uuid cl_khr_pci_bus_info", (0xC3, 4, 2)
         (BOTH, {}, {}, (None, None, None)),
         (BOTH, dict.fromkeys(KHRONOS, bytes(16)), {}, (None, None, None)),
         ("", KHRONOS, NVIDIA, (None, None, None)),
-        ("cl_nv_device_attribute_query", {}, NVIDIA | {"pci_domain_id_nv": 1}, (None, 1, ADDRESS)),
-        ("cl_nv_device_attribute_query", {}, NVIDIA, (None, None, ADDRESS)),
+        ("cl_nv_device_attribute_query", {}, NVIDIA | {"pci_domain_id_nv": 1}, (None, 1, (0xC3, 4, 0))),
+        ("cl_nv_device_attribute_query", {}, NVIDIA, (None, None, (0xC3, 4, 0))),
         ("cl_amd_device_attribute_query", {}, AMD, (None, None, ADDRESS)),
     ],
 )

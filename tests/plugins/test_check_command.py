@@ -3,13 +3,16 @@
 import getpass
 import json
 import re
+import signal
 import socket
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import clnet
+from clnet.api.check import ahead
 from clnet.api.check.supervisor import own_kernels
 from clnet.api.check.worker import Checker
 from clnet.engine import core, tuning
@@ -107,6 +110,29 @@ def own_cache(tmp_path, monkeypatch):
         (folder / name).symlink_to(cache_folder() / name)
     monkeypatch.setenv("CLNET_CACHE", str(folder))
     monkeypatch.setattr(tuning, "cache_folder", lambda: folder)
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "expected"),
+    [(2, 80, []), (16, 3, []), (4, 80, [["nmf", "cmi"]]), (16, 80, [["nmf"], ["cmi"]])],
+)
+def test_spare_cores_compile_the_built_in_algorithms(planted, monkeypatch, cores, gigabytes, expected):
+    monkeypatch.setattr(ahead, "cores", lambda: cores)
+    monkeypatch.setattr(ahead, "start_module", lambda module, index, style, *names, **more: list(names))
+    assert ahead.compile_ahead(0, gigabytes << 30, ["nmf", "wrong", "cmi"]) == expected
+
+
+def test_no_child_that_compiles_ahead_outlives_the_check(command, planted, monkeypatch):
+    children = []
+
+    def start(*arguments, **more):
+        children.append(subprocess.Popen(["sleep", "600"]))
+        return children[-1]
+
+    monkeypatch.setattr(ahead, "cores", lambda: 16)
+    monkeypatch.setattr(ahead, "start_module", start)
+    assert command("check", "rounded", "cmi")[0] == 0
+    assert [child.returncode for child in children] == [-signal.SIGKILL]
 
 
 def test_each_fault_is_placed_and_the_check_goes_on(command, planted, install_project, cpu, monkeypatch):

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO, Any, Protocol
 
+from clnet.api.check.ahead import WORKER, compile_ahead
 from clnet.api.check.verdicts import Status, Verdict
 from clnet.engine.sources import SHARED_PACKAGE
 from clnet.util.child import start_module
@@ -52,6 +53,8 @@ class Supervisor:
         self._seconds, self._listener = seconds, listener
         self.launched: set[str] = set()  # of clnet's own kernels
         self._pending: list[str] = []
+        self._index, self._memory = index, 0
+        self._ahead: list[subprocess.Popen[bytes]] | None = None  # they start once, beside the first child
         # What the child is doing, and until when it may.
         self._algorithm = self._case = self._step = ""
         self._allowed = self._deadline = 0.0
@@ -82,7 +85,7 @@ class Supervisor:
         self._begin("", "", "loading the drivers", max(self._seconds, _LOADING_SECONDS))
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": output}
         arguments = *self._arguments, *self._pending
-        child = start_module("clnet.api.check.worker", *arguments, environment=os.environ, **streams)
+        child = start_module(WORKER, *arguments, environment=os.environ, **streams)
         lines: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=_pass_on, args=(child.stdout, lines), daemon=True).start()
         try:
@@ -97,9 +100,10 @@ class Supervisor:
                 self._listener.add_verdict(Verdict(self._algorithm, self._case, "stopped", detail))
             raise
         finally:
-            child.kill()
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_DYING_SECONDS)
+            for process in (child, *(self._ahead or ())):
+                process.kill()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_DYING_SECONDS)
         if not code and not self._algorithm and len(self._pending) < count:
             return None
         reason = signal.strsignal(-code) if code < 0 else f"status {code}"
@@ -112,6 +116,7 @@ class Supervisor:
                 for problem in content:
                     self._listener.add_problem(problem)
             case "device":
+                self._memory = content["memory"]
                 self._listener.add_device(content)
             case "no device":
                 raise DeviceError(content)
@@ -119,6 +124,8 @@ class Supervisor:
                 raise InputError(content)
             case "algorithm":
                 self._pending.remove(content)
+                if self._ahead is None:  # only now, as a GPU may admit one process at a time
+                    self._ahead = compile_ahead(self._index, self._memory, self._pending)
                 self._begin(content, "", "making its cases", self._seconds)
             case "case":
                 self._begin(self._algorithm, content, "running on NumPy", self._seconds)
