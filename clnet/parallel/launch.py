@@ -58,7 +58,7 @@ def _by_mpiexec() -> Launch | None:
     # srun's plugins set PMI's, PALS's and PMIx's variables too. Only Hydra sets MPI_LOCALRANKID.
     from_srun = "SLURM_STEP_ID" in variables and ("PMI_JOBID" in variables or "PALS_APID" in variables)
     if ("MPI_LOCALRANKID" in variables or not from_srun) and (launch := _read("PMI_RANK", "PMI_SIZE")):
-        return ALONE if _has_lost_its_socket() else launch
+        return launch
     if not from_srun and (launch := _read("PALS_RANKID", at_least="PALS_LOCAL_SIZE")):
         return launch
     return None if variables.get("PMIX_NAMESPACE", "").startswith("slurm.") else _read("PMIX_RANK")
@@ -69,10 +69,8 @@ def _by_srun() -> Launch | None:
     launch = _read("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
     if not launch or not launch.is_exact:  # a batch script has a rank, but no step
         return None
-    step = f"{os.environ.get('SLURM_JOB_ID')}.{os.environ.get('SLURM_STEP_ID')}"
-    if os.environ.get("PMI_JOBID") == step and _has_lost_its_socket():
-        return None
-    if (task := _number("SLURM_TASK_PID")) is None:  # then only the variables can tell
+    task = _number("SLURM_TASK_PID")
+    if task is None or not _is_slurms(task):  # then, as in a container, only the variables can tell
         return None if launch.rank == 0 and "SLURM_PTY_PORT" in os.environ else launch
     return None if _is_interactive_shell(task) or _is_batch_script(task) else launch
 
@@ -91,13 +89,24 @@ def _number(name: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _has_lost_its_socket() -> bool:
+def has_lost_its_socket() -> bool:
     """Tell whether the rank's line to its launcher was not passed on, as by Python's ``subprocess``."""
     if (descriptor := _number("PMI_FD")) is None or os.name != "posix":
         return False
     with suppress(OSError):
         return not stat.S_ISSOCK(os.fstat(descriptor).st_mode)
     return True
+
+
+def is_by_pmix_alone() -> bool:
+    """Tell whether the launcher offers no other way than PMIx to find the ranks."""
+    return "PMIX_RANK" in os.environ and not any(name in os.environ for name in ("PMI_FD", "PMI_PORT"))
+
+
+def _is_slurms(task: int) -> bool:
+    """Tell whether this process exists and Slurm started it. Many clusters hide root's processes."""
+    parent = _status(task).parent
+    return bool(parent) and _about(parent, "cmdline").partition(":")[0] in ("slurmstepd", "")
 
 
 def _is_interactive_shell(task: int) -> bool:

@@ -13,7 +13,7 @@ from threading import Lock
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from clnet.parallel.launch import drop_inherited_variables, find_launch
+from clnet.parallel.launch import drop_inherited_variables, find_launch, has_lost_its_socket, is_by_pmix_alone
 from clnet.parallel.serialising import deserialise, portable, serialise
 from clnet.util.errors import ClnetError, InputError
 from clnet.util.machine import cores
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 _TASK, _CANCEL, _EVENT = range(3)  # the tags of messages
 _FINALIZE_SECONDS = 2.0
+_APART = (
+    "clnet was started as several ranks, but they cannot find each other. Use the mpiexec that belongs to "
+    "mpi4py's library, or srun with the --mpi that it was built for."
+)
 _SEPARATE = "If the processes are meant to be separate runs, set CLNET_NO_MPI=1."
 
 
@@ -44,7 +48,7 @@ def rank_and_size() -> tuple[int, int]:
 
 
 def _start_mpi() -> Any:
-    """Return mpi4py's ``MPI`` module, whose import joins the other ranks."""
+    """Join the other ranks, and return mpi4py's ``MPI`` module. First refuse what would make MPI abort."""
     if not find_spec("mpi4py"):
         raise InputError(
             "clnet was started as several MPI ranks, and mpi4py is not installed. Install clnet's mpi "
@@ -53,13 +57,25 @@ def _start_mpi() -> Any:
     # Else MPI's survey of the hardware loads the OpenCL drivers, before they are checked and set up.
     os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")
     drop_inherited_variables()
+    if has_lost_its_socket():
+        raise InputError(
+            "clnet was started as several MPI ranks, by a program that closed their line to the launcher. "
+            f"Have it use exec, or in Python's subprocess close_fds=False. {_SEPARATE}"
+        )
     try:
-        return import_module("mpi4py.MPI")
+        import_module("mpi4py").rc(initialize=False, finalize=True)
+        mpi = import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
         raise ClnetError(
             f"mpi4py cannot load an MPI library ({str(error).splitlines()[0]}). Load your cluster's MPI "
             "module, or pip install mpich and use its mpiexec."
         ) from error
+    if not mpi.Is_initialized():
+        library = mpi.Get_library_version().lower()
+        if is_by_pmix_alone() and "--with-pm=" in library and "pmix" not in library:  # MPICH tells its build
+            raise InputError(f"{_APART} That library is an MPICH without PMIx. {_SEPARATE}")
+        mpi.Init_thread()
+    return mpi
 
 
 def polling_pause(seconds: float) -> float:
@@ -80,10 +96,7 @@ class World:
         self._comm = pkl5.Intracomm(self._mpi.COMM_WORLD)
         self.rank, self.size = self._comm.rank, self._comm.size
         if self.size != size:
-            raise InputError(
-                "clnet was started as several ranks, but they cannot find each other. Use the mpiexec that "
-                f"belongs to mpi4py's library, or srun --mpi=pmix. {_SEPARATE}"
-            )
+            raise InputError(f"{_APART} {_SEPARATE}")
         self.hosts: Sequence[str] = ()  # by rank, after the handshake
         self._lock = Lock()  # one MPI call at a time, since a crew's member may send from its own threads
         self._busy = set[int]()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from clnet.read.source import PIECE_BYTES, describe_file, file_errors
 from clnet.util.cache import cache_folder, read_entry, write_entry
+from clnet.util.files import LOCK_FILE
 from clnet.util.threads import thread_map
 
 LARGE_BYTES = 1 << 30
@@ -29,9 +30,12 @@ def of_files(folder: Path, files: Sequence[Path]) -> str:
 
 
 def of_folder(folder: Path) -> str:
-    """Return one checksum for all the files in a folder and its subfolders."""
+    """Return one checksum for all the files under a folder, but for those of a run that writes there."""
     with file_errors(folder):
-        return of_files(folder, sorted(file for file in folder.rglob("*") if file.is_file()))
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        results = {file.parent for file in files if file.name == LOCK_FILE} - {folder}
+        own = [file for file in files if file.name != LOCK_FILE and results.isdisjoint(file.parents)]
+        return of_files(folder, own)
 
 
 def of_file(file: Path) -> str:

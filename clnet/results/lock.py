@@ -18,9 +18,9 @@ from filelock import lock_descriptor, unlock_descriptor
 
 from clnet.results.folder import ELSEWHERE, recover, write_errors
 from clnet.util.errors import InputError
+from clnet.util.files import LOCK_FILE
 from clnet.util.messages import Reporter
 
-_LOCK = ".clnet-lock"
 _HOLDER = "process"  # the first word of the lock's file
 
 _descriptors = set[int]()  # of the locks' files that this process has open
@@ -42,8 +42,8 @@ def lock_folder(folder: Path, reporter: Reporter, instead: str = ELSEWHERE) -> I
                 cleanup.callback(_remove_if_empty, each)
             _check_writable(lineage[len(missing)])
             folder.mkdir(parents=True, exist_ok=True)
-            descriptor = _acquire(folder / _LOCK, instead)
-            cleanup.callback(_release, descriptor, folder / _LOCK)
+            descriptor = _acquire(folder / LOCK_FILE, instead)
+            cleanup.callback(_release, descriptor, folder / LOCK_FILE)
             _sign(descriptor)
         recover(folder, reporter)
         try:

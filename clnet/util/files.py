@@ -14,6 +14,8 @@ from clnet.util.errors import ClnetError
 
 CLOSE_IT = "Close any program that has it open, or check its permissions."  # Windows moves no open file
 
+LOCK_FILE = ".clnet-lock"  # in a folder that a run is writing
+
 
 @contextmanager
 def atomic_write(file: Path, temporary_name: str | None = None) -> Iterator[BinaryIO]:

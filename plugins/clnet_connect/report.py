@@ -250,7 +250,7 @@ def _add_methods(
     profiles = f"{ops.plural(findings['profiles'], 'reference profile')} of {findings['genes']:,} genes"
     compared = f"compared {signatures} with {profiles}, in {sets}, by {how}"
     page.methods(f"Connectivity mapping (Lamb et al. 2006) {compared}.", _LAMB, paper)
-    if column := findings.get("ncs_among"):
+    if (column := findings.get("ncs_among")) and findings["ncs_profiles"]:
         page.methods(
             f"Scores were normalised by their groups' means over the {findings['ncs_profiles']:,} profiles "
             f"with {column} above 0, or over all of a group's profiles where none of those had a score of "

@@ -66,9 +66,16 @@ def test_no_build_relaxes_the_arithmetic():
 
 def test_a_buffer_that_is_written_across_a_barrier_is_not_restrict():
     """A compiler may move the accesses of a restrict pointer past a barrier, as past any other call."""
-    kernels = re.findall(r"kernel void (\w+)\((.*?)\)\s*\{(.*?)\n\}", "".join(SOURCES.values()), re.DOTALL)
-    fenced = {name: parameters for name, parameters, body in kernels if "CLK_GLOBAL_MEM_FENCE" in body}
-    assert len(fenced) > 1
+    fenced = {}
+    for source in SOURCES.values():
+        fences = ["CLK_GLOBAL_MEM_FENCE"]  # and the functions that hold one, which come before their callers
+        for name, parameters, body in re.findall(
+            r"^\w[^\n;{]* (\w+)\(([^{;]*)\)\s*\{\n(.*?)\n\}", source, re.S | re.M
+        ):
+            if re.search("|".join(fences), body):
+                fences.append(rf"\b{name}\(")
+                fenced[name] = fenced.get(name, "") + parameters
+    assert {"subset_planes", "fill_buckets", "centre_ranks"} <= set(fenced)
     fenced.pop("nmf_one_pass", None)  # it overwrites only what it has first had through local memory
     assert not found_in(fenced, r"global \w+ \*restrict \w+")
 

@@ -19,7 +19,7 @@ import pytest
 import clnet
 from clnet.parallel.mpi import rank_and_size
 from jobs import JOBS, as_arguments, finish, start
-from support import sweep
+from support import python, sweep
 
 ALONE = 0, 1
 SALLOC = "SLURM_JOB_ID=7 SLURM_NTASKS=4"
@@ -63,7 +63,9 @@ def launched(monkeypatch):
     ours, theirs = socket.socketpair()
 
     def set_variables(*texts):
-        for word in " ".join(texts).replace("SOCKET", str(ours.fileno())).split():
+        for word in (
+            " ".join(texts).replace("SOCKET", str(ours.fileno())).replace("SELF", str(os.getpid())).split()
+        ):
             monkeypatch.setenv(*word.split("="))
         return ours.fileno()
 
@@ -94,6 +96,7 @@ INNER += [("MV2_COMM_WORLD_RANK=2 MV2_COMM_WORLD_SIZE=5 MV2_COMM_WORLD_LOCAL_RAN
 @pytest.mark.parametrize("outer", OUTER)
 def test_the_innermost_launcher_counts(launched, outer, monkeypatch):
     found = []
+    monkeypatch.setattr("clnet.parallel.launch._is_slurms", lambda task: True)
     for inner, _ in INNER:
         before = set(os.environ)
         launched(OUTER[outer], inner, f"SLURM_TASK_PID={os.getpgrp()}")
@@ -110,8 +113,8 @@ def test_the_innermost_launcher_counts(launched, outer, monkeypatch):
         ("PALS_APID=a1 PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 PMI_RANK=5 PMI_SIZE=8", (5, 8)),
         ("PMI_FD=SOCKET PMI_RANK=1 PMI_SIZE=2", (1, 2)),  # gforker
         (f"{hydra_by_port(2, 3)} CLNET_NO_MPI=1", ALONE),
-        (f"{hydra(2, 3)} PMI_FD=987", ALONE),  # a child that was not given the socket
-        (f"{srun('pmi2', 2)} PMI_FD=987", ALONE),
+        (f"{srun('none')} {PTY} SLURM_TASK_PID=4194305", ALONE),  # past any process's number
+        (f"{srun('pmix')} {PTY} SLURM_TASK_PID=SELF", ALONE),  # which Slurm did not start
         (f"{srun('pmi2')} PMI_FD=987 {srun('pmix', 2, 3, step=1)}", (2, 3)),
     ],
 )
@@ -137,15 +140,22 @@ def found_in(text):
     return [(int(rank), int(size)) for rank, size in re.findall(r"found (\d+) (\d+)", text)]
 
 
+def under_slurmstepd(*words, step="0", **options):
+    """Run a command from a parent that has the name of Slurm's daemon, and return what it found."""
+    daemon = [f"slurmstepd: [8.{step}]", "-c", shlex.join(words) + "; true"]
+    done = subprocess.run(daemon, executable="sh", capture_output=True, text=True, timeout=120, **options)
+    return found_in(done.stdout)
+
+
 def task_on_a_terminal(descriptor, *command, typed=""):
     """As srun --pty starts task 0: in a session of its own, with a terminal."""
     keyboard, terminal = pty.openpty()
     os.write(keyboard, typed.encode())
     words = ["setsid", "--ctty", "--wait", "sh", "-c", AS_TASK, "sh", *command]
-    done = subprocess.run(words, stdin=terminal, pass_fds=[descriptor], capture_output=True, timeout=120)
+    found = under_slurmstepd(*words, stdin=terminal, pass_fds=[descriptor])
     os.close(keyboard)
     os.close(terminal)
-    return found_in(done.stdout.decode())
+    return found
 
 
 @pytest.mark.parametrize("mpi", MPI_TYPES)
@@ -163,16 +173,31 @@ def test_a_task_of_srun_is_a_rank_with_or_without_a_terminal(launched):
     assert task_on_a_terminal(descriptor, "sh", "-c", f"{COMMAND}; exec {COMMAND}") == [(0, 4)] * 2
     launched(srun("pmix", 1, 2, step=1))  # from the shell, and under a wrapper with its own process group
     words = ["sh", "-c", AS_TASK, "sh", "sh", "-c", f"timeout 100 {COMMAND}; true"]
-    assert found_in(subprocess.check_output(words, start_new_session=True, text=True)) == [(1, 2)]
+    assert under_slurmstepd(*words, start_new_session=True) == [(1, 2)]
 
 
 @pytest.mark.parametrize(("step", "expected"), [("batch", ALONE), ("0", (0, 4))])
 def test_a_batch_job_that_was_submitted_from_sruns_shell_runs_alone(launched, step, expected):
     launched(srun("pmix"), PTY, SBATCH, "SLURM_JOB_ID=8")
-    script = shlex.join(["sh", "-c", AS_TASK, "sh", sys.executable, "-c", ASK]) + "; true"
-    words = [f"slurmstepd: [8.{step}]", "-c", script]
-    output = subprocess.check_output(words, executable="sh", start_new_session=True, text=True)
-    assert found_in(output) == [expected]
+    words = "sh", "-c", AS_TASK, "sh", sys.executable, "-c", ASK
+    assert under_slurmstepd(*words, step=step, start_new_session=True) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("variables", "said"),
+    [
+        (f"{hydra(0, 2)} PMI_FD=987", "close_fds=False"),
+        (srun("pmix"), "MPICH without PMIx"),
+        (prterun(0), "x.tsv"),  # it may be alone, so it goes on to look for its input
+    ],
+)
+def test_what_would_abort_in_mpi_is_explained_first(launched, ranks, variables, said):
+    if "HYDRA" not in subprocess.run([ranks(1)[0], "--version"], capture_output=True, text=True).stdout:
+        pytest.skip("the MPI is not MPICH")
+    launched(variables)
+    done = python("-m", "clnet", "run", "nmf", "x.tsv", "-k", 2)
+    assert done.returncode == 2
+    assert said in " ".join(done.stderr.split())
 
 
 IN_SHELLS = [("port", "none"), ("port", "pmi2"), ("port", "pmix"), ("socket", "pmix")]

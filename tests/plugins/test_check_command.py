@@ -135,6 +135,27 @@ def test_no_child_that_compiles_ahead_outlives_the_check(command, planted, monke
     assert [child.returncode for child in children] == [-signal.SIGKILL]
 
 
+@pytest.mark.parametrize(("off", "status"), [(1e-7, "unchecked"), (1e-2, "differs")])
+def test_a_demo_states_no_tolerance_so_rounding_is_not_held_against_the_device(install, cpu, off, status):
+    install(f"""
+import numpy as np, clnet
+
+def sums(data, context):
+    if context.engine:
+        context.engine.build("clnet_kernels", "probe.cl")["probe"](1, context.engine.empty(8, "uint32"), 8)
+    return {{"t": {{"x": np.array([1.0, 2.0]) + {off} * bool(context.engine)}}}}
+
+def demo(seed):
+    return clnet.Demo(data=clnet.Matrix(np.eye(3)), options={{}}, judge=str)
+
+@clnet.hookimpl
+def clnet_algorithms():
+    return [clnet.Algorithm(name="sums", summary="", function="theirs:sums", demo="theirs:demo")]
+""")
+    (verdict,) = Checker(cpu, lambda *_: None, debug=True).verdicts("sums")
+    assert (verdict.status, verdict.difference) == (status, pytest.approx(off / 2, rel=0.01)), verdict.detail
+
+
 def test_each_fault_is_placed_and_the_check_goes_on(command, planted, install_project, cpu, monkeypatch):
     install_project(ROOT / "tests/stored/plugin_f3a5d94")
     private = Path.home(), f"/scratch/{getpass.getuser()}/lib", f"/net/{socket.gethostname()}"

@@ -113,6 +113,17 @@ def test_a_folders_checksum_covers_every_file_by_its_path(plug):
     assert matrix.provenance()["sha256"] == hashlib.sha256(listing.encode()).hexdigest()
 
 
+def test_a_result_inside_an_input_folder_is_no_part_of_its_checksum(plug, command):
+    plug(ENDING, "return clnet.Matrix([[1, 2, 4], [3, 1, 2], [5, 1, 1]])")
+    Path("d.rows").mkdir()
+    Path("d.rows/m.part").write_text("values")
+    expected = clnet.read_matrix("d.rows").provenance()["sha256"]
+    run = "run", "nmf", "d.rows", "-k", 2, "--runs", 1, "--device", "numpy", "-o", "d.rows/result"
+    assert command(*run)[0] == 0
+    assert expected in Path("d.rows/result/run.json").read_text()
+    assert command(*run, "--resume")[0] == 0
+
+
 def test_an_empty_folder_is_the_readers_affair(plug):
     plug(ENDING, "return clnet.Matrix([[1]])")
     Path("d.rows").mkdir()

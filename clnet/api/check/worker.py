@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,8 @@ from clnet.util.errors import ClnetError, DeviceError, InputError
 
 if TYPE_CHECKING:
     from clnet.api.check.watching import Tell, WatchedEngine
+
+_ROUNDING = 1e-4  # of a column's largest value
 
 
 def find_device(index: int, tell: "Tell") -> Device:
@@ -88,7 +90,10 @@ class Checker:
             engine = self._open(case.device_memory)
             found = run_case(algorithm, case, [engine])
             where = "in comparing"
-            return _compare(algorithm, title, expected, found, float(case.within), engine.has_launched)
+            verdict = _compare(algorithm, title, expected, found, float(case.within), engine.has_launched)
+            if verdict.has_failed and not installed().find(algorithm).algorithm.cases:
+                return _unless_rounding(verdict, expected, found)
+            return verdict
         except (Exception, SystemExit) as error:
             return Verdict(algorithm, title, "error", f"{where}: {self._describe(error)}")
 
@@ -125,14 +130,22 @@ def _compare(
     return Verdict(algorithm, title, "within" if unequal else "same", "", within, largest)
 
 
+def _unless_rounding(verdict: Verdict, expected: Result, found: Result) -> Verdict:
+    """Withdraw the verdict on a demo if rounding may explain it, since a demo states no tolerance."""
+    if first_difference(expected, found, _ROUNDING):
+        return verdict
+    detail = f"floats differ by up to {verdict.difference:.2g}, and it states no tolerance (Algorithm.cases)"
+    return replace(verdict, status="unchecked", detail=detail, within=None)
+
+
 def main(index: int, debug: bool, algorithms: list[str]) -> None:
     """Check the algorithms in turn. Stop after one that had an error, which can leave a driver unusable."""
-    channel = os.fdopen(os.dup(1), "w")
+    channel = os.dup(1)
     os.dup2(2, 1)  # a plugin or a kernel may print
 
     def tell(kind: str, content: Any) -> None:
-        channel.write(json.dumps([kind, content]) + "\n")
-        channel.flush()
+        with os.fdopen(channel, "w", closefd=False) as stream:
+            print(json.dumps([kind, content]), file=stream)
 
     try:
         checker = Checker(find_device(index, tell), tell, debug)
