@@ -16,7 +16,7 @@ FRONTS = {"plots": "report", "__main__": "cli"}
 FRONTS |= dict.fromkeys(["__init__", "networks", "shared", "testing"], "api")
 PACKAGES = [ROOT / "clnet", *sorted(file.parent for file in ROOT.glob("plugins/*/__init__.py"))]
 # Public in Python, in spite of the underscore.
-PYTHONS_OWN = {"_asdict", "_fields", "_replace", "_exit", "_repr_html_"}
+PYTHONS_OWN = {"_current_frames", "_asdict", "_fields", "_replace", "_exit", "_repr_html_"}
 # AnnData has no public way from a backed Raw to its cells' annotations.
 ALLOWED = PYTHONS_OWN | {"_adata"}
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from clnet.engine import drivers, forking, quirks
 from clnet.engine.devices import Device, describe
-from clnet.util.address_space import limit_advice
+from clnet.util.address_space import has_addresses_for, limit_advice
+
+_NVIDIA_BYTES = 32 << 30  # twice the address space that its driver was seen to take
 
 
 def discover(problems: list[str]) -> Iterator[Device]:
@@ -34,8 +36,8 @@ def nvidia_advice(root: Path = Path("/")) -> str | None:
     """Say how to get NVIDIA's OpenCL driver, if the file system at ``root`` shows an NVIDIA card."""
     if not _has_nvidia_card(root):
         return None
-    if limit := limit_advice():
-        return f"This machine has an NVIDIA card, whose driver reserves much address space. {limit}"
+    if not has_addresses_for(_NVIDIA_BYTES):
+        return f"This machine has an NVIDIA card, whose driver reserves much address space. {limit_advice()}"
     if "OMPI_COMM_WORLD_SIZE" in os.environ and "nvidia" not in os.environ.get("OCL_ICD_FILENAMES", "nvidia"):
         return (
             "This machine has an NVIDIA card, but its driver is not in OCL_ICD_FILENAMES, which Open MPI can "

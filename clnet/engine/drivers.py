@@ -11,6 +11,7 @@ import subprocess
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from clnet.engine import forking, icd, pocl_cache, probe, quirks
@@ -65,12 +66,15 @@ def passed_over() -> list[str]:
     OpenCL's loader leaves such a driver out in silence. It may also drop one that has no device.
     """
     loaded, problems = _loaded(), []
-    for origin, library in icd.registered().items() if loaded.was_tried else ():
-        if origin in loaded.hidden or icd.is_loaded(library):
-            continue
-        if failure := _failure_of(("library", library), icd.fingerprint()):
+    for origin, library in (icd.registered() | icd.bundled()).items() if loaded.was_tried else ():
+        if origin not in loaded.hidden and not icd.is_loaded(library) and (failure := _why_absent(library)):
             problems.append(_DRIVER_FAILURE.format(origin, failure))
     return problems
+
+
+@cache
+def _why_absent(library: str) -> str | None:
+    return _failure_of(("library", library), icd.fingerprint())
 
 
 def compile_failure(platform_number: int, device: Device) -> str | None:

@@ -4,7 +4,7 @@ import ctypes
 import os
 import signal
 import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 _SIGACTION_BYTES = 256  # more than any system's struct sigaction, which starts with the handler's address
 # PoCL needs its own handler of SIGFPE: in OpenCL, an integer division by zero must not end the process.
@@ -12,22 +12,20 @@ _SIGNALS = [number for number in signal.Signals if number != signal.SIGFPE] if o
 _libc: Any = ctypes.CDLL(None) if _SIGNALS else None
 
 
-class _Handler(NamedTuple):
-    """A signal's handler, as Python knows it and as the system does."""
-
-    in_python: object
-    action: bytes
-
-    @property
-    def address(self) -> bytes:
-        """Where the system sends the signal."""
-        return self.action[: ctypes.sizeof(ctypes.c_void_p)]
-
-
-def _handler_of(number: int) -> _Handler:
+def _action_of(number: int) -> bytes:
     action = ctypes.create_string_buffer(_SIGACTION_BYTES)
     _libc.sigaction(number, None, action)
-    return _Handler(signal.getsignal(number), action.raw)
+    return action.raw
+
+
+def _handler_of(action: bytes) -> int | None:
+    return ctypes.c_void_p.from_buffer_copy(action).value
+
+
+def _library_at(address: Any) -> int | None:
+    """Return where the library starts that holds an address. SIG_DFL and SIG_IGN are in none."""
+    found = (ctypes.c_void_p * 4)()  # a Dl_info
+    return found[1] if _libc.dladdr(ctypes.cast(address, ctypes.c_void_p), found) else None
 
 
 class _HandlerKeeper:
@@ -41,23 +39,25 @@ class _HandlerKeeper:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._inside = 0
-        self._kept: dict[signal.Signals, _Handler] = {}
+        self._kept: dict[signal.Signals, bytes] = {}
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._kept = {number: _handler_of(number) for number in _SIGNALS}
+                self._kept = {number: _action_of(number) for number in _SIGNALS}
             self._inside += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._inside -= 1
             for number, kept in self._kept.items():
-                now = _handler_of(number)
-                if now.in_python != kept.in_python:  # the program itself has set another meanwhile
-                    self._kept[number] = now
-                elif now.address != kept.address:
-                    _libc.sigaction(number, kept.action, None)
+                now = _action_of(number)
+                if _handler_of(now) == _handler_of(kept):
+                    continue
+                if _library_at(_handler_of(now)) in (None, _library_at(ctypes.pythonapi.Py_IncRef)):
+                    self._kept[number] = now  # the program itself has set it meanwhile
+                else:
+                    _libc.sigaction(number, kept, None)
 
 
 keeping_signal_handlers = _HandlerKeeper()

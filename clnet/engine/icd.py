@@ -12,20 +12,21 @@ _CHOOSING = "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "LD_PRELOAD", "LD_LIBRARY_PA
 
 def registered() -> dict[str, str]:
     """Return each driver's library, by the file or the name that registers it."""
-    libraries = {name: name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name}
-    for file in _files():
-        with suppress(OSError):
-            libraries[str(file)] = os.fsdecode(file.read_bytes()).removesuffix("\n")  # as the loader reads it
-    return libraries
+    names = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
+    if ".so" in _place().suffixes and not _place().is_dir():
+        names.append(str(_place()))
+    return {name: name for name in names if name} | {str(file): _library_in(file) for file in _files()}
+
+
+def bundled() -> dict[str, str]:
+    """Return the same for the drivers in pyopencl's own folder, such as that of clnet's cpu extra."""
+    return {str(file): str(file.parent / _library_in(file)) for file in _bundled_files()}
 
 
 def fingerprint() -> list[str]:
     """Return text that changes when a driver is added, removed or chosen differently."""
-    files = _files()
-    if (pyopencl := find_spec("pyopencl")) and pyopencl.origin:
-        files += [Path(pyopencl.origin), *sorted(Path(pyopencl.origin).parent.glob(".libs/*.icd"))]
     key = [os.environ.get(name, "") for name in _CHOOSING]
-    for file in files:
+    for file in [*_files(), *_pyopencl_files(), *_bundled_files()]:
         with suppress(OSError):
             key.append(f"{file} {file.stat().st_mtime_ns}")
     return key
@@ -35,7 +36,7 @@ def is_loaded(library: str) -> bool:
     """Tell whether a driver's library is in this process, without loading it."""
     try:
         load(library, 0 if sys.platform == "win32" else os.RTLD_NOLOAD)
-    except (OSError, AttributeError):
+    except (OSError, AttributeError, ValueError):
         return False
     return True
 
@@ -50,6 +51,25 @@ def only_from(folder: Path) -> dict[str, str | None]:
     return {"OCL_ICD_VENDORS": str(folder), "OCL_ICD_FILENAMES": None}
 
 
+def _place() -> Path:
+    return Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+
+
 def _files() -> list[Path]:
-    place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    return [place] if place.is_file() else sorted(place.glob("*.icd"))
+    return [_place()] if _place().suffix == ".icd" and _place().is_file() else sorted(_place().glob("*.icd"))
+
+
+def _pyopencl_files() -> list[Path]:
+    return [Path(found.origin)] if (found := find_spec("pyopencl")) and found.origin else []
+
+
+def _bundled_files() -> list[Path]:
+    return [file for each in _pyopencl_files() for file in sorted(each.parent.glob(".libs/*.icd"))]
+
+
+def _library_in(file: Path) -> str:
+    """Read a library's name as the loader does. A file that cannot be read stands for it, and fails alike."""
+    try:
+        return os.fsdecode(file.read_bytes()).partition("\0")[0].removesuffix("\n")
+    except OSError:
+        return str(file)

@@ -16,6 +16,7 @@ from clnet.engine.sources import SHARED_PACKAGE
 from clnet.util.address_space import addresses_held
 from clnet.util.errors import DeviceError
 from clnet.util.libraries import library_variables
+from clnet.util.wording import printable
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -84,4 +85,4 @@ if __name__ == "__main__":
     try:
         _take_step(*sys.argv[1:])
     except Exception as error:
-        sys.exit(str(error))
+        sys.exit(printable(str(error)) if sys.argv[1] == "library" else str(error))

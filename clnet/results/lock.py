@@ -8,7 +8,6 @@ A fork would share the lock for as long as it lived, so it closes its copy of th
 import os
 import socket
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
@@ -19,12 +18,13 @@ from filelock import lock_descriptor, unlock_descriptor
 from clnet.results.folder import ELSEWHERE, recover, write_errors
 from clnet.util.errors import InputError
 from clnet.util.files import LOCK_FILE
+from clnet.util.locks import ProcessLock
 from clnet.util.messages import Reporter
 
 _HOLDER = "process"  # the first word of the lock's file
 
 _descriptors = set[int]()  # of the locks' files that this process has open
-_no_fork = threading.RLock()  # held while one is opened or closed
+_no_fork = ProcessLock()  # held while one is opened or closed
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def _remove_if_empty(folder: Path) -> None:
 def _acquire(file: Path, instead: str) -> int:
     """Open and lock the file, and return its descriptor."""
     while True:
-        with _no_fork:
+        with _no_fork.held():
             descriptor = os.open(file, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
             _descriptors.add(descriptor)
         with ExitStack() as unless_held:
@@ -131,19 +131,16 @@ def _release(descriptor: int, file: Path) -> None:
 
 
 def _close(descriptor: int) -> None:
-    with _no_fork:
+    with _no_fork.held():
         _descriptors.remove(descriptor)
         os.close(descriptor)
 
 
 def _close_in_fork() -> None:
-    _no_fork.release()
     for descriptor in list(_descriptors):
         with suppress(OSError):
             _close(descriptor)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_close_in_fork
-    )
+    os.register_at_fork(after_in_child=_close_in_fork)

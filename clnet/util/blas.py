@@ -8,6 +8,7 @@ from functools import lru_cache
 from threading import get_ident
 from typing import Any
 
+from clnet.util.libraries import restoring
 from clnet.util.locks import ProcessLock, importing
 
 _LOCK = ProcessLock()
@@ -37,7 +38,7 @@ def one_blas_thread() -> Iterator[None]:
 @lru_cache(1)
 def _libraries(modules: int) -> tuple[Any, dict[str, Any]]:
     """Find the libraries whose limit is a thread's own, and the others by file. New modules may add one."""
-    with importing():
+    with importing(), restoring("KMP_DUPLICATE_LIB_OK"):
         from threadpoolctl import ThreadpoolController
 
         blas = ThreadpoolController().select(user_api="blas")

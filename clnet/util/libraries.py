@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
 
-from clnet.util.address_space import address_limit
+from clnet.util.address_space import address_limit, has_addresses_for
 from clnet.util.machine import ADDRESSES_PER_CORE, cores
 
 _TIGHT_BYTES = 8 << 30
+_BLAS_BYTES = 128 << 20
 
 
 @contextmanager
@@ -19,6 +20,20 @@ def library_variables(variables: Mapping[str, str | None]) -> Iterator[None]:
         yield
     finally:
         _put({name: os.environ.get(name) for name in variables})
+
+
+@contextmanager
+def restoring(*names: str) -> Iterator[None]:
+    """Put these variables of ``os.environ`` back afterwards. Some packages set one as they are imported."""
+    earlier = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 def _put(variables: Mapping[str, str | None]) -> None:
@@ -41,7 +56,15 @@ def load_sparingly() -> None:
     wanted = {"OMP_NUM_THREADS": str(cores()), "ARROW_DEFAULT_MEMORY_POOL": "system"}
     variables = {name: os.environ.get(name, value) for name, value in wanted.items()}
     with library_variables(variables), suppress(ImportError, MemoryError):  # a run will name the limit
-        import_module("scipy.linalg")  # SciPy has a BLAS of its own, beside NumPy's
+        _take_blas_buffers()
         arrow = import_module("pyarrow")
         arrow.default_memory_pool()  # Arrow reads each variable at its first use
         arrow.cpu_count()
+
+
+def _take_blas_buffers() -> None:
+    """Have NumPy's BLAS and SciPy's allocate now. Later, with no room left, they would retry for ever."""
+    square = import_module("numpy").ones((300, 300))
+    blas = import_module("scipy.linalg.blas")
+    if has_addresses_for(_BLAS_BYTES):
+        blas.dgemm(1, square, square @ square)

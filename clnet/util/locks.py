@@ -1,11 +1,15 @@
 """Locks for what all the threads of a process share. A child that the caller forks finds them free."""
 
-# Python runs the latest hook for a fork first. logging's takes a lock that imports need, so it must be older.
+# Python runs the latest hook for a fork first. These two's take locks too, and must be older.
+import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os
+import sys
+import time
+import traceback
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from threading import RLock
+from threading import RLock, get_ident
 
 PATIENCE_SECONDS = 30.0  # for a thread that may itself be waiting for this one
 
@@ -40,7 +44,31 @@ class ProcessLock:
         self._lock = RLock()
 
 
-_IMPORTS = ProcessLock()
+class _ImportLock(ProcessLock):
+    """A fork also waits for imports that a run began without this lock, as NumPy and pandas do by themselves.
+
+    The child would otherwise wait for ever on a module that no thread of its own is importing.
+    """
+
+    def _take(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        super()._take()
+        while _is_another_run_importing() and time.monotonic() < deadline:
+            self._give()
+            time.sleep(0.01)
+            super()._take()
+
+
+def _is_another_run_importing() -> bool:
+    for thread, frame in sys._current_frames().items():
+        modules = [str(each.f_globals.get("__name__")) for each, _ in traceback.walk_stack(frame)]
+        callers = [number for number, name in enumerate(modules) if name.startswith("clnet")]
+        if thread != get_ident() and callers and "importlib._bootstrap" in modules[: callers[-1]]:
+            return True
+    return False
+
+
+_IMPORTS = _ImportLock()
 
 
 def importing() -> AbstractContextManager[None]:

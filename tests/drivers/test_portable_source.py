@@ -66,18 +66,20 @@ def test_no_build_relaxes_the_arithmetic():
 
 def test_a_buffer_that_is_written_across_a_barrier_is_not_restrict():
     """A compiler may move the accesses of a restrict pointer past a barrier, as past any other call."""
-    fenced = {}
+    function = re.compile(r"^\w[^\n;{]* (\w+)\(([^{;]*)\)\s*\{\n(.*?)\n\}", re.DOTALL | re.MULTILINE)
+    crossing = {}
     for source in SOURCES.values():
         fences = ["CLK_GLOBAL_MEM_FENCE"]  # and the functions that hold one, which come before their callers
-        for name, parameters, body in re.findall(
-            r"^\w[^\n;{]* (\w+)\(([^{;]*)\)\s*\{\n(.*?)\n\}", source, re.S | re.M
-        ):
-            if re.search("|".join(fences), body):
+        for name, parameters, body in function.findall(source):
+            if until_last := re.match(rf".*({'|'.join(fences)})[^;]*", body, re.DOTALL):
                 fences.append(rf"\b{name}\(")
-                fenced[name] = fenced.get(name, "") + parameters
-    assert {"subset_planes", "fill_buckets", "centre_ranks"} <= set(fenced)
-    fenced.pop("nmf_one_pass", None)  # it overwrites only what it has first had through local memory
-    assert not found_in(fenced, r"global \w+ \*restrict \w+")
+                used = set(re.findall(r"\w+", until_last[0]))
+                own = [each for each in parameters.split(",") if re.findall(r"\w+", each)[-1] in used]
+                crossing[name] = ",".join([crossing.get(name, ""), *own])
+    assert "spare" in crossing["subset_planes"]
+    assert "keys" in crossing["sort_rows"]
+    del crossing["nmf_one_pass"]  # it overwrites only what it has first had through local memory
+    assert not found_in(crossing, r"global \w+ \*restrict \w+")
 
 
 def test_no_loop_fills_an_array_from_a_literal_of_a_struct():

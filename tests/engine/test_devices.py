@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ import pyopencl as cl
 import pytest
 
 import clnet
-from clnet.engine import discovery, drivers
+from clnet.engine import discovery, drivers, icd
 from clnet.engine.discovery import discover
 from clnet.engine.selection import open_engines, parse_device
 from support import missing, python
@@ -176,9 +177,17 @@ def test_a_driver_that_the_loader_passes_over_is_named_with_the_reason(device, t
     library("idle", entry)  # sound, but with no device
     library("other", "int other;")
     library("needy", entry, f"-L{tmp_path}", "-Wl,--no-as-needed", "-lother")
+    odd = {"ended": b"libnothing.so\0", "latin": b"\xff/x\n", "windows": b"libnothing.so\r\n"}
+    for name, content in odd.items():
+        (tmp_path / f"{name}.icd").write_bytes(content)
+    (tmp_path / "zero.icd").symlink_to("nowhere")
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     list(discover(problems := []))
-    needy, other = [each for each in problems if "fails to load" in each]
+    ended, latin, needy, other, windows, link = [each for each in problems if "fails to load" in each]
+    assert "ended.icd fails to load (libnothing.so: cannot open" in ended
+    assert "latin.icd" in latin
+    assert "windows.icd fails to load (libnothing.so\\r: cannot open" in windows
+    assert "zero.icd: cannot open" in link
     assert "needy.icd fails to load (libother.so: cannot open shared object file" in needy
     assert "other.icd fails to load" in other
     assert "undefined symbol: clGetExtensionFunctionAddress" in other
@@ -190,3 +199,13 @@ def test_without_opencl_the_demo_uses_numpy():
     assert run.returncode == 0
     assert "uses NumPy" in run.stderr
     assert "recovered" in run.stdout
+
+
+def test_a_library_in_place_of_the_folder_and_the_cpu_extras_count_as_registered(tmp_path, monkeypatch):
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    monkeypatch.setenv("OCL_ICD_VENDORS", sys.executable + ".so.2")
+    assert list(icd.registered().values()) == [sys.executable + ".so.2"]
+    (tmp_path / ".libs").mkdir()
+    (tmp_path / ".libs/pocl.icd").write_text("libgone.so")
+    monkeypatch.setattr(icd, "find_spec", lambda name: SimpleNamespace(origin=tmp_path / "__init__.py"))
+    assert f"pocl.icd fails to load ({tmp_path}/.libs/libgone.so: cannot open" in drivers.passed_over()[-1]

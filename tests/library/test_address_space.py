@@ -48,6 +48,18 @@ def test_auto_works_and_says_why_if_it_does_without_the_device(kilobytes, way, t
     assert is_on_numpy or kilobytes > 1_500_000
 
 
+def test_blas_needs_no_more_room_once_clnet_is_imported(tmp_path):
+    """Without room for its first buffer, it retries for ever or ends the process."""
+    program = """
+import mmap, numpy as np, clnet, scipy.linalg.blas as blas
+from clnet.util.address_space import address_limit, addresses_held
+rest = mmap.mmap(-1, address_limit() - addresses_held() - (16 << 20))
+square = np.ones((300, 300))
+print(blas.dgemm(1, square, square @ square)[0, 0])
+"""
+    assert under_limit(1_000_000, ("-c", program), tmp_path).stdout == "90000.0\n"
+
+
 @contextmanager
 def with_room_for(size):
     earlier = resource.getrlimit(resource.RLIMIT_AS)

@@ -94,6 +94,23 @@ os._exit(0)
     assert python("-c", program).stdout.split() == ["parent", "0"]
 
 
+def test_a_fork_waits_for_an_import_that_a_run_on_another_thread_has_begun(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import __main__, time\n__main__.begun.set()\ntime.sleep(0.3)\nwhole = 1"
+    )
+    program = """
+import os, sys, threading
+from clnet.util.threads import in_background
+begun = threading.Event()
+in_background(lambda: __import__("slow"))
+begun.wait()
+if not os.fork():
+    os._exit(0 if hasattr(sys.modules["slow"], "whole") else 1)
+print(os.wait()[1])
+"""
+    assert python("-c", program, cwd=tmp_path).stdout == "0\n"
+
+
 def test_an_engine_that_a_fork_has_inherited_refuses_and_does_not_hang(device, monkeypatch):
     engine = open_tested(device)
     monkeypatch.setattr(os, "getpid", lambda: 0)

@@ -1,6 +1,7 @@
 """A run leaves the calling program's signal handlers, environment and own use of OpenCL as they were."""
 
 import ctypes
+import faulthandler
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -42,6 +43,7 @@ def run(device):
 
 with ThreadPoolExecutor(3) as threads:
     results = list(threads.map(run, [0, 0, "numpy"]))
+clnet.run("nmf", np.eye(4) + 1, k=2, runs=2, iterations=2, device="numpy")  # which limits BLAS's threads
 changed = sorted(set(environments()) ^ set(before))
 for name in [*names, "SIGUSR2"]:
     signal.raise_signal(signal.Signals[name])
@@ -83,7 +85,8 @@ def heard():
 
 
 def take_as_a_driver_would():
-    ctypes.CDLL(None).signal(signal.SIGUSR1, ctypes.c_void_p(signal.SIG_IGN))
+    libc = ctypes.CDLL(None)
+    libc.signal(signal.SIGUSR1, libc.getpid)
 
 
 def test_a_later_thread_does_not_put_the_drivers_handler_back(heard):
@@ -102,3 +105,12 @@ def test_a_handler_that_the_program_sets_meanwhile_stays(heard):
         signal.signal(signal.SIGUSR1, lambda *_: heard.append("second"))
     signal.raise_signal(signal.SIGUSR1)
     assert heard == ["second"]
+
+
+def test_a_handler_in_c_that_the_program_sets_meanwhile_stays(heard, tmp_path):
+    with (tmp_path / "stack").open("w") as file:
+        with keeping_signal_handlers:
+            faulthandler.register(signal.SIGUSR1, file)
+        signal.raise_signal(signal.SIGUSR1)
+        faulthandler.unregister(signal.SIGUSR1)
+    assert "most recent call first" in (tmp_path / "stack").read_text()
