@@ -2,13 +2,11 @@
 
 import gc
 import os
-import re
 import shutil
 import sys
 import sysconfig
 from dataclasses import replace
 from functools import cache
-from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -18,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from clnet.cli import main
 from clnet.engine.core import Engine
 from clnet.engine.discovery import discover
+from clnet.engine.sources import own_kernels
 from clnet.util.cache import cache_folder
 from support import SHAPES, missing, read_and_listen
 
@@ -226,12 +225,10 @@ def driver_guard(request, monkeypatch):
 
 
 def pytest_sessionfinish(session):
-    if (driver := session.config.getoption("--driver")) and session.exitstatus == 0:
-        files = [file for file in resources.files("clnet_kernels").iterdir() if file.name.endswith(".cl")]
-        kernels = {name for file in files for name in re.findall(r"kernel void (\w+)", file.read_text())}
-        if unrun := kernels - kernels_run:
-            print(f"\nNever run on {driver}: {sorted(unrun)}", file=sys.stderr)
-            session.exitstatus = 1
+    driver = session.config.getoption("--driver")
+    if driver and session.exitstatus == 0 and (unrun := own_kernels() - kernels_run):
+        print(f"\nNever run on {driver}: {sorted(unrun)}", file=sys.stderr)
+        session.exitstatus = 1
 
 
 def pytest_make_parametrize_id(val, argname):

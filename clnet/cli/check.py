@@ -49,8 +49,9 @@ def check(
 
     Example: clnet check --device 0
     """
-    from clnet.api.check.supervisor import Supervisor, own_kernels
+    from clnet.api.check.supervisor import Supervisor
     from clnet.api.check.system import anonymous
+    from clnet.engine.sources import own_kernels
 
     if not 0 < timeout < math.inf:
         raise InputError(f"--timeout is {timeout:g}. Give a finite number above 0, such as 120.")

@@ -1,5 +1,7 @@
 """pyopencl, imported with its own caches off. They raise errors when they are damaged or unwritable."""
 
+import ctypes
+import inspect
 import os
 
 from clnet.util.libraries import restoring
@@ -9,7 +11,12 @@ with restoring("PYOPENCL_NO_CACHE"):
     _had_home = "PYOPENCL_HOME" in os.environ
     import pyopencl as cl
 
-__all__ = ["cl", "unset_home"]
+__all__ = ["cl", "loader", "unset_home"]
+
+
+def loader() -> ctypes.CDLL:
+    """Return the OpenCL loader that pyopencl is linked with, for the calls that it does not wrap."""
+    return ctypes.CDLL(inspect.getfile(cl.Platform))
 
 
 def unset_home() -> None:

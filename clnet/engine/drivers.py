@@ -1,7 +1,7 @@
 """Loading OpenCL drivers without letting a broken one take the process down.
 
 A driver can crash or hang as it loads, and PoCL aborts when it cannot link. So both steps are first tried
-in a child process, which runs ``probe.py``. A success is remembered; a failure is tried again next time.
+in a child process, which runs ``probe.py``. A success is remembered; the next process tries a failure again.
 """
 
 import os
@@ -26,9 +26,7 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 _PROBE_SECONDS = 60
-_RUN_BYTES = (
-    1 << 30
-)  # the address space for the compiler, SciPy, threads and a small run, beside the drivers'
+_RUN_BYTES = 1 << 30  # of address space beside the drivers', for the compiler, SciPy and a small run
 _LOAD_FAILURE = "OpenCL fails to load ({}). Reinstall pyopencl or the driver."
 _DRIVER_FAILURE = "The driver {} fails to load ({}). Reinstall or remove it."
 _LOADING = threading.Lock()

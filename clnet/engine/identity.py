@@ -1,7 +1,6 @@
 """Telling devices apart between the processes of a host, each of which may number them differently."""
 
 import ctypes
-import inspect
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
@@ -86,18 +85,13 @@ def _pci_place(handle: "cl.Device") -> tuple[int | None, tuple[int, int, int] | 
 
 def _ask(handle: "cl.Device", extension: str, query: int) -> bytes | None:
     """Make a query that pyopencl does not wrap. An answer of zeros is none."""
+    from clnet.engine.binding import loader
+
     if extension not in handle.extensions:
         return None
     answer = ctypes.create_string_buffer(_ANSWER_BYTES)
     with suppress(OSError, AttributeError):
         device, size = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(_ANSWER_BYTES)
-        if _loader().clGetDeviceInfo(device, query, size, answer, None) == 0 and any(answer.raw):
+        if loader().clGetDeviceInfo(device, query, size, answer, None) == 0 and any(answer.raw):
             return answer.raw
     return None
-
-
-def _loader() -> ctypes.CDLL:
-    """Return the OpenCL loader that pyopencl's own library is linked with."""
-    from clnet.engine.binding import cl
-
-    return ctypes.CDLL(inspect.getfile(cl.Platform))

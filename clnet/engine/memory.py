@@ -241,9 +241,10 @@ class Memory:
                 "Raise --device-memory or CLNET_DEVICE_MEMORY, choose a larger device, or use --device numpy."
             )
         self._spill(self.used + buffer.nbytes - self.budget, keep)
-        absent = sum(each.nbytes for each in set(keep) if each not in self._on_device)
-        if self._is_on_host and not has_addresses_for(absent + _SPARE_BYTES):  # PoCL would abort
-            raise DeviceError(f"One step needs {absent / 1e6:,.0f} MB more of memory. {limit_advice()}")
+        if self._is_on_host:
+            absent = sum(each.nbytes for each in set(keep) if each not in self._on_device)
+            if not has_addresses_for(absent + _SPARE_BYTES):  # PoCL would abort
+                raise DeviceError(f"One step needs {absent / 1e6:,.0f} MB more of memory. {limit_advice()}")
 
     def _spill(self, excess: float, keep: Sequence[Buffer]) -> None:
         for idle in sorted(set(self._on_device) - set(keep), key=lambda each: each.last_use):

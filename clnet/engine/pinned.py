@@ -1,7 +1,6 @@
 """Pinned (page-locked) host memory, which a card copies several times faster, and without the host's help."""
 
 import ctypes
-import inspect
 import math
 from contextlib import suppress
 from typing import Any, cast
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clnet.engine import quirks
-from clnet.engine.binding import cl
+from clnet.engine.binding import cl, loader
 
 _LOCATION_HOST_NV, _PINNED_NV = 1, 2
 
@@ -38,8 +37,7 @@ def _pinned_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:
         return cl.Buffer(queue.context, flags | cl.mem_flags.ALLOC_HOST_PTR, size)
     if "cl_nv_create_buffer" not in queue.device.extensions:
         return None
-    # pyopencl does not wrap this extension, so ask the OpenCL loader that its own library is linked with.
-    find = ctypes.CDLL(inspect.getfile(cl.Platform)).clGetExtensionFunctionAddressForPlatform
+    find = loader().clGetExtensionFunctionAddressForPlatform
     pointer, bits = ctypes.c_void_p, ctypes.c_uint64
     find.restype = pointer
     if not (address := find(pointer(platform.int_ptr), b"clCreateBufferNV")):

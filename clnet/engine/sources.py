@@ -32,6 +32,12 @@ def load_source(package: str, *names: str) -> str:
     return "".join(expand(name) for name in names)
 
 
+def own_kernels() -> set[str]:
+    """Return the names of all kernels that come with clnet."""
+    files = [file.name for file in resources.files(SHARED_PACKAGE).iterdir() if file.name.endswith(".cl")]
+    return {name for file in files for name in re.findall(r"kernel void (\w+)", _read(SHARED_PACKAGE, file))}
+
+
 def _read(package: str, name: str) -> str:
     for home in (package, SHARED_PACKAGE):
         file = resources.files(home) / name

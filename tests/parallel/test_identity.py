@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 
-from clnet.engine import identity
+from clnet.engine import binding, identity
 from clnet.engine.identity import Identity, assign, identify
 from jobs import as_arguments, finish, start
 
@@ -73,7 +73,7 @@ def test_each_drivers_answers_are_read(device, monkeypatch, extensions, answers,
         answer.raw = answers.get(query, b"rubbish")
         return 0 if query in answers else cl.status_code.INVALID_VALUE
 
-    monkeypatch.setattr(identity, "_loader", lambda: SimpleNamespace(clGetDeviceInfo=get_info))
+    monkeypatch.setattr(binding, "loader", lambda: SimpleNamespace(clGetDeviceInfo=get_info))
     handle = SimpleNamespace(extensions=extensions, int_ptr=1, **wrapped)
     assert identify(replace(device, handle=handle))[3:] == expected
 

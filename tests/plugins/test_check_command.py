@@ -13,9 +13,9 @@ import pytest
 
 import clnet
 from clnet.api.check import ahead
-from clnet.api.check.supervisor import own_kernels
 from clnet.api.check.worker import Checker
 from clnet.engine import core, tuning
+from clnet.engine.sources import own_kernels
 from clnet.util.cache import cache_folder
 from support import python
 

@@ -2,12 +2,10 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import threading
 from contextlib import suppress
-from importlib import resources
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
 from time import monotonic
@@ -36,13 +34,6 @@ class Listener(Protocol):
 
     def add_verdict(self, verdict: Verdict) -> None:
         """Take the outcome of a case."""
-
-
-def own_kernels() -> set[str]:
-    """Return the names of all kernels that come with clnet."""
-    files = [file for file in resources.files(SHARED_PACKAGE).iterdir() if file.name.endswith(".cl")]
-    sources = [file.read_text(encoding="utf-8") for file in files]
-    return {name for source in sources for name in re.findall(r"kernel void (\w+)", source)}
 
 
 class Supervisor:
