@@ -1,4 +1,8 @@
-"""Telling devices apart between the processes of a host, each of which may number them differently."""
+"""Telling devices apart between the processes of a host, each of which may number them differently.
+
+GPUs are told apart by their UUIDs and PCI addresses, so under Slurm's ``--gpus-per-task=1`` each rank has all
+of its own. If a driver gives neither, the host's GPUs of one model count as one in dividing memory.
+"""
 
 import ctypes
 import struct

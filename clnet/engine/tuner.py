@@ -2,6 +2,10 @@
 
 Only kernels are timed, by the device's own clock. One setting changes at a time, the most promising first,
 so the search can stop at any point.
+
+A setting wins if its kernels take at least 5% less time, twice over. One that gives another answer than the
+defaults, or does not compile, is rejected with a warning. Only what changes no bit is tuned: whatever orders
+a sum of floats, such as NMF's chunks, follows from a rule.
 """
 
 import hashlib

@@ -2,6 +2,10 @@
 
 There is one file for a device and driver. It lists programs by a digest of their source, so a setting is
 never used for a kernel that has changed since it was measured.
+
+The file is JSON. It has a ``format``, and lists ``programs``, each with its ``package`` and ``files``, the
+SHA-256 ``digest`` of its source, and the ``work_group_sizes`` and ``choices`` that won. A file of a later
+format is ignored, and never replaced.
 """
 
 import hashlib

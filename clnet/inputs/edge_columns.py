@@ -1,4 +1,8 @@
-"""Which columns of a table of edges are what, by the names that programs give them, or else by content."""
+"""Which columns of a table of edges are what, by the names that programs give them, or else by content.
+
+In a table without modes, fractions of both signs under an unknown title are an error, since they may be
+modes.
+"""
 
 import re
 

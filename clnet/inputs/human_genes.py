@@ -1,6 +1,13 @@
 """The data of the built-in lists, and finding their genes among labels of any kind.
 
 ``scripts/make_gene_lists.py`` writes the files in ``lists/``.
+
+The lists take a term's descendants and every kind of evidence, and leave out readthrough fusions.
+human-kinases asks for ATP binding too, since cyclins, chemokines and co-receptors share the term for kinase
+activity. The lists are as good as the annotations: human-tfs has 257 of DoRothEA's 271 regulators of
+confidence A to C.
+
+Mouse symbols are found with letter case ignored, and Trp53, Trp63 and Trp73 by their human names.
 """
 
 import json

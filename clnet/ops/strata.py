@@ -1,4 +1,8 @@
-"""Ranking samples only against those of their own batch, and of like depth. The twin of ``strata.cl``."""
+"""Ranking samples only against those of their own batch, and of like depth. The twin of ``strata.cl``.
+
+A gene is moved only until two such genes correlate by about four standard errors, which is too little for an
+edge.
+"""
 
 import math
 

@@ -2,6 +2,13 @@
 
 Each file is written on a thread of its own, under another name, and then renamed. Nothing waits for the
 disk: a file that a power cut has torn fails its checksum, and its piece is done again.
+
+In format version 1, ``checkpoint.json`` holds ``format_version``, ``clnet_version`` and ``run``: the
+algorithm, the checksums of the inputs, the seed and the options that are not at their defaults. Where the
+values decided the work, as when depth or shared factors were removed, ``choices from the data`` says how. A
+plugin from another package must also keep its version. Each piece is ``JOB-START-STOP.done.npz``, or
+``.begun.npz`` for an unfinished one: NumPy arrays without pickles, which the algorithm defines, and last its
+``warnings``.
 """
 
 import hashlib

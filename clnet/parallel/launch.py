@@ -2,6 +2,10 @@
 
 Launchers say so in environment variables. But a shell, a batch job or another launcher inherits those, so the
 innermost launcher's must be picked out, and on Linux the processes above this one are looked at too.
+
+The launchers are ``srun``, ``prterun``, and the ``mpiexec`` of MPICH, Intel MPI, MVAPICH, Open MPI and Cray
+PALS. PALS and MVAPICH's ``mpirun_rsh`` have not been tried. ``srun --mpi=none`` with several tasks is an
+error, unless the MPI library finds them by itself.
 """
 
 import os

@@ -1,4 +1,10 @@
-"""Which way a matrix lies, which of its rows are genes, and which of its labels name them."""
+"""Which way a matrix lies, which of its rows are genes, and which of its labels name them.
+
+A free-form table is transposed if its columns are named like TP53 (7157); if its columns are named like genes
+or its rows like cells, and it has at least 20 columns and twice as many as rows; or if its rows are named
+like cells and it has 200 columns. Otherwise such names get a warning, as they always do in formats that say
+which way they lie.
+"""
 
 import re
 from collections import Counter

@@ -1,6 +1,10 @@
 """Columns of numbers that are no samples: a sample's further measures, and statistics of other columns.
 
 A measure is a level, such as A_count or A_FPKM, or a spread, such as A_sd.
+
+One level is kept for the whole table: the commonest, or else the first. Several levels of a lone sample, as
+from salmon or STAR, are an error that names the choice. So is a column that is unrelated to samples that
+agree, if it has a title like SD or another kind of number.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""An input's bytes, out of any compression or archive. They are read once and in order, so a pipe will do."""
+"""An input's bytes, out of any compression or archive. They are read once and in order, so a pipe will do.
+
+HDF5, Parquet, Feather, npy and archives are read out of order, so if they come compressed or piped they are
+first copied to a temporary file. A plain file over 1 MB is read a second time, on another thread, for its
+checksum.
+"""
 
 import hashlib
 import io

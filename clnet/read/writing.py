@@ -1,4 +1,14 @@
-"""Writing a matrix in another format. The file appears whole or not at all."""
+"""Writing a matrix in another format. The file appears whole or not at all.
+
+A file that is replaced keeps its permissions, and its owner and group where the system allows. A symbolic
+link stays, and its target is replaced. A GCT is of version 1.2 unless its annotations need 1.3.
+
+Labels read back as they were written, but for spaces around them, and one that a format cannot hold is an
+error. Where one could be misread, as a sample called Length could, the file is marked: TSV and CSV by quotes
+around the corner, and xlsx and Parquet in their metadata. The other formats have no mark, so there a gene
+named like a counter's tally, such as N_unmapped, is kept only if it is the one such and its values are like a
+gene's.
+"""
 
 import bz2
 import gzip

@@ -1,6 +1,10 @@
 """A limit on the process's address space, as ``ulimit -v`` and some batch systems set it.
 
 It counts what libraries only reserve, so it is met long before the memory is used up.
+
+What it leaves is asked before each step in which a driver would abort. If it is tight, importing clnet loads
+SciPy's BLAS and Arrow so that they reserve little, which cannot help a library that the calling program has
+loaded first.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""A sparse matrix on a device, as it is stored: its sums, and dense blocks of it. It runs ``counts.cl``."""
+"""A sparse matrix on a device, as it is stored: its sums, and dense blocks of it. It runs ``counts.cl``.
+
+Counts go to the device once, unless they take over a quarter of it. Then they pass through once for each sum,
+and the host makes blocks of genes dense.
+"""
 
 import math
 from collections.abc import Iterator

@@ -2,6 +2,34 @@
 
 ``values`` and ``counts`` have a row for each sample and a column for each gene that varies. ``zero`` is the
 value that stands for a count of 0, and ``zeros`` is the share of the values that equal it.
+
+The form is judged from up to 200 evenly spaced samples. The first step that applies decides:
+
+a. Values that are constant, or go beyond 10^9, are normalised.
+b. Logs in which each sample has its own lowest value for zeros, and whole multiples above that, are logs of
+   normalised counts.
+c. Values below 0, or below the log of their pseudocount, are scaled cells if the zeros still show, and else
+   normalised.
+d. Ranks are normalised.
+e. Values with over 5% zeros that are whole multiples of a unit in each sample, but are not all whole, are
+   normalised counts.
+f. If all or over 35% of the values or of their antilogarithms are whole, they are counts or expected counts,
+   provided that over 20% are zeros, or they have zeros and a long tail, or nearly all genes rise and fall
+   together, or each sample's total is its annotation ``depth``, as for metacells. Otherwise they are
+   normalised.
+g. Fractions with far more zeros in some samples than in others are expected counts if they are of a count's
+   size and the totals follow the genes detected, and else normalised single-cell values. Other fractions are
+   expected counts if they are of a count's size, the totals differ and nearly all genes rise and fall
+   together, and else normalised. Those of under 100 genes are normalised.
+
+Values are of a count's size if nine in ten of those above zero stand for over 0.3 counts, unlike FPKM and
+TPM. In 30 samples or fewer, such fractions of 1,000 genes or more, with zeros, are also expected counts if
+the samples differ by 15% or more, and alike at every level of expression. Below that, normalised values
+differ as much. ``--normalise`` looks for differences down to 5%.
+
+Fractions of under 1,000 genes are a small panel, which may stop the run, only if they show that they were
+counted: many are whole, or the smallest crowd around 1. So a normalised panel of co-regulated genes needs no
+option.
 """
 
 import math

@@ -4,6 +4,9 @@ A residual is F(count - 1) + draw * P(count) under a negative binomial, which is
 held as a *level*: a whole number that rises with it, and that resolves both tails as finely as float32 does
 the lower one. Below a half it is the residual's bits, and above it mirrors those of 1 less the residual.
 
+Above a count of 24, or where a zero's chance is below 10^-30, F is approximated. Above 33 the draw spans 3%
+of the count, which hides the size factors' own error. The work is in float32, and right to within 10^-4.
+
 This is the twin of ``residuals.cl``, and takes each step in the same order.
 """
 

@@ -1,6 +1,9 @@
 """Matrix Market, and the files beside it that name its genes and cells, as 10x and other tools save them.
 
 Unlike SciPy's reader, this takes no memory on the header's word, and refuses an entry that it cannot parse.
+
+The matrix may be general, symmetric or skew-symmetric, and listed, dense or a pattern. Its label files may
+share a prefix with it, as on GEO, and have headers.
 """
 
 import gzip

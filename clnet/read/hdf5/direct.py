@@ -1,4 +1,7 @@
-"""Reading a dataset's rows past the HDF5 library, which lets only one thread read or inflate at a time."""
+"""Reading a dataset's rows past the HDF5 library, which lets only one thread read or inflate at a time.
+
+Gzip is inflated on up to 16 cores. Other compression, such as lzf, is left to the library, on one core.
+"""
 
 import os
 import zlib
