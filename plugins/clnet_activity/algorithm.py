@@ -1,4 +1,11 @@
-"""Regulator activity from start to end. The signature of ``activity`` is also its command line and help."""
+"""Regulator activity from start to end. The signature of ``activity`` is also its command line and help.
+
+Samples pass through in blocks, so sparse or on-disk data is never dense all at once. Only ``--group-by``
+holds its replicates by all genes. A block is ranked on the device, and counts become residuals there too, but
+z-scores need float64, so ``signature.py`` makes them on the host. ``methods.py`` folds each method's
+normalisation into whole weights, so the sums are in fixed point and every device gives the same bytes.
+``groups/`` has the tests.
+"""
 
 from typing import Annotated, Literal
 
@@ -34,7 +41,12 @@ def activity(
         ),
     ] = None,
     max_targets: Annotated[
-        int | None, Option("Use only each regulator's strongest targets.", least=1, group="Targets")
+        int | None,
+        Option(
+            "Use only so many of each regulator's targets in the matrix, by weight; ties go by name.",
+            least=1,
+            group="Targets",
+        ),
     ] = None,
     signature: Annotated[
         Literal["auto", "scale", "none"],
@@ -72,7 +84,11 @@ def activity(
     permutations: Annotated[
         int,
         Option(
-            "Of the labels, for msVIPER's enrichment; 0 leaves that out.", least=0, most=1e8, group="Groups"
+            "How often to permute the labels for msVIPER's enrichment, whose smallest p-value is "
+            "1 / (N + 1). 0 leaves it out.",
+            least=0,
+            most=1e8,
+            group="Groups",
         ),
     ] = _PERMUTATIONS,
     export: shared.Export = None,

@@ -2,6 +2,31 @@
 
 In a sample each gene has a level of its own, which scaling removes. A contrast already says how far each gene
 has moved, and scaling would subtract from it whatever the other contrasts show.
+
+Up to 200 evenly spaced columns are judged, and the first rule that fits decides. Agreement is the mean rank
+correlation between columns, which is high if each gene has a level of its own. Many is 10 or more.
+
+1. A few columns, some with both signs and some with one, as in a whole table from limma, are an error.
+2. Titles with "vs", "logFC" or the like mean contrasts. They are an error if the columns have sequencing
+   depth, or one sign and a median beyond 4.
+3. Sequencing depth, or one sign in over 90% of the values, means samples: counts, cells, arrays, TPM.
+4. One column is a contrast.
+5. Many columns whose genes have a mean of 0 are samples, since scaling then subtracts nothing.
+6. An agreement over 0.5, or over 0.85 among a few columns, means samples if over 80% of the values have one
+   sign, as in log CPM. It does so with a warning if the columns are many and have one centre or agree by over
+   0.85, as centred arrays do. So it does if they have titles of samples and no common centre, as two-colour
+   log ratios to one reference may.
+7. Any other agreement over 0.5, or over 0.25 if the columns have one centre, is an error. Those may be
+   replicates of one contrast, or a few centred arrays.
+8. Many columns with titles of samples, such as part of a centred cohort, are samples, with a warning. They
+   are an error if some genes are high or low in most columns.
+9. All else is contrasts: t statistics, knockouts' log ratios, L1000 z-scores, expression less each gene's
+   median.
+
+Titles of samples count only if the columns have one spread, as normalised samples do. Columns that differ
+much in spread, as weak and strong perturbations do, are contrasts up to an agreement of 0.85. Positive values
+about 1 are unlogged fold changes, and are judged by their logarithms. With ``--batch``, columns of one spread
+are samples unless they are titled as contrasts, and contrasts are an error.
 """
 
 import re

@@ -1,4 +1,23 @@
-"""The three ways to score a regulon. Each is a weighted sum over its targets, which the back ends take."""
+"""The three ways to score a regulon. Each is a weighted sum over its targets, which the back ends take.
+
+aREA ranks a sample's K genes, with average ranks for ties, and takes u = rank / (K + 1). A gene's two-tailed
+score z2 is the normal quantile of u. With a = 2 |u - 1/2|, its one-tailed score z1 is that of a + (1 - max a)
+/ 2. Over a regulator's targets, with w an edge's weight over the largest::
+
+    D = sum(w * mode * z2) / sum(w)
+    U = sum(w * (1 - |mode|) * z1) / sum(w)
+    score = sign(D) * (|D| + max(U, 0)) * sqrt(sum(w^2))
+
+For a small network R's viper takes max a over all samples, which differs only if a sample has ties at both
+extremes.
+
+ULM fits a sample's signature over the K genes by a line in mode * w, which is 0 for other genes. Residuals of
+counts enter as their normal quantiles. It skips the ranks: activity_ulm.cl rounds each signature to 23 bits,
+and the host makes t values of the exact sums.
+
+AUCell, with n = ceil(0.05 K) and ranks from the top, is the sum of max(n - rank, 0) over the targets, divided
+by the most that so many genes can give. So it is the same sum as aREA's, with another table.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,6 +1,14 @@
 """ARACNe from start to end. The signature of ``aracne`` is also its command line and its help.
 
-docs/architecture.md follows a run through it, and says how to add an option.
+``resampler.py`` is one device's work, and its ``Method`` carries the options there. ``significance.py`` has
+the null and the threshold, and ``counting.py`` launches the kernels of MI. An edge gets a vote from each
+resample that finds it, and ``consolidation.py`` turns votes into edges. Each regulator is tested with every
+other gene.
+
+Results are the same bytes on every device because nothing depends on the order of the work. Chi-square is
+tested in integers, and MI is summed in 64-bit fixed point and kept in units of 2^-26. Random streams, such as
+those that break ties, are found by seed and name, and genes are put in order of name. No kernel needs
+doubles.
 """
 
 from functools import partial
@@ -23,14 +31,24 @@ def aracne(
     context: Context,
     *,
     regulators: networks.Regulators = None,
-    resampling: Annotated[Resampling, Option("How samples are redrawn.", group="Resampling")] = "subsample",
-    resamples: Annotated[int, Option("How many times.", least=1, most=MAX_VOTES, group="Resampling")] = 100,
+    resampling: Annotated[
+        Resampling,
+        Option(
+            "subsample draws 63.2% of the samples, rounded up; bootstrap draws as many as there are, with "
+            "repeats; none makes one pass over all.",
+            group="Resampling",
+        ),
+    ] = "subsample",
+    resamples: Annotated[
+        int, Option("How many times to draw; unused with none.", least=1, most=MAX_VOTES, group="Resampling")
+    ] = 100,
     fdr: Annotated[
         float | None,
         Option("Threshold MI at this false discovery rate. The default is 0.05.", above=0, most=1),
     ] = None,
     p_value: Annotated[
-        float | None, Option("Or at this p-value, such as 1e-8.", above=0, most=1, group="Threshold")
+        float | None,
+        Option("Or at this uncorrected p-value, such as 1e-8.", above=0, most=1, group="Threshold"),
     ] = None,
     mi_threshold: Annotated[
         float | None, Option("Or at this MI, in nats.", least=0, group="Threshold")

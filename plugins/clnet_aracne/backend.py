@@ -1,4 +1,16 @@
-"""What the statistics ask of a back end, and the number formats that both back ends keep to."""
+"""What the statistics ask of a back end, and the number formats that both back ends keep to.
+
+MI is estimated by adaptive partitioning (``ops.Estimator``). The square of ranks is cut into four, and so is
+any cell whose four counts give a chi-square above 7.815. MI is the sum over uncut cells of p ln(p / area).
+The estimators differ only in what they halve, and in the fewest samples that a cell must have to be cut:
+
+- aracne-ap halves the ranks, and the larger half has the lower values. It cuts cells of 3.
+- aracne3 halves the unit interval, with rank r at r / (n + 1). It cuts cells of 4.
+- gpu-aracne halves the ranks, and the larger half has the higher values. It cuts cells of 8.
+
+DPI removes an edge if its MI is below 1 - tolerance times that of the next weakest in a triangle of two
+regulators and any gene. All edges are judged before any is removed.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache

@@ -1,4 +1,8 @@
-"""The score of ``--ranking``: the context likelihood of relatedness (CLR; Faith et al. 2007)."""
+"""The score of ``--ranking``: the context likelihood of relatedness (CLR; Faith et al. 2007).
+
+A pair's score is sqrt(max(zr, 0)^2 + max(zt, 0)^2), where zr and zt are its MI's z-scores among its
+regulator's and its target's pairs.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -3,6 +3,14 @@
 The usual test, Poisson with Bonferroni's correction, takes the mean support of all pairs for that of chance.
 That holds only if few pairs are edges. With few regulators, or without DPI, real edges can raise the mean
 until they fail the test themselves. Such a run is "crowded", and has a rule of its own.
+
+That rule is ``_crowded_rule``. An edge whose MI on all samples passes always stays if there is no DPI, or if
+no other regulator passes for its target and that target is no regulator. Any other stays if it passes the
+usual test, or if most resamples hold it. The rule is used only if all of these hold:
+
+- A resample holds at least 5% of the pairs, and there are three resamples or more.
+- The usual test would lose over a tenth of these edges, and more than the square root of those it keeps.
+- That test asks for more than a bare majority, or half of the significant pairs would always stay.
 """
 
 import math

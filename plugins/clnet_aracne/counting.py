@@ -2,6 +2,14 @@
 
 Bit planes are faster for up to a few thousand samples. Beyond that their cost grows much faster than the
 samples do, while that of counting sample by sample grows in step.
+
+- On bit planes (apmi.cl), the cuts are the same for every pair. So a gene is one bit for each sample and
+  depth, and a cell's counts are popcounts of ANDs. Nine counts settle the top two levels, for a vector of
+  regulators at once, and a carry-save step halves their popcounts. Cells still open go on a queue in local
+  memory, which the work-group shares.
+- By samples (apmi_samples.cl), a work-group takes a pair, and one pass fills a table of 32 x 32 or 64 x 64
+  counts in local memory. That pass waits on the banks of local memory. Counting 128 targets at once avoids
+  that, but then waits as long on the cache.
 """
 
 import math

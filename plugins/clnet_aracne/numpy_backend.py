@@ -1,4 +1,7 @@
-"""The NumPy back end: the twin of ``edges.cl``, ``dpi.cl`` and ``clr.cl``, by blocks that fit a cache."""
+"""The NumPy back end: the twin of ``edges.cl``, ``dpi.cl`` and ``clr.cl``, by blocks that fit a cache.
+
+Its time grows faster than the samples do, and for two nearly identical genes with their square.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,4 +1,11 @@
-"""The OpenCL back end. Between resamples only the draw goes to the device, and only histograms come back."""
+"""The OpenCL back end. Between resamples only the draw goes to the device, and only histograms come back.
+
+A bootstrap also returns the MIs of its null, for the host to fit. Votes add up on the device until a chunk of
+resamples ends. Each gene is sorted once, and a resample's ranks are a running count along that order
+(ranks.cl). For DPI (dpi.cl) edges are bits, and a regulator's strongest neighbours are tried on 32 edges at
+once. An edge that is left walks on through the neighbours, and stops at the first that is joined more
+strongly to both its genes.
+"""
 
 import math
 from collections.abc import Iterator

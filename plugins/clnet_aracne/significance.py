@@ -1,4 +1,8 @@
-"""The null model, which is the MI of independent genes, and the threshold and q-values that it gives."""
+"""The null model, which is the MI of independent genes, and the threshold and q-values that it gives.
+
+P-values are counted down to 0.001. Below that they come from an exponential tail fitted to the top 1% of the
+null, but never fall more than three standard errors below the count (``ops.Null``).
+"""
 
 import math
 from collections.abc import Callable

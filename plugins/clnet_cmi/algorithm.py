@@ -1,4 +1,11 @@
-"""The search for modulators from start to end. The signature of ``cmi`` is also its command line and help."""
+"""The search for modulators from start to end. The signature of ``cmi`` is also its command line and help.
+
+``genes.py`` makes the edges, ``factors.py`` finds the shared factors, ``candidates.py`` says which triplets
+are tested, ``nulls.py`` draws the null, and ``scan.py`` takes each block of edges through all the candidates.
+The list of triplets never exists, so memory does not grow with their number. A contrast comes back from the
+device only if its p-value could still be among those held, and CMI is computed only for the triplets that are
+written.
+"""
 
 from typing import Annotated
 
@@ -36,14 +43,15 @@ def cmi(
     *,
     regulators: Annotated[
         GeneList | None,
-        Option("A list of regulators, or human-tfs. With --network, the default is its own.", short="-r"),
+        Option("A list of regulators, or human-tfs. With --network, it narrows the edges.", short="-r"),
     ] = None,
     modulators: Annotated[
         GeneList | None,
         Option("A list of candidate modulators, or human-kinases. The default is every gene.", short="-m"),
     ] = None,
     targets: Annotated[
-        GeneList | None, Option("A list of targets. The default is every gene.", group="Testing")
+        GeneList | None,
+        Option("A list of targets. The default is those of --network, or else every gene.", group="Testing"),
     ] = None,
     network: Annotated[
         Network | None, Option("Test only these edges: a network's result folder, or a table of edges.")
@@ -62,7 +70,7 @@ def cmi(
     factors: Annotated[
         int | None,
         Option(
-            "Shared factors to remove from the candidates; by default the data decides.",
+            "How many shared factors to remove from the candidates. By default the data decides.",
             least=0,
             group="Testing",
         ),

@@ -1,6 +1,9 @@
 """The null model of modulation: an edge's contrast between random disjoint subsets of the samples.
 
 That keeps the edge and drops only the modulator. Edges of like MI share a bin, and pool their draws.
+
+The random splits, up to 20,000, are sorted on the host, which is the main cost at tens of thousands of
+samples.
 """
 
 from itertools import pairwise

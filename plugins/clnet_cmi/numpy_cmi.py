@@ -1,4 +1,8 @@
-"""Conditional MI by adaptive partitioning, on batches of open cells. The NumPy twin of ``cmi.cl``."""
+"""Conditional MI by adaptive partitioning, on batches of open cells. The NumPy twin of ``cmi.cl``.
+
+The cube of ranks is cut into octants, and a cell again while it has 16 samples and its chi-square exceeds
+14.067. Cells that stay coarse bias the estimate upwards where two genes share only a cause.
+"""
 
 from functools import partial
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""The OpenCL back end. For a batch only its subsets go to the device, and only what is found comes back."""
+"""The OpenCL back end. For a batch only its subsets go to the device, and only what is found comes back.
+
+For the difference in MI (modulation.cl), a GPU's neighbouring work-items take one edge in different subsets,
+with the aracne-ap estimator. A sieve then keeps the contrasts above each edge's floor. For CMI (cmi.cl),
+sixteen popcounts a word give a cell's octants and their shadows on two faces of the cube.
+"""
 
 from typing import TYPE_CHECKING
 

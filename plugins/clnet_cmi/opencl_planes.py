@@ -1,4 +1,9 @@
-"""Genes' bit planes within subsets of the samples, made on a device by ``subsets.cl``."""
+"""Genes' bit planes within subsets of the samples, made on a device by ``subsets.cl``.
+
+Each sample has a bit for each of 32 subsets. Transposing those bits along a gene's sorted order marks all 32
+subsets at once, after which a new rank is one popcount. The marks stay in local memory if they fit. All edges
+of a gene share its planes.
+"""
 
 from typing import TYPE_CHECKING
 

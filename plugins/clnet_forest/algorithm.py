@@ -1,4 +1,15 @@
-"""``forest`` from start to end. The signature of ``forest`` is also its command line and its help."""
+"""``forest`` from start to end. The signature of ``forest`` is also its command line and its help.
+
+``measuring.py`` makes the one pass over the prepared matrix, and keeps two bytes of each value.
+``growing.py`` shares the targets' trees, which ``backend.py`` defines, and ``ridge.py`` has the regression.
+``significance.py`` and ``dependence.py`` choose the edges, and ``scores.py`` blends and pools.
+
+The bytes are the same on every device because a node's draws follow from its key, gains are products of
+floats with no sum or quotient, and importances add up as integers. Vectors are rounded to a length at which
+every product is exact (``vectors.py``). The one exception is ridge's inverse, which is LAPACK's, in float64.
+It is rounded to 12 bits, so another LAPACK changes a result only if a weight lies within its error of
+halfway.
+"""
 
 from functools import partial
 from typing import Annotated
@@ -27,7 +38,10 @@ def forest(
     method: Annotated[
         Method, Option("Score by trees, by ridge regression, or by a blend of both.")
     ] = "blend",
-    trees: Annotated[int, Option("How many trees to grow for each gene.", least=1, most=_MAX_TREES)] = 1000,
+    trees: Annotated[
+        int,
+        Option("How many trees to grow for each gene. Fewer give noisier scores.", least=1, most=_MAX_TREES),
+    ] = 1000,
     fdr: Annotated[float, Option("Keep the edges at this false discovery rate.", above=0, most=1)] = 0.05,
     ranking: networks.Ranking = False,
     export: networks.Export = None,

@@ -11,6 +11,11 @@ A tree predicts one target from the regulators' codes, on the samples of one ``L
 
 A root's key follows from the target's key and the tree's number, and a child's from its parent's. So nodes
 can be taken in any order.
+
+Of p regulators a window has sqrt(p), at most 256, and ``least_split`` is 10 samples or 1% of the tree's,
+whichever is more. The trees take 16 or more layouts in turn, whose subsamples together cover all samples if
+there are enough trees. A layout holds the codes by sample, so a sample's candidates are one or two cache
+lines.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""The OpenCL back end. The layouts stay on the device, and the targets pass through."""
+"""The OpenCL back end. The layouts stay on the device, and the targets pass through.
+
+On a GPU a work-group grows one tree, smaller child first, and partitions its samples stably by a bit mask and
+popcounts (trees_by_group.cl). On a CPU a work-item grows whole trees (trees_by_item.cl), which also serves a
+GPU with too little local memory.
+"""
 
 import math
 from typing import TYPE_CHECKING

@@ -1,4 +1,10 @@
-"""From the trees' importances and ridge's coefficients to a score for every pair."""
+"""From the trees' importances and ridge's coefficients to a score for every pair.
+
+The blend scales both credits to sum 1 for each gene, divides each by its standard deviation over all pairs,
+and adds them. So the regression has half of the weight even where it sees nothing. Only the blend is then
+pooled: a link to a neighbour weighs 0.3 times its squared cosine, at each of its ends, beside 1 for the gene
+itself.
+"""
 
 import math
 from importlib import import_module

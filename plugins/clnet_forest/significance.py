@@ -3,6 +3,10 @@
 A pair's evidence is its trees' importance or its squared coefficient, whichever lies further out in its null.
 Unlike the score it is not scaled by target, which would hide how well the target is predicted at all. Nor is
 it pooled with other genes. A pair's p-value is the larger of its evidence's and ``DependenceTest``'s.
+
+Taking the stronger credit lets the trees keep an edge whose credit the regression has spread over many
+similar regulators. Shuffling the targets keeps the regulators' own correlations in the null. A tenth of the
+genes are shuffled, or as many as give from 10,000 to a million pairs.
 """
 
 import math

@@ -1,4 +1,14 @@
-"""``metacells`` from start to end. The signature of ``metacells`` is also its command line and its help."""
+"""``metacells`` from start to end. The signature of ``metacells`` is also its command line and its help.
+
+``counts.py`` streams the counts, ``components.py`` finds the components and their mirrors on the host, and
+``splitting.py`` cuts the clusters. Scores, cuts and sums run on the device in whole numbers, so one seed
+gives the same bytes on every device. The components cost the same for any number of cells, and the cuts of n
+cells about n log n.
+
+No counts are held back. Clustering on one part of each cell's counts and summing the rest would cost depth,
+and protects only against Poisson noise: the two parts of an overdispersed count still share theirs. Nor are
+metacells thinned to equal depth, since later commands remove depth from them as from any counts.
+"""
 
 from typing import Annotated
 

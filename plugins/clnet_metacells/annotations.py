@@ -1,4 +1,11 @@
-"""The metacells' annotations, which sum up those of their cells."""
+"""The metacells' annotations, which sum up those of their cells.
+
+Text is a label, and so are numbers that name classes: up to 100 distinct ones, or whole ones that most
+metacells have a majority of. A column in which no metacell has a majority, as of barcodes, is left out.
+
+Depths are summed. Cells of up to 5,000 genes that have no such annotation come with ``total_counts`` from
+``find_counts``, or if they were log-normalised with ``size_factor``. A small panel of counts gets neither.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

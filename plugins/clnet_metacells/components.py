@@ -2,6 +2,12 @@
 
 A gene's level is its count over the cell's depth, in ``LEVEL_STEPS`` to the gene's standard deviation. The
 components come from a sample of the cells, and only those that stand out from independent genes are kept.
+
+A cell's mirrored scores count about half of the genes negatively, so that what genes share cancels. Noise
+that is independent between genes is the same in the scores and in their mirrors, whatever its distribution.
+
+The components come from LAPACK, and are rounded to 12 bits. Another LAPACK changes a result only if a loading
+lies within its error of halfway.
 """
 
 import math

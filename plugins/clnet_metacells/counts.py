@@ -1,4 +1,8 @@
-"""The passes over the counts: those that measure the cells, and the last, which pools them."""
+"""The passes over the counts: those that measure the cells, and the last, which pools them.
+
+A large sparse file stays on disk, and is read up to four times, or more on a small device. The metacells'
+sums are held whole.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator

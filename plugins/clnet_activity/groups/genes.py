@@ -1,4 +1,10 @@
-"""The genes' own tests. Counts become logs for them, and the cells of a pool are summed first."""
+"""The genes' own tests. Counts become logs for them, and the cells of a pool are summed first.
+
+Counts become log2((count + 1/2) / size factor), for the genes that have enough of them. Other values are
+tested as given, or as log2(value + 1) if over a thousandth of them are above 40 and few are negative. Where
+the logs are taken here, the prior follows a gene's level (limma-trend). Cells without donors are dealt at
+random into pools of one depth, 6 on the smaller side, for these tests and the permutations.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial

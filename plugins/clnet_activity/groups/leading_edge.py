@@ -1,4 +1,8 @@
-"""Where each regulator's targets lie in a contrast's signature, and which of them lead its change."""
+"""Where each regulator's targets lie in a contrast's signature, and which of them lead its change.
+
+The leading edge is the targets up to the peak of GSEA's running sum, in the order of their agreement with the
+sign of the regulator's difference. A target of mode 0 agrees by moving either way.
+"""
 
 from typing import NamedTuple
 

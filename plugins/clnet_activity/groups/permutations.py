@@ -3,6 +3,9 @@
 Only the genes' order counts. Permuting labels within blocks changes no gene's total sum of squares. So its
 moderated t is one rising function, the same for all genes, of its sum over the group divided by its moderated
 total spread. Each gene is scaled once, and a permutation is then a sum of whole numbers.
+
+The score is always aREA's, without ``--pleiotropy``. It uses the t of the contrast's own two sides, in the
+batches that have both.
 """
 
 import math
