@@ -1,4 +1,19 @@
-"""Connectivity mapping as a clnet plugin. Use it through ``clnet.run``; its modules are not public."""
+"""Connectivity mapping as a clnet plugin. Use it through ``clnet.run``; its modules are not public.
+
+``inputs`` makes the queries, and chooses the reference's profiles and their sets. Each device takes the
+reference block by block, while another thread reads the next block. ``summing`` ranks the profiles and sums
+them over sets, in batches of at most 512 MB.
+
+``zhang_score`` and ``enrichment_scores`` give each gene a term, and ``ncs`` normalises WTCS. For any score,
+``reference_null`` needs two things of a set: each query's sum of its terms, and the terms' first four
+moments. sscMap's null takes another path, through ``sscmap_null``. ``classes`` tests classes on the host,
+from the reference null's z; under sscMap's null that costs a second pass over the reference.
+
+The kernels see floats only as bits and add in fixed point, so every back end gives the same integers and no
+device needs doubles. What needs float64, the exact null included, is done once, on the host.
+
+The scores are checked against RCSM, CSFA, signatureSearch and the Broad's cmapM.
+"""
 
 import clnet
 

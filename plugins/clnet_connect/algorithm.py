@@ -109,7 +109,10 @@ def connect(
     ] = None,
     where: Annotated[
         list[str] | None,
-        Option("Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. May repeat.", group="Reference"),
+        Option(
+            "Keep profiles, as in cell_id=MCF7,A375 or 'tas>0.2'. Also !=, <, <= and >=. May repeat.",
+            group="Reference",
+        ),
     ] = None,
     group_by: Annotated[
         list[str] | None, Option("What makes a set, or none. For sscMap: drug,dose,cell.")
@@ -120,24 +123,42 @@ def connect(
     perturbagen: Annotated[
         list[str] | None,
         Option(
-            "The annotation that counts once in a class, or none; by default the drug.", group="Reference"
+            "The annotations that count once in a class, or none for each set. By default the first of "
+            "cmap_name, pert_iname, pert_name, sm_name, perturbagen, drug, drug_name, compound, "
+            "compound_name, pert_id, drug_id and compound_id.",
+            group="Reference",
         ),
     ] = None,
     class_separator: Annotated[
         str | None,
-        Option("The text between a cell's classes, or none; by default |, ; or a comma.", group="Reference"),
+        Option(
+            "The text between a cell's classes, or none; by default |, ; or a comma. An empty cell, NA, "
+            "-666, -, none and unknown are no class, and case is ignored.",
+            group="Reference",
+        ),
     ] = None,
     show: Annotated[
-        list[str] | None, Option("Annotations to add to the tables, or none.", group="Output")
+        list[str] | None,
+        Option(
+            "Annotations to add to the tables, or none; by default LINCS's drug and cell line, and the "
+            "columns of --group-by if there are several.",
+            group="Output",
+        ),
     ] = None,
     name_separator: Annotated[
         str | None,
-        Option("Cut the profiles' names into the annotations 0, 1, 2 and so on.", group="Reference"),
+        Option(
+            "Cut the profiles' names into the annotations 0, 1, 2 and so on, also called drug, dose, cell "
+            "and instance. sscMap's names are cut at _, or at -- if all have it, and signatureSearch's "
+            "into drug, cell and type.",
+            group="Reference",
+        ),
     ] = None,
     ranked: Annotated[
         bool | None,
         Option(
-            "The reference holds signed ranks already; by default, if it is sscMap's folder.",
+            "The reference holds signed ranks already; by default, if it is sscMap's folder with all its "
+            "genes.",
             group="Reference",
         ),
     ] = None,
@@ -151,7 +172,11 @@ def connect(
     genes: Annotated[GeneList | None, Option("Rank among only these genes.", group="Reference")] = None,
     top: Annotated[
         int | None,
-        Option("Write only this many sets from each end, for each query.", least=1, group="Output"),
+        Option(
+            "Write only this many sets from each end, for each query. Classes are still tested on all sets.",
+            least=1,
+            group="Output",
+        ),
     ] = None,
     matrix: Annotated[bool, Option("Also write scores.tsv, of sets by queries.", group="Output")] = False,
 ) -> dict[str, Table | Grid]:

@@ -1,6 +1,10 @@
 """The scores that walk down each profile with the up and the down list apart: WTCS, KS and XSum.
 
 WTCS is also normalised within groups of profiles (NCS), and ranked among background signatures (tau).
+
+A profile is sorted by falling value, with ties in the file's order. A list none of whose genes has changed
+scores 0. The WTCS of a single list is its enrichment score, negated if it goes down. XSum counts at most half
+of the genes at each end. A set's quantiles of NCS and tau are linearly interpolated.
 """
 
 from collections.abc import Callable, Iterator, Sequence

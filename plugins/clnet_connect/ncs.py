@@ -1,4 +1,9 @@
-"""The normalised connectivity score (NCS): WTCS over the mean size of its sign's scores in a group."""
+"""The normalised connectivity score (NCS): WTCS over the mean size of its sign's scores in a group.
+
+The mean is of the scores that are not 0, and is at least 0.01. As the Broad takes it, it is over the profiles
+whose mark is above 0 or true, but every profile gets an NCS. Only the run's profiles count, so ``--where``
+changes NCS if it drops some of a group's marked profiles, and not if it drops whole groups.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,8 @@
-"""Signature progression (Wen et al. 2016): the shortest top of a ranked list that meets an FDR."""
+"""Signature progression (Wen et al. 2016): the shortest top of a ranked list that meets an FDR.
+
+The genes are in the order of their weights or p-values, or else as listed; two lists alternate. Each
+shortened query is tested afresh, under the null in use.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

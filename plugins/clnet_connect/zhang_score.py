@@ -1,4 +1,8 @@
-"""Zhang and Gant's score under the reference null: a query's strength, over that of a perfect match."""
+"""Zhang and Gant's score under the reference null: a query's strength, over that of a perfect match.
+
+Tied genes share their mean rank, and a gene that has not changed has rank 0. Sums are in 32 bits, so among N
+genes a set may have up to 2^30 / N profiles.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,4 +1,13 @@
-"""NMF and consensus programs as a clnet plugin. Use it through ``clnet.run``; its modules are not public."""
+"""NMF and consensus programs as a clnet plugin. Use it through ``clnet.run``; its modules are not public.
+
+``algorithm`` is the whole of ``nmf``, and ``backend`` explains the terms. ``solver`` hands out restarts, and
+``iteration`` runs them and their stop tests. A batch of restarts shares every launch, and only the stop
+test's verdicts come back until the batch ends. ``split_backend`` is a back end over several devices.
+
+``validation`` fits a balanced copy of V before a survey, and ``baseline`` puts each shuffled V in the data's
+place on the devices after it. ``programs`` builds consensus programs on the same solver. ``enrichment`` tests
+the factors of both algorithms for gene sets, on the host.
+"""
 
 import clnet
 

@@ -41,7 +41,10 @@ def nmf(
     ] = False,
     method: Annotated[Method | None, Option("By default kl, or what made the W of --project.")] = None,
     theta: Annotated[
-        float | None, Option("nsNMF's smoothing; by default 0.5.", least=0, most=1, group="Fitting")
+        float | None,
+        Option(
+            "nsNMF's smoothing; by default 0.5. More gives sparser factors.", least=0, most=1, group="Fitting"
+        ),
     ] = None,
     iterations: Annotated[
         int, Option("The most iterations of a run.", short="-i", least=1, group="Stopping")
@@ -57,11 +60,32 @@ def nmf(
         Option("What ends a run; by default labels, or tolerance if one is given.", group="Stopping"),
     ] = None,
     tolerance: Annotated[
-        float | None, Option("The least gain worth going on for; by default 1e-4.", least=0, group="Stopping")
+        float | None,
+        Option(
+            "The least gain worth going on for, as a share of the first error or gradient; by default 1e-4.",
+            least=0,
+            group="Stopping",
+        ),
     ] = None,
-    init: Annotated[Init, Option("How a run starts.", group="Starting")] = "random",
-    w0: Annotated[Matrix | None, Option("Start from this W, genes by factors.", group="Starting")] = None,
-    h0: Annotated[Matrix | None, Option("Start from this H, factors by samples.", group="Starting")] = None,
+    init: Annotated[
+        Init,
+        Option(
+            "How a run starts. nndsvd is not random, so it makes one run; nndsvda also fills its zeros.",
+            group="Starting",
+        ),
+    ] = "random",
+    w0: Annotated[
+        Matrix | None,
+        Option(
+            "Start from this W, genes by factors, matched by label or else by position. Without --h0, H is "
+            "random.",
+            group="Starting",
+        ),
+    ] = None,
+    h0: Annotated[
+        Matrix | None,
+        Option("Start from this H, factors by samples. Without --w0, W is random.", group="Starting"),
+    ] = None,
     project: Annotated[
         Matrix | None, Option("Keep this W, from an earlier result, and fit only H.", group="Starting")
     ] = None,
@@ -79,7 +103,12 @@ def nmf(
         Annotations | None, Option("A table of the samples' known classes, to compare with.")
     ] = None,
     class_column: Annotated[
-        str | None, Option("Its column, or an annotation that the input has.", group="Output")
+        str | None,
+        Option(
+            "The column of --classes, by default the first with several classes of which some repeat; or "
+            "an annotation that the input has.",
+            group="Output",
+        ),
     ] = None,
     gene_sets: GeneSetFiles = None,
     consensus: Annotated[
@@ -88,7 +117,7 @@ def nmf(
     shuffles: Annotated[
         int | None,
         Option(
-            "Shuffled matrices to compare the consensus with; by default 3, or 0 for none.",
+            "Shuffled matrices to compare the consensus with: 3, the default, or more; or 0 for none.",
             least=0,
             group="Output",
         ),

@@ -7,6 +7,11 @@ A *batch* is runs of one rank that advance together, and its factors have the ru
 A back end cuts V along its longer axis. The *long* factor has that axis's items, and the *short* one the
 other's. So a part of V holds all that is needed to update its own rows of the long factor (the *inner* half
 of an iteration), while the short factor needs sums over all parts (the *outer* half).
+
+An iteration updates H, and then W. ``kl`` raises their entries to at least FLOOR before each stop test.
+``nsnmf`` fits W S H by the same divergence, where S = (1 - theta) I + theta / k, and then scales W's columns
+to sum 1; it has no floor but the smallest normal number. The objective of a sparse V is a difference of large
+sums, so float32 loses that of a nearly exact fit.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,16 @@
 
 Stability alone cannot tell: one matrix of noise may give the same clusters in every restart, and the next
 not. The fit varies far less from shuffle to shuffle, so a rank must also gain more than shuffled data does.
+
+A shuffle keeps each gene's values, and removes whatever genes have in common. (Twenty shuffles of one
+log-normal matrix had dispersions from 0.34 to 0.98 at k = 2.) The gain is measured from the fit of one
+factor, so the genes' levels and the samples' depths earn none.
+
+A shuffle has a third of the data's restarts, but from 4 to 10, and never more than the data. That is enough:
+on simulated noise, the mean cophenetic correlation of 10 restarts is within 0.01 of that of 30, and that of 5
+within 0.02. Dispersion does fall with the number of restarts R, as a + (1 - a) / R, so stability is compared
+in a, to within 0.01. Restarts on noise are slow to settle, which is why the shuffles take most of a survey's
+time. They hold up to two more copies of V on the host.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,14 @@
-"""One worker's job: iterate a batch of runs from their starts until each meets the stop rule."""
+"""One worker's job: iterate a batch of runs from their starts until each meets the stop rule.
+
+- ``labels``: at each test the samples are grouped by raw H. A run ends when that partition has stayed the
+  same in ``stable_tests`` + 1 tests in a row, so by default not before iteration 420. A start's scale can
+  move the end, but hardly the result.
+- ``tolerance``, for KL and nsNMF: a run ends when sqrt(2 * objective) has fallen since the last test by no
+  more than this share of its starting value.
+- ``tolerance``, for least squares: a run ends when the projected gradient is no more than this share of the
+  first iteration's. That is tested in every iteration, whatever ``test_every`` is.
+- ``limit``: a run makes all its iterations.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

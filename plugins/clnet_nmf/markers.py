@@ -1,4 +1,19 @@
-"""What one fit says: its samples' clusters, marker genes and biclusters, and how sparse it is."""
+"""What one fit says: its samples' clusters, marker genes and biclusters, and how sparse it is.
+
+A gene marks the factor on which it loads most, if that loading is at least the median of W, and either:
+
+- its score, 1 - the entropy of its shares in the factors / log k, is 3 MADs (scaled to an SD) above the
+  median score; or
+- that loading is at least MARKER_FOLD times its next.
+
+The first rule finds slight markers among many genes that mark nothing. Where most genes are markers none is
+an outlier, and its cut can pass the highest possible score: of 300 planted markers among 500 chosen genes it
+finds none, and both rules all. The second depends neither on the other genes' scores nor on k.
+
+Factors are first brought to one scale, since ``kl`` and ``frobenius`` end at a scale that the start decides.
+On Golub's leukaemias at k = 2 and 3, each of 12 restarts then shares over 99% of its markers with the best,
+and unscaled as few as 71%. ``sparseness_h`` and the biclusters are of the scaled factors too.
+"""
 
 from collections.abc import Sequence
 from typing import Literal

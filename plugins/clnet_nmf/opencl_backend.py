@@ -1,4 +1,15 @@
-"""The back end that runs the ``nmf*.cl`` kernels. ``backend`` and ``nmf.cl`` explain the terms."""
+"""The back end that runs the ``nmf*.cl`` kernels. ``backend`` and ``nmf.cl`` explain the terms.
+
+Half an iteration is a sweep over V, which leaves partial sums, and then an update by ``nmf_update.cl``. That
+applies nsNMF's smoothing to a lane's own values, so it needs no copy of a factor. ``opencl_choice`` chooses
+the sweep, ``opencl_layout`` has its sizes, and ``opencl_sweeps`` and ``opencl_mma_*`` launch it:
+
+- ``nmf_dense.cl`` or ``nmf_sparse.cl``, run by run;
+- ``nmf_one_pass.cl``, for a lone KL run of low rank on an NVIDIA card;
+- ``nmf_products.cl``, for least squares on a dense V, as one product for all runs;
+- ``nmf_mma_products.cl`` or ``nmf_mma_kl.cl``, on the matrix units. Without the units ``nmf_mma.cl`` imitates
+  them, so that the tests and Oclgrind run the same kernels on any device.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -147,6 +158,8 @@ class OpenCLBatch:
 
     One pass over V serves two halves: a block's items are updated, and then add to the outer sums. So a
     streamed V crosses to the device once an iteration.
+
+    With more genes than samples, nsNMF and the iteration after a floor take two passes.
     """
 
     def __init__(

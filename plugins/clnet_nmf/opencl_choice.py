@@ -2,6 +2,11 @@
 
 Each way rounds otherwise, so the choice follows from the device and the sizes, and never from a timing.
 ``runs`` are those of the whole fit, so that it does not depend on a batch either.
+
+The matrix units are those of NVIDIA's cards from compute capability 8.0, and serve only float32. Least
+squares needs room for V at 16 bytes a cell. KL and nsNMF need a dense V, room for it at 8 bytes a cell, and k
+from 13, which is rounded up to 16, to 128. Small jobs do without the units, and so does a run whose
+``CLNET_WORK_GROUP_SIZE`` is below a warp.
 """
 
 import numpy as np

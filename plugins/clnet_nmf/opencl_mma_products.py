@@ -1,4 +1,12 @@
-"""The least-squares sweep on the matrix units. ``nmf_halves.cl`` explains the terms."""
+"""The least-squares sweep on the matrix units. ``nmf_halves.cl`` explains the terms.
+
+The sums are within about 1e-6 of float64's, whatever the size of the values. Only a number far below the
+largest of its gene, sample or factor has fewer digits, and its error stays below 2e-8 of that largest.
+
+V needs no low halves, and its products take two thirds of the time, if each gene's values are whole multiples
+of its least, up to 2,048. Counts of cells usually are, also when scaled as in ``programs``. One gene that is
+not costs all that gain.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,9 @@
-"""``--project``: fitting new samples on a saved W, by its method, on its genes and less its minima."""
+"""``--project``: fitting new samples on a saved W, by its method, on its genes and less its minima.
+
+Genes of W that the data lacks get a warning, and those that W lacks or has all zero are not used. A W that
+was fitted with ``--genes`` needs no option, since it has only those genes. A value below its minimum counts
+as 0.
+"""
 
 import json
 from dataclasses import replace
@@ -90,7 +95,10 @@ def select_genes(
 
 
 def describe_fit(w: Matrix, v: Prepared, fit: Fit, subtracted: bool, context: Context) -> None:
-    """Keep W's column sums for the report, and warn if the fit suggests that the data is not on W's scale."""
+    """Keep W's column sums for the report, and warn if the fit suggests that the data is not on W's scale.
+
+    The table is ``figure_data/weights.tsv``: each ``factor``, and its sum as ``weight``.
+    """
     weights = {"factor": np.array(w.samples, object), "weight": fit.w.sum(axis=0, dtype=np.float64)}
     context.add_figure_data("weights", lambda: weights)
     squares = fit.outcome.squares

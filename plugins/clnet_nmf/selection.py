@@ -1,4 +1,9 @@
-"""The genes and samples that ``nmf`` fits, after ``--genes`` and ``--subtract-minimum``."""
+"""The genes and samples that ``nmf`` fits, after ``--genes`` and ``--subtract-minimum``.
+
+Variances and minima count only the samples that ``--where`` keeps and that are not all zero, and come after
+``--clip-negative``. Subtracting the minima leaves constant genes out, and lets a dense matrix have negative
+values. Sparse input stays sparse, since a gene with a zero has nothing to subtract.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -164,7 +164,12 @@ class Solver:
         return even_size(runs, workers, min(size, math.ceil(enough)))
 
     def _convergence_table(self, by_rank: dict[int, list[Outcome]]) -> Table:
-        """Tabulate the traces of each rank's first runs and of its best."""
+        """Tabulate the traces of each rank's first runs and of its best.
+
+        The columns of ``figure_data/convergence.tsv`` are ``k``, ``run``, ``iteration`` and ``objective``,
+        after 1, 2, 4 and so on iterations and at the end. Where the gradient ends a run, ``gradient``, as a
+        share of the first, replaces the objective.
+        """
         parts = []
         for rank, outcomes in by_rank.items():
             best = min(outcomes, key=lambda each: each.objective)

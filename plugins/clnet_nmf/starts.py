@@ -1,4 +1,9 @@
-"""Where a run starts. Starts are made on the host, so neither the device nor the batch changes them."""
+"""Where a run starts. Starts are made on the host, so neither the device nor the batch changes them.
+
+A random start depends on the seed, the rank and the run's number alone. It is uniform, or for least squares
+|normal| * sqrt(mean of V / k). ``nndsvd`` is not random, so it makes one run. ``nndsvda`` fills its zeros
+with the mean of V; KL and nsNMF always do so, since they cannot leave a zero.
+"""
 
 import math
 from collections.abc import Callable

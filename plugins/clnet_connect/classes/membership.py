@@ -1,4 +1,8 @@
-"""The classes that a run tests, and the perturbagens in each."""
+"""The classes that a run tests, and the perturbagens in each.
+
+A class is ranked among the perturbagens that ``--where`` keeps. Those without a class are left out of that
+ranking, provided that 100 with a class remain outside the largest class.
+"""
 
 import re
 from collections import Counter

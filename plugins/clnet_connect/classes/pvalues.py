@@ -9,6 +9,11 @@ each other, and an inactive dose costs little.
    copy each other are no more evidence than one. Alone this calls any class that has two hits by luck.
 
 Neither counts a class's best member on its own, so one drug never makes a class significant.
+
+For the first test, ties take their worst rank. For each j from 2 to a class's k members, the hypergeometric
+tail gives the chance that j of k random perturbagens rank as high as the class's jth. ``rank_pvalue`` is k -
+1 times the least tail, after robust rank aggregation (Kolde et al. 2012). ``connection_pvalue`` is Simes's
+combination of the members' p-values without the smallest. ``bench/connect_classes.py`` tries each test alone.
 """
 
 from typing import NamedTuple

@@ -6,6 +6,12 @@ within classes of size.
 An inert set's z spreads no further for a real signature than for random genes. Many of them would make the
 background so narrow that every active set stood out. So it is measured on the responsive sets, which are
 found with control queries: signatures of the reference's own profiles.
+
+Let t be the least response among the top 50 sets, or the top twentieth if that is more. If t is over 1.35,
+the background keeps the sets above 1 + 0.6 (t - 1).
+
+Sets that ``--where`` keeps whole have the z that they have without it, though q is over the kept ones alone.
+Of the others, about 2,000 profiles are read for each class of size. Such a sample changes z by a few percent.
 """
 
 from dataclasses import dataclass

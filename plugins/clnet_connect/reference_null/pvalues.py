@@ -4,6 +4,11 @@
    profile in which most genes rise does not favour a query in which most genes rise.
 2. Against the background. A real signature's genes move together, so its z spreads over unrelated treatments
    further than that of random genes. That spread is measured, as an empirical null (Efron 2004).
+
+The spread is 1.4826 times the median absolute deviation, and at least 1. The tails are Student's, with a
+degree of freedom for every 2.72 sets, since few sets measure the spread badly. Sets beyond a normal deviate
+of 3 are set aside, in up to five rounds. With fewer than 10 sets in the background, only the first z is
+given. z is rounded to three decimals, and p goes down to 2.2e-308.
 """
 
 import math

@@ -4,6 +4,10 @@ With x a random signed rank in units of about the largest, that function is k(u)
 tables hold the mean k', the entropy u k' - k and the spread u^2 k'' at u = 2 sinh(y), for evenly spaced y. In
 y they are smooth enough for a polynomial through ten nodes to be good to about 1e-10, and they add up over a
 query's genes.
+
+A set leaves the device as four moments in each of 256 bins. One matrix product makes them its tables, another
+averages those over a query's weights, and a p-value is an interpolation. Only the far tail goes back to the
+ranks.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Matching the files of ``--gene-sets`` to the genes that are analysed."""
+"""Matching the files of ``--gene-sets`` to the genes that are analysed.
+
+A file is taken to be of another species or kind of identifier, and refused, if the names in common are under
+5% of both its genes and the matrix's. On a matrix of ids, symbols are found through the genes' annotations.
+"""
 
 import re
 from collections.abc import Sequence

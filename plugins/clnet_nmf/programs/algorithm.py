@@ -72,19 +72,31 @@ def programs(
     ] = 1e-4,
     precision: Annotated[Precision, Option("Of the restarts' arithmetic.", group="Fitting")] = "float32",
     split: Annotated[bool | None, Option(SPLIT_HELP, group="Fitting")] = None,
-    clip_negative: Annotated[bool, Option("Set negative values to 0.", group="Genes")] = False,
+    clip_negative: Annotated[
+        bool,
+        Option(
+            "Set negative values to 0, and look for no counts. This does not turn scaled values into counts.",
+            group="Genes",
+        ),
+    ] = False,
     save_replicates: Annotated[
         bool, Option("Also write replicates.tsv, the spectra of all restarts.", group="Restarts")
     ] = False,
     replicates: Annotated[
-        Matrix | None, Option("Take the restarts, and their genes, from such a file.", group="Restarts")
+        Matrix | None,
+        Option(
+            "Take the restarts, and their genes, from such a file, in place of --runs and --genes. Give "
+            "the same --batch as before.",
+            group="Restarts",
+        ),
     ] = None,
     classes: Annotated[
         Annotations | None,
         Option("A table of the cells' known types, to show in the report.", group="Known types"),
     ] = None,
     class_column: Annotated[
-        str | None, Option("Its column, or an annotation that the input has.", group="Known types")
+        str | None,
+        Option("The column of --classes, or an annotation that the input has.", group="Known types"),
     ] = None,
     gene_sets: GeneSetFiles = None,
     export: shared.Export = None,
@@ -181,7 +193,10 @@ def _check_projection(ranks: list[int], unfit: Mapping[str, object]) -> None:
 def _keep_classes(
     data: Matrix, table: Annotations | None, column: str | None, cells: Indices, context: Context
 ) -> None:
-    """Keep any known types for the report."""
+    """Keep any known types for the report.
+
+    ``figure_data/classes.tsv`` has each ``cell`` and its ``class``.
+    """
     if known := find_classes(data, table, column, cells, context):
         types = {"cell": np.array(data.samples, object), "class": np.ma.masked_equal(known.values, "")}
         context.add_figure_data("classes", lambda: types)

@@ -1,4 +1,8 @@
-"""From each rank's restarts to its programs, their tables and the summary."""
+"""From each rank's restarts to its programs, their tables and the summary.
+
+If fewer than k spectra pass the density filter, that k has no programs. Its ``replicates.tsv`` and
+``density.tsv`` are kept all the same; if no k has programs, in a folder that ends in ``.unfinished``.
+"""
 
 from collections.abc import Iterable
 
@@ -151,7 +155,11 @@ def _program_names(rank: int) -> list[str]:
 
 
 def _cosines(replicates: Replicates, density: Table, rank: int) -> Grid:
-    """Compare some evenly spaced spectra, in the order of their programs, with the dropped ones last."""
+    """Compare some evenly spaced spectra, in the order of their programs, with the dropped ones last.
+
+    This is ``figure_data/k10_likeness.tsv`` and so on: the cosine similarities of 100 spectra, or of 8 for
+    each program if that is more.
+    """
     order = np.argsort([int(program or rank + 1) for program in density["program"].tolist()], kind="stable")
     count = min(len(order), max(_DRAWN_SPECTRA, _DRAWN_EACH * rank))
     drawn = order[np.arange(count) * len(order) // count]

@@ -2,6 +2,9 @@
 
 One factor fits genes that are proportional to depth. Those that follow it along some other curve, as the logs
 of counts do, need more factors, and those do predict held-out values.
+
+The share is measured among 200 samples or more, whose totals span a factor of 1.5. However high it is, the
+recommended rank stands, since cell types that differ greatly in depth look the same.
 """
 
 import numpy as np
