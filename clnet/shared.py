@@ -1,7 +1,11 @@
-"""The options that algorithms share. The names in ``__all__`` are public.
+"""The options that algorithms share.
 
 An algorithm asks for one by using it as a parameter's type, as in ``batch: shared.Batch = None``, and passes
-the value to ``clnet.select`` or ``clnet.prepare``. ``Export`` needs only to be declared.
+the value to ``clnet.select`` or ``clnet.prepare``. The message, the record in ``run.json`` and the report's
+figure of depth then come by themselves.
+
+``Export`` needs only to be declared, and clnet then writes the h5ad. ``networks.Export`` includes it. An
+option that is named export and has another type stays the algorithm's own.
 """
 
 from typing import Annotated, Literal

@@ -28,8 +28,14 @@ _Arguments = ParamSpec("_Arguments")
 class Context:
     """An algorithm's view of its run: the device, the seed, messages, and extra outputs.
 
-    ``engine`` is the first OpenCL device, or None for NumPy. All randomness must come from ``seed``.
-    An algorithm may set ``digits``, the significant digits with which its floats are written.
+    Attributes
+    ----------
+    engine
+        The ``Engine`` of the first OpenCL device, or None for NumPy.
+    seed
+        All randomness must come from it.
+    digits
+        The significant digits with which floats are written. They are 6, unless the algorithm sets this.
     """
 
     def __init__(self, state: RunState) -> None:
@@ -200,7 +206,8 @@ class Context:
             context has the device's ``engine``, and ``seed``, ``stage``, ``warn``, ``note`` and
             ``require_memory``.
         solo
-            Make one member only, on this thread. It may itself lead a crew.
+            Make one member only, on this thread, for work that needs only checkpoints. It may itself lead a
+            crew.
         """
         self._state.finalise_choices()
         resumption = self._state.resumption

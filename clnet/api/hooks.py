@@ -16,7 +16,26 @@ if TYPE_CHECKING:
     from clnet.results.result import Result
 
 PLUGIN_API = 3
-"""Rises when plugins gain something. A plugin's ``CLNET_API`` is the one that it needs; by default, 1."""
+"""A number that rises when plugins gain something. A plugin's ``CLNET_API`` is the one that it needs.
+
+That is 1 unless it is set, and gives all that is not listed here.
+
+API 2
+    ``select``, ``prepare``, ``counts_layer``, ``Expression``, ``clnet.shared`` and ``clnet.networks``;
+    ``GeneSets``, ``Signatures``, ``Signature``, ``GeneNames`` and ``GeneList.count_in``;
+    ``Context.depends_on`` and ``choose_backend``; a device's ``is_nvidia`` and ``has_matrix_units``; the
+    ``out`` of ``Buffer.read``; the ``narrow`` of ``Matrix.blocks``; the conversion of a kernel's numbers;
+    ``Algorithm.revision``, ``Algorithm.cases`` and ``Case``; ``Option.former_default``; the ``absent`` of
+    ``Report.viewer``; ``gene_symbols``, ``Symbols``, ``Report.symbols`` and the ``genes`` of that class's
+    methods. In ``clnet.ops``: ``DeviceExpression``, ``DeviceRanks``, ``GeneSorter``, ``SharedFactors``,
+    ``annotation_of``, ``annotation_texts``, ``check_samples``, ``drop_constant_genes``, ``for_each``,
+    ``gene_ranks``, ``importing``, ``meeting``, ``nearest_first``, ``null_order``, ``one_blas_thread``,
+    ``plural``, ``random_permutations``, ``row_blocks``, ``signed_ranks``, ``sort_genes`` and
+    ``stable_order``.
+API 3
+    ``Algorithm.tables``, ``shared.Export`` and ``Result.annotate``; ``EarlierResult``; ``add_matrix``;
+    ``find_counts``; ``Matrix.sparse_blocks`` and ``is_sparse``; ``ops.batches_of`` and ``depth_columns``.
+"""
 
 _LONGEST_SIGNATURE = 4096
 _OWN_ENDINGS = {"tsv", "csv", "txt", "tab", "dat", "xlsx", "gct", "gctx", "h5", "h5ad", "loom", "mtx", "npy"}
@@ -24,6 +43,10 @@ _OWN_ENDINGS |= {"parquet", "feather", "arrow", "zip", "tar"}
 
 hookspec = pluggy.HookspecMarker("clnet")
 hookimpl = pluggy.HookimplMarker("clnet")
+"""Marks a plugin's hooks, as ``@clnet.hookimpl``. Its module has one or both of them.
+
+``clnet_algorithms()`` returns a list of ``Algorithm``, and ``clnet_formats()`` a list of ``Format``.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,24 +58,52 @@ class Algorithm:
     name, summary
         The word after ``clnet run``, and a sentence for the list of algorithms.
     function
-        ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table | Grid]``.
+        ``f(data: Matrix, context: Context, *, options...) -> Mapping[str, Table | Grid]``. Its docstring is
+        the algorithm's help, in which a paragraph that starts "Example: " is set apart. A table named
+        ``counts`` is saved as ``counts.tsv``, and ``k2/W`` goes in a subfolder.
     demo
-        ``f(seed: int) -> Demo``.
+        ``f(seed: int) -> Demo``, for ``clnet demo NAME``.
     report
-        ``f(result: Result, report: Report)``, which fills the page. Without one the page lists the tables.
+        ``f(result: Result, report: Report)``, which fills the page. Without one the page has the summary, the
+        warnings, the tables' first rows and the options. It gets no matrix, and often runs in another
+        process, so keep what else it needs with ``Context.add_figure_data``.
     tuning
         ``f(engine: Engine)``, which returns by name the jobs that ``clnet tune`` times: functions without
-        arguments that give their answers as arrays.
+        arguments that build and run the kernels, and return or yield their answers as arrays. A job is called
+        many times, so keep it to a fraction of a second, with the same answer every time. The work-group
+        sizes of its kernels are tried, and so are the values that it gives to ``Engine.choose``.
     cases
         ``f(engine: Engine)``, which returns by title each ``Case`` that ``clnet check`` runs on that device
-        and on NumPy. Without it the check runs the demo, whose results must then be equal.
+        and on NumPy. Without it the check runs the demo, which passes only with equal results, and is left
+        unjudged if floats differ by under 1e-4.
     revision
         Raise it when a correction changes the results. ``--resume`` then does not take a result of an earlier
         revision for finished. It keeps a checkpoint's work: ``Context.depends_on`` outdates that.
     tables
         What the tables are about, for ``Result.annotate`` and ``--export h5ad``: "samples in rows", "samples
         in columns", "genes in rows", "genes in columns", "edges" or "left out". A key is a table's name
-        without its folder, and may hold ``*``. Other tables go to ``uns``. With None, their labels decide.
+        without its folder, and may hold ``*``. Results that were saved earlier follow this too.
+
+    Where tables go in an AnnData
+    -----------------------------
+    "samples in rows", "genes in rows"
+        To ``obsm`` and ``obs``, or to ``varm``. The names are a ``Grid``'s rows, or a table's first column.
+        Keep them in the matrix's order, which tells repeated names apart.
+    "samples in columns", "genes in columns"
+        The same, turned. The names are the table's columns.
+    "edges"
+        To ``uns``, and each gene's number of edges to ``varm``. The first two columns have the regulator and
+        the target.
+    "left out"
+        Nowhere. This is for a table that is too large, or repeats another.
+    Not listed
+        To ``uns``.
+
+    If ``tables`` is None, the labels decide. A table is about samples or genes if its first column is titled
+    sample, cell, barcode or gene and repeats no name, or if most labels of its rows or columns are the
+    AnnData's. Labels that are numbers count only if there is one for each sample or gene of the run, and
+    either they or the AnnData's include all of the other. Other tables go to ``uns``, if they have at most 5
+    million rows.
     """
 
     name: str
@@ -75,16 +126,22 @@ class Algorithm:
 class Format:
     """An input format that a plugin adds.
 
+    Plugins are asked before clnet's own readers, so claim no more than is yours. An ending that clnet reads
+    itself needs a signature too, and a file that two formats claim is an error.
+
     Parameters
     ----------
     name, summary
         A word and a sentence for ``clnet list-algorithms``.
     function
         ``f(path: Path)``, named as ``module:function``. It gets the file decompressed, and returns a
-        DataFrame, an AnnData, a ``Matrix`` or an array.
+        DataFrame, an AnnData, a ``Matrix`` or an array, to which the reading options then apply. A ``Matrix``
+        cannot hold missing values or repeated genes, so for those return a DataFrame. Raise ``InputError``
+        for a bad file. Any other error is reported with the file's and the package's names.
     endings, signature
-        It takes the files that have one of these endings and start with these bytes. A format without a
-        signature takes folders too.
+        It takes the files that have one of these endings, in any case, and start with these bytes, at most
+        4,096. Both are judged after unpacking, and either may be left out. Only a format without a signature
+        takes folders. Standard input has no name, so only a format without endings takes it.
     """
 
     name: str
@@ -134,10 +191,13 @@ class Demo:
 class Case:
     """A small job with which ``clnet check`` compares a device with NumPy.
 
+    Keep it to a second or two on NumPy. One that launches no kernel, or whose result is empty, is reported as
+    not checked.
+
     Parameters
     ----------
     data, options
-        As for ``clnet.run``.
+        As for ``clnet.run``. The seed is 0.
     within
         The share of its column's largest size by which a float may differ. All else must be equal.
     tables
@@ -146,8 +206,8 @@ class Case:
     device_memory
         The most megabytes to use, so that a small job is cut into tiles or streamed.
     function
-        ``f(data, context, **options)``, which returns tables. It runs in place of the algorithm, for a step
-        that no small run reaches.
+        ``f(data, context, **options)``, which gets the data as it is and returns tables. It runs in place of
+        the algorithm, for a step that no small run reaches.
     """
 
     data: Any

@@ -33,6 +33,9 @@ _PLAIN_TYPES = {bool: "True or False", int: "a whole number", float: "a number",
 class Option:
     """Help and bounds for an option, as in ``resamples: Annotated[int, Option("How many.", least=1)] = 100``.
 
+    An option cannot take the name of one that every run has, or of a reading option, nor be named algorithm,
+    data, help_all, progress or within.
+
     Parameters
     ----------
     help

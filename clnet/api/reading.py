@@ -39,10 +39,12 @@ def read_matrix(
 ) -> "Matrix":
     """Read an expression matrix. Whatever is dropped, filled in or transposed gives a ``ClnetWarning``.
 
+    Use it to read a file once for several runs, or to see what clnet makes of it.
+
     Parameters
     ----------
     data
-        A file, a 10x folder, a DataFrame, an AnnData, an array or a sparse matrix.
+        A file, a 10x folder, an AnnData, or a DataFrame, an array or a sparse matrix with genes in rows.
     gene_list
         A file or a list of gene names. Among several columns of names, the one that it matches is taken.
     options

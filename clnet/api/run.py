@@ -185,17 +185,18 @@ def run(
     data
         A ``Matrix``, or anything that ``read_matrix`` takes.
     device
-        "auto", "numpy", "all", or one or more indices from ``clnet list-devices``.
+        "auto", "numpy", "all", or an index or a list of indices from ``clnet list-devices``. The default is
+        the variable ``CLNET_DEVICE``, or else "auto".
     seed
         One seed gives one result on a device.
     progress
-        Show notes and progress on standard error.
+        Show notes and progress on standard error. Otherwise notes go to the logger "clnet", at level INFO.
     device_memory
-        The most megabytes to use on a device.
+        The most megabytes to use on a device. The default is 80% of its memory.
     resume
         A folder in which to keep a checkpoint until the run ends, and to go on from if it has one.
     options
-        Those of ``clnet run ALGORITHM --help``, with ``_`` for ``-``.
+        Those of ``clnet run ALGORITHM --help``, the reading options included, with ``_`` for ``-``.
     """
     if not isinstance(resume, str | os.PathLike | None):
         raise InputError(f"resume is {resume!r}. In Python, give the folder that holds the checkpoint.")

@@ -32,6 +32,10 @@ def new_plugin(
 ) -> None:
     """Write a plugin package to start from: one small algorithm and its test.
 
+    NAME is a letter and then letters, digits, - or _: at most 32 characters, the last a letter or a digit.
+    For Top-Rho the package is clnet-top-rho and the module clnet_top_rho. A name is refused if its algorithm,
+    package or module is installed already.
+
     Example: clnet new-plugin expressed
     """
     package = "clnet-" + re.sub(r"[-_]+", "-", name).lower()

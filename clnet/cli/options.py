@@ -43,7 +43,11 @@ Device = Annotated[
 ]
 DeviceMemory = Annotated[
     float | None,
-    _running("--device-memory", metavar="MB", help="Use at most this much, and stream what does not fit."),
+    _running(
+        "--device-memory",
+        metavar="MB",
+        help="Use at most this much, by default 80% of the device, and stream what does not fit.",
+    ),
 ]
 Seed = Annotated[int, _running("--seed", help="One seed gives one result on a device.")]
 Quiet = Annotated[bool, _running("--quiet", "-q", help="Show only warnings and errors.")]

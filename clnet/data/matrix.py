@@ -54,9 +54,10 @@ class Matrix:
     values
         A dense or sparse array. Float64 values are not copied, so leave them unchanged while it is in use.
     genes, samples
-        Labels for the rows and the columns, which are kept as text. By default they count from "0".
+        Labels for the rows and the columns, kept as tuples of text. By default they count from "0".
     gene_annotations, sample_annotations
-        Columns of metadata by name, each with a value for every gene or sample.
+        Columns of metadata by name, each an array with a value for every gene or sample. Those of a text
+        format are text, and missing text is "".
     source
         What messages call the matrix.
     """
@@ -114,7 +115,10 @@ class Matrix:
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
-        """All the values, dense. For a sparse matrix or a large HDF5 file, that takes memory."""
+        """All the values, as a read-only float64 array.
+
+        For a sparse matrix or a large HDF5 file it is made on first use, and takes memory.
+        """
         self.held = storage.widened(self.storage)
         return self._read_only(storage.dense(self.storage, self.source), 0)
 
@@ -125,7 +129,7 @@ class Matrix:
 
     @property
     def sparse(self) -> "csc_array[np.float64] | None":
-        """The values of a sparse input, or None for a dense one. Do not change them. A file is loaded."""
+        """A sparse input's values as a SciPy ``csc_array``, or None. Do not change them. A file is loaded."""
         if not is_sparse(self.storage):
             return None
         wide: csc_array[np.float64] = storage.widened(self.storage)
@@ -144,6 +148,8 @@ class Matrix:
 
     def blocks(self, size: int | None = None, narrow: bool = False) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Yield one block of samples after another, each as its slice and its dense values.
+
+        A matrix that is sparse, or still on disk, is never dense as a whole.
 
         Parameters
         ----------
@@ -169,7 +175,8 @@ class Matrix:
 
         A block has up to about two million stored values, with sorted indices and no cell twice. It is
         float32 if that changes none of them, and else float64. It is a copy, which the caller may change.
-        A large HDF5 file that stores its values by sample is never held whole.
+        In a run that is given its path, a large HDF5 file that stores its values by sample is never held
+        whole.
         """
         read, spans = storage.sparse_reader(self.held)
         is_unchecked = is_on_disk(self.held)

@@ -59,7 +59,8 @@ class Symbols:
         Parameters
         ----------
         table, columns
-            The table, and the names of its columns of ids. An unknown symbol is an empty cell.
+            The table, and the names of its columns of ids. An unknown symbol is an empty cell. A ``Grid``
+            cannot take such a column, so leave it as it is.
         """
         added = {}
         for name in columns if self else ():

@@ -26,10 +26,12 @@ _MAX_TILE_BYTES = 1 << 30  # keeps every index within 32 bits
 class Engine:
     """An OpenCL device, ready for work. An algorithm gets it as ``Context.engine``.
 
-    It uses at most so many ``megabytes``, and a ``work_group_size`` overrules each kernel's own. One that is
-    ``for_tuning`` times its launches on the device's clock, and starts from the default settings.
+    Buffers beyond the ``budget`` move to the host, least recently used first, and come back when a kernel
+    needs them. So only one launch's buffers must fit at a time. ``device`` describes the device.
     """
 
+    # It uses at most so many megabytes, and a work_group_size overrules each kernel's own. One that is
+    # for_tuning times its launches on the device's clock, and starts from the default settings.
     def __init__(
         self,
         device: Device,
@@ -64,7 +66,9 @@ class Engine:
     def build(self, package: str, /, *files: str, **macros: int) -> dict[str, Kernel]:
         """Compile ``.cl`` files as one program, and return its kernels by name.
 
-        A program is built once for an engine, and cached between runs until its source changes.
+        A program is built once for an engine, and cached between runs until its source changes. An
+        ``#include`` is looked for in the package and then among clnet's kernels. It is put in place before
+        the driver sees the source, so a cache notices a change to any file.
 
         Parameters
         ----------
@@ -104,12 +108,17 @@ class Engine:
     def choose(self, package: str, /, *files: str, **choices: Sequence[int]) -> dict[str, int]:
         """Return for each name the one of its choices that ``clnet tune`` found fastest, or else the first.
 
+        A tuned setting holds for every build of these files, whatever the other macros::
+
+            chosen = engine.choose("clnet_mine", "sums.cl", ROWS=(32, 16, 64), UNROLL=(1, 0))
+            kernels = engine.build("clnet_mine", "sums.cl", **chosen)
+
         Parameters
         ----------
         package, files
             The program, as for ``build``.
         choices
-            The values to try for each of its tiles or variants. None of them may change a result.
+            The whole numbers to try for each of its tiles or variants. None of them may change a result.
         """
         program = tuning.program_of(package, *files)
         chosen = {}
@@ -122,6 +131,8 @@ class Engine:
 
     def tile_length(self, *bytes_per_item: int) -> int:
         """Return how many items a tile may have, so that a launch needs at most half the memory budget.
+
+        Indices within such a tile fit 32 bits.
 
         Parameters
         ----------

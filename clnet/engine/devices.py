@@ -11,17 +11,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Device:
-    """An OpenCL device and its limits. Sizes of memory are in bytes."""
+    """An OpenCL device and its limits.
 
-    index: int  # in clnet list-devices
+    Attributes
+    ----------
+    index, name
+        What ``clnet list-devices`` calls it.
+    kind
+        "gpu", "cpu" or "accelerator".
+    platform, driver
+        The driver's name and its version.
+    memory, max_buffer, local_memory
+        The bytes of all its memory, of its largest buffer, and of what a work-group can share. Plan buffers
+        by ``Engine.budget`` instead.
+    compute_units, max_work_group, float64
+        Its cores, its largest work-group, and whether it has doubles.
+    """
+
+    index: int
     name: str
-    kind: str  # gpu, cpu or accelerator
-    platform: str  # the driver's name
-    driver: str  # its version
+    kind: str
+    platform: str
+    driver: str
     compute_units: int
     memory: int
     max_buffer: int
-    local_memory: int  # what a work-group can share
+    local_memory: int
     max_work_group: int
     float64: bool
     handle: "cl.Device" = field(repr=False, compare=False)
@@ -33,7 +48,7 @@ class Device:
 
     @property
     def has_matrix_units(self) -> bool:
-        """Whether its kernels may hold PTX's ``mma.sync`` and ``cp.async``, of compute capability 8.0."""
+        """Whether it is NVIDIA's, of compute capability 8.0 or more, with ``mma.sync`` and ``cp.async``."""
         tells = "cl_nv_device_attribute_query" in self.handle.extensions
         return tells and quirks.has_matrix_units(self.platform, self.handle.compute_capability_major_nv)
 

@@ -17,7 +17,8 @@ _SLOTS = 2  # one is filled while kernels read the other
 class Feed:
     """A buffer stream: parts that stay on the host and pass through the device each time it is iterated.
 
-    A part is a few arrays, of the same types in every part. ``pin`` keeps them in pinned memory.
+    A part is a few arrays, of the same types in every part. They pass through two slots, on a second queue,
+    so that one is copied while kernels use the other. For a card they are kept in pinned host memory.
     """
 
     def __init__(self, memory: Memory, parts: Sequence[Sequence[NDArray[Any]]], pin: bool) -> None:

@@ -33,7 +33,33 @@ class _Call(NamedTuple):
 
 
 class Kernel:
-    """A compiled kernel that follows ``launch.cl``. Call it with a number of tasks and its arguments."""
+    """A compiled kernel that follows ``launch.cl``. Call it with a number of tasks and its arguments.
+
+    Its ``name`` is that in the source. It must be right at any ``work_group_size``. That is 1 on a CPU and
+    about 128 on a GPU, within the compiled kernel's limit and preferred multiple, unless it is tuned.
+
+    A call checks its arguments against the kernel's parameters, through macros and one-line typedefs. If a
+    driver does not tell the types, a Python number goes in 32 bits and a NumPy scalar as it is, and only
+    their count and sizes are checked.
+
+    What each parameter takes
+    -------------------------
+    A pointer to integers, or to vectors of them
+        A buffer of integers or booleans of that size. The sign is not compared, so ``uint *`` takes int32,
+        and reads -1 as 4,294,967,295.
+    A pointer to floats, or to vectors of them
+        A buffer of floats of that size, or of complex numbers made of them. To read floats as bits, upload
+        ``array.view(np.uint32)``.
+    A pointer to ``void`` or to a struct
+        Any buffer. Every pointer also takes an empty buffer, or one of a structured type.
+    An integer
+        A Python or NumPy integer or boolean within its range, and never a float. A NumPy integer of its very
+        size goes as it is, whatever its sign.
+    A ``float`` or a ``double``
+        A Python or NumPy integer or float, which is rounded to it.
+    A vector or a struct
+        A NumPy scalar of its size, as it is.
+    """
 
     def __init__(
         self,
@@ -96,13 +122,17 @@ class Kernel:
     ) -> None:
         """Run all tasks and wait for them.
 
+        Each launch is timed, and the next is sized to take 0.1 s, which suits a display's watchdog and
+        Ctrl-C. So keep a task small.
+
         Parameters
         ----------
         tasks
             How many work-groups to run.
         arguments
             Those after ``TASKS``. A buffer must have the declared type of element, and a number is converted
-            to its declared type. What does not fit is a ``TypeError`` or an ``OverflowError``.
+            to its declared type. A wrong type or number of arguments is a ``TypeError``, and a number that
+            its type cannot hold is an ``OverflowError``.
         progress
             It is told what share of the tasks each launch finished.
         """
@@ -110,9 +140,10 @@ class Kernel:
             self._run(self._prepare_call(tasks, arguments), progress)
 
     def enqueue(self, tasks: int, *arguments: Buffer | float | np.generic) -> None:
-        """Start all tasks, in a loop of many short calls. This waits only while it learns what a call costs.
+        """Start all tasks, in a loop of many short calls, without waiting for them.
 
-        Kernels run in the order of their calls, and reading a buffer waits for them all.
+        It does wait until it has timed the job as short, and whenever 0.2 s of work is queued. Kernels run in
+        the order of their calls, and reading a buffer waits for them all.
 
         Parameters
         ----------

@@ -72,7 +72,10 @@ def driver_errors(action: str) -> Iterator[None]:
 
 
 class Buffer:
-    """An array on a device. Get one from ``Engine.empty``, ``zeros`` or ``upload``."""
+    """An array on a device. Get one from ``Engine.empty``, ``zeros`` or ``upload``.
+
+    Its ``shape``, ``dtype``, ``size`` and ``nbytes`` are as for a NumPy array.
+    """
 
     def __init__(self, memory: "Memory", shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.shape = shape

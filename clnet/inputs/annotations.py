@@ -26,7 +26,7 @@ _OF_A_SEQUENCING_RUN = r".*(lane|run|flowcell|fastq|file|read[12]).*"
 
 
 class Annotations:
-    """Metadata about samples or genes, as an option's type.
+    """Metadata about samples or genes, as an option's type. Its ``source`` is what messages call it.
 
     Parameters
     ----------

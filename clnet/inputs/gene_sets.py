@@ -31,6 +31,8 @@ class NamedSet(NamedTuple):
 class GeneSets:
     """Gene sets, as an option's type. ``sets`` has each one's distinct genes by its name, in the order given.
 
+    Its ``source`` is what messages call it.
+
     Parameters
     ----------
     data

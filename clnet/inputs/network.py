@@ -38,7 +38,7 @@ class Network:
 
     Each edge is there once. Its ``regulator`` and ``target`` are indices into the ``names``, which are
     sorted. Its ``mode`` runs from -1 for repression to 1 for activation, and its ``weight`` is not negative.
-    Either is None if the table does not give it.
+    Either is None if the table does not give it. The ``source`` is what messages call the network.
 
     Parameters
     ----------

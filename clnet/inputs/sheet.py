@@ -29,6 +29,8 @@ class Reading(NamedTuple):
 class Sheet:
     """A text table, as an option's type. Its ``name`` is the file's, less any ``.gz``, or a Series' name.
 
+    Its ``source`` is what messages call it.
+
     Parameters
     ----------
     data

@@ -35,6 +35,8 @@ _RESULT_TABLE = "signatures"
 class Signature:
     """The genes that go up or down in one condition, as their file lists them.
 
+    Repeats are included. ``GeneList(signature.genes).find`` matches the genes to a matrix's.
+
     Parameters
     ----------
     name, source
@@ -96,6 +98,8 @@ class Signature:
 class Signatures:
     """The signatures of one file, as an option's type. Its ``name`` is the file's or the Series', or empty.
 
+    It takes whatever ``connect -s`` does. Its ``source`` is what messages call it.
+
     Parameters
     ----------
     data
@@ -127,7 +131,8 @@ class Signatures:
         Parameters
         ----------
         genes, context
-            A matrix, whose genes show which column names them, and the run's context.
+            A matrix, whose genes show which column names them, and the run's context. Give ``GeneNames`` in
+            place of the matrix if annotations name the genes too.
         max_padj, min_lfc
             The cut-offs for a table of differential expression.
         split_by

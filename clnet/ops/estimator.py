@@ -26,14 +26,20 @@ class Estimator:
     """An estimator of MI for one number of samples. MI is a whole number of ``UNIT`` nats.
 
     It works on the planes that ``bit_planes`` or ``DevicePlanes`` make with its ``code_of_rank`` and
-    ``levels``. ``widths`` holds how many samples each node has.
+    ``levels``. ``widths`` holds how many samples each node of the partition has.
+
+    A kernel of your own gets it by including ``mi.cl``. There ``ESTIMATOR``, among the kernel's parameters,
+    takes what ``upload`` gives and brings ``levels``. ``THE_ESTIMATOR`` then makes the ``Estimator`` that
+    ``pair_mi`` takes. ``GENE_START`` and ``ENTRY_STEP`` find a gene's planes, which are of the type ``word``
+    and whose layout depends on the device. ``examples/clnet_examples/pairs.cl`` is such a kernel.
 
     Parameters
     ----------
     samples
-        How many there are in the data, or in a resample of it.
+        How many there are in the data, or in a resample of it. The most is ``MAX_SAMPLES``.
     name
-        The program whose rules of partitioning to follow.
+        The program whose rules of partitioning to follow: "aracne-ap", "aracne3" or "gpu-aracne". ``Name`` is
+        those as a ``Literal``.
     """
 
     Name: TypeAlias = Literal["aracne-ap", "aracne3", "gpu-aracne"]

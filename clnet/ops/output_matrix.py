@@ -12,6 +12,9 @@ from clnet.util.locks import importing
 def add_matrix(matrix: Matrix, context: RunContext) -> None:
     """Add a matrix to the result, as ``matrix.h5ad``. Any command then takes the result as its input.
 
+    So do ``clnet.run`` and ``read_matrix``. If the matrix holds counts, give each sample's total as the
+    annotation "depth", so that the next command is sure of that.
+
     Parameters
     ----------
     matrix, context

@@ -114,7 +114,7 @@ def sort_genes(
     out
         A contiguous array of ``rows`` by samples to fill, in place of a new one.
     engine
-        A device, such as ``context.engine``, to do the work if there is enough of it.
+        A device, such as ``context.engine``, to do the work if there are at least 2²⁴ values.
     """
     order = np.empty((len(rows), len(expression.matrix.samples)), np.uint32) if out is None else out
     GeneSorter(expression, rows, seed, engine).fill(order)

@@ -12,6 +12,8 @@ _TAIL = 0.001
 class Null:
     """P-values from null draws: counted down to 0.001, and from a fitted exponential tail below that.
 
+    None is below ``SMALLEST_P``. ``UNREACHABLE`` is the threshold of a p-value that no statistic has.
+
     Parameters
     ----------
     draws

@@ -25,7 +25,9 @@ _Answer = TypeVar("_Answer")
 class Crew(Generic[_Member]):
     """A worker pool: the members that ``Context.crew`` made, one on each device, for the rest of the run.
 
-    Whatever is given to a crew, or comes back, may travel to another rank, so it must be fit to pickle.
+    Whatever is given to a crew, or comes back, may travel to another rank, so it must be fit to pickle:
+    use classes, functions of a module and ``partial``, and no lambdas. Between threads it is shared, so do
+    not change it.
     """
 
     def __init__(
@@ -71,6 +73,11 @@ class Crew(Generic[_Member]):
         """Hand chunks of a job to whichever member is free, and yield ``(items, answer)`` in order.
 
         Chunks are cut differently in every run, but one that an interrupted run had begun comes back whole.
+        So an item must not depend on its chunk or its member: name its random stream by its number, and sum
+        only whole numbers within a chunk. For floats, answer item by item.
+
+        A resumed algorithm starts from its beginning, and this then yields the stored answers. So its calls
+        must come with the same names and counts.
 
         Parameters
         ----------

@@ -43,6 +43,10 @@ class Pages(NamedTuple):
 class Result:
     """A run's ``tables`` as DataFrames, also as ``result["network"]``, and its ``record`` (``run.json``).
 
+    A table is named as its file, without ``.tsv``, and ``list(result)`` names them all. One in a subfolder
+    is ``result["k3/W"]``. A table that is a matrix, such as NMF's W, has its row labels as the index. A cell
+    without a value is ``pandas.NA``. The record has the options, checksums, device, warnings and times.
+
     What the algorithm kept for its figures is not listed, and is found as ``result["figure_data/NAME"]``.
     """
 
@@ -88,7 +92,7 @@ class Result:
         return f"<Result of {self.record['algorithm']}: {tables}>"
 
     def columns(self, name: str, *, rows: int | None = None) -> dict[str, NDArray[Any]]:
-        """Return a table as NumPy arrays by column name. A cell without a value is masked.
+        """Return a table as NumPy arrays by column name, without pandas. A cell without a value is masked.
 
         Parameters
         ----------
@@ -100,7 +104,7 @@ class Result:
         return expanded(table)
 
     def grid(self, name: str) -> Grid:
-        """Return a table that is a matrix of numbers. Leave its values unchanged.
+        """Return a table that is a matrix of numbers as a ``Grid``. Leave its values unchanged.
 
         Parameters
         ----------
@@ -114,7 +118,25 @@ class Result:
     def annotate(self, adata: Any, key: str | None = None) -> Any:
         """Return a copy of an AnnData with the results in ``obsm``, ``obs``, ``varm`` and ``uns``.
 
-        Cells and genes are matched by name, and get NaN if the result has no value for them.
+        ``obsm`` and ``varm`` get DataFrames, as decoupler has them. A table of over 3,500 columns is too wide
+        for an h5ad's DataFrame, so it is an array, and its titles are in ``uns[key]["columns"]``. ``obs``
+        gets copies, since scanpy's plots look for values there. Text is categorical, and a ``/`` in a title
+        becomes ``_``.
+
+        ``uns[key]`` is the ``record``, with ``matched_cells`` and ``matched_genes``. So that an h5ad can hold
+        it, nulls are left out, and a list of anything but text is a dict by position. Its ``tables`` has the
+        other tables, but not the very large: rankings, consensus matrices and replicates.
+
+        Cells and genes are matched by name, so the AnnData may be reordered, or have more or fewer of them.
+
+        - A cell or a gene for which the result has no value gets NaN, and a warning counts them.
+        - It is an error if no cell is in common. So it is if no gene is, unless the cells match. Then only
+          their results are added, with a warning.
+        - Cells that share a name are told apart by their order, if that is as in the run. Otherwise they get
+          NaN, with a warning.
+        - If the run named its genes by a column of ``var``, or by ``gene_annotations``, they are still found
+          under the AnnData's own names.
+        - If ``duplicates`` merged a gene's rows, each of those rows gets the gene's values.
 
         Parameters
         ----------
@@ -122,7 +144,8 @@ class Result:
             It is not changed, and shares nothing with the copy, which is in memory.
         key
             The start of every name that is added. By default it is the algorithm's name, with a number after
-            it if that is in use. Nothing is ever replaced.
+            it and a warning if that is in use. A key that you give and that is in use is an error, so nothing
+            is ever replaced. If this very result is there already, only what is missing is added.
         """
         with importing():
             from clnet.results.anndata.objects import annotated
@@ -149,6 +172,8 @@ class Result:
         self, folder: str | os.PathLike[str], *, force: bool = False, report: bool | None = None
     ) -> None:
         """Write the tables as they were computed, ``run.json``, the page with its figures, and any h5ad.
+
+        To keep your own edits of a table, use its DataFrame's ``to_csv``.
 
         Parameters
         ----------

@@ -93,7 +93,8 @@ def table_text(
 
     def lines(rows: slice) -> bytes:
         text = pc.binary_join_element_wise(*(each(rows) for each in formatters), _NOTHING, _TAB)
-        _, offsets, content = text.buffers()  # joining the lines once more would copy them all
+        # Joining the lines once more would copy them all: about half a second of connect at LINCS's size.
+        _, offsets, content = text.buffers()
         ends = np.frombuffer(offsets, np.int64)[1 : len(text) + 1]
         np.frombuffer(content, np.uint8)[ends - 1] = ord("\n")  # for each line's last tab
         return content[: ends[-1]]  # type: ignore[no-any-return]

@@ -13,12 +13,15 @@ class ClnetError(Exception):
 
 
 class InputError(ClnetError, ValueError):
-    """A file, matrix or option that cannot be used. The command exits with 2."""
+    """A file, matrix or option that cannot be used. The command exits with 2.
+
+    It is a ``ClnetError``, and also a ``ValueError``.
+    """
 
 
 class DeviceError(ClnetError):
-    """An OpenCL device is missing, or cannot do what was asked."""
+    """An OpenCL device is missing, or cannot do what was asked. It is a ``ClnetError``."""
 
 
 class ClnetWarning(UserWarning):
-    """The run goes on, but something was set aside or deserves a look."""
+    """The run goes on, but something was set aside or deserves a look. It is an ordinary Python warning."""

@@ -27,7 +27,8 @@ _CELLS_AT_ONCE = 1 << 18  # that a core reads from the host's matrix
 class DeviceExpression:
     """The twin of an ``Expression`` on a device. Sparse counts go there as they are.
 
-    They stay as long as this object, if there is room. An answer lasts until the next call.
+    They stay as long as this object, if there is room. An answer is a buffer with the same bytes as on the
+    host, and lasts until the next call.
 
     Parameters
     ----------

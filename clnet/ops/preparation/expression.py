@@ -158,6 +158,8 @@ class Expression:
     ) -> Levels:
         """Return whole numbers that rise with the ``residuals``, and tell apart those that round to 1.
 
+        Rank these, rather than the residuals.
+
         Parameters
         ----------
         samples, genes, counts

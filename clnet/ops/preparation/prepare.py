@@ -79,7 +79,8 @@ def prepare(
 def counts_layer(data: Matrix, context: RunContext) -> Matrix | None:
     """Return the counts in another layer of a matrix's file or AnnData, or None if it has none.
 
-    A layer of log-normalised counts will do, and is turned back. A large sparse layer stays in its file.
+    This is for an algorithm that models counts itself. A layer of log-normalised counts will do, and is
+    turned back. A large sparse layer stays in its file.
 
     Parameters
     ----------
