@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import clnet
 from clnet.engine.devices import Device
@@ -48,13 +50,13 @@ NOT_PUBLIC = {
 _PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__iter__", "__len__"}
 
 
-def lines():
+def lines() -> Iterator[str]:
     for path, value in items():
         arguments = [each.replace(annotation=each.empty) for each in parameters(value)]
         yield f"{path}{inspect.Signature(arguments)}" if is_called(value) else path
 
 
-def items():
+def items() -> Iterator[tuple[str, Any]]:
     """Each public name and member, with what it stands for."""
     modules = clnet, clnet.networks, clnet.ops, clnet.plots, clnet.shared, clnet.testing
     named = {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in sorted(m.__all__)}
@@ -65,18 +67,18 @@ def items():
             yield f"{path}.{name}", member if inspect.isfunction(member) else None
 
 
-def is_called(value):
+def is_called(value: Any) -> bool:
     if inspect.isclass(value):
         return value.__name__ not in _RECEIVED and not issubclass(value, Exception)
     return inspect.isfunction(value)
 
 
-def parameters(value):
+def parameters(value: Any) -> list[inspect.Parameter]:
     every = inspect.signature(value).parameters.values() if is_called(value) else ()
     return [each for each in every if each.name != "self" and not each.name.startswith("_")]
 
 
-def _members(kind):
+def _members(kind: type) -> list[str]:
     nodes = ast.walk(ast.parse(inspect.getsource(kind)))
     names = {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self"

@@ -1,7 +1,6 @@
 """What may import what, and what is public."""
 
 import ast
-import re
 from functools import cache
 from pathlib import Path
 
@@ -162,13 +161,6 @@ def test_a_planted_import_is_caught(code):
 def test_no_public_name_member_or_argument_comes_or_goes_by_accident():
     assert list(public_api.lines()) == public_api.PROMISED.read_text().splitlines()
     assert not hasattr(clnet, "absent")
-
-
-def test_the_docs_name_all_that_is_public():
-    pages = "".join((ROOT / "docs" / name).read_text() for name in ("networks.md", "plugins.md", "python.md"))
-    code = " ".join(re.findall(r"`([^`\n]+)`", re.sub(r"(?s)```.*?```", "", pages)))
-    names = {name for line in public_api.lines() for name in line.partition("(")[0].split(".")}
-    assert {name for name in names if name[0] != "_"} - set(re.findall(r"\w+", code)) == set()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 _AT_THE_TOP = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"]
 PAGES = sorted([*(ROOT / name for name in _AT_THE_TOP), *ROOT.glob("docs/*.md")])
+GENERATED = sorted(ROOT.glob("docs/reference/*.md"))
 
 _LANGUAGES = {"sh": "sh", "bash": "sh", "shell": "sh", "python": "python", "py": "python"}
 _FENCED = re.compile(r"^ *(?P<fence>```+|~~~+) *(?P<tag>\w*).*\n(?P<code>(?:.*\n)*?) *(?P=fence) *$", re.M)
@@ -41,6 +42,12 @@ def blocks(text):
 
 def prose(text):
     return _FENCED.sub("", text)
+
+
+def unnamed(names, text):
+    """The names that are no word of inline code, outside the examples."""
+    words = {word for code in re.findall(r"`([^`]+)`", prose(text)) for word in code.split()}
+    return sorted(set(names) - words)
 
 
 def links(text):

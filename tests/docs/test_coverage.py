@@ -1,14 +1,10 @@
-"""An algorithm's page names each of its options, and each table and column that it writes."""
-
-import re
+"""An algorithm's page names each table and column that it writes."""
 
 import pytest
 
 import clnet
-from clnet.api.options import parameters_of
-from clnet.api.reading import reading_parameters
 from clnet.api.registry import OWN_PACKAGE, installed
-from docs.pages import ROOT, prose, text_of
+from docs.pages import ROOT, text_of, unnamed
 
 OWN = {name: entry for name, entry in installed().algorithms.items() if entry.package == OWN_PACKAGE}
 # Each is added to the demo's options for one run, so that the optional tables and columns are written too.
@@ -32,27 +28,6 @@ def page_of(name):
     return text_of(ROOT / f"docs/{name}.md")
 
 
-def unnamed(names, page):
-    """A name counts as a word of inline code, outside the examples."""
-    words = {word for code in re.findall(r"`([^`]+)`", prose(page)) for word in code.split()}
-    return sorted(set(names) - words)
-
-
-def spellings(parameters):
-    """The flags that change something, and the choices."""
-    for each in parameters:
-        if each.kind is bool and each.default is not False:
-            yield f"--no-{each.flag[2:]}"
-        if not (each.kind is bool and each.default is True):
-            yield each.option.short if len(each.name) == 1 else each.flag
-        yield from filter(None, [each.option.short, *each.choices])
-
-
-def options_of(name):
-    entry = OWN[name]
-    return set(spellings(parameters_of(entry.load(entry.algorithm.function), name)))
-
-
 def written_by(name):
     """A matrix's columns are the data's labels, so of those tables only the first column's title counts."""
     entry = OWN[name]
@@ -65,21 +40,12 @@ def written_by(name):
 
 
 @pytest.mark.parametrize("name", sorted(OWN))
-def test_every_option_is_named(name):
-    assert unnamed(options_of(name), page_of(name)) == []
-
-
-def test_every_reading_option_is_named():
-    assert unnamed(spellings(reading_parameters()), page_of("inputs").replace("\\|", " ")) == []
-
-
-@pytest.mark.parametrize("name", sorted(OWN))
 def test_every_table_and_column_is_named(name):
     assert unnamed(written_by(name), page_of(name)) == []
 
 
 def test_planted_gaps_are_caught():
-    page, gaps = page_of("cmi"), ["--top", "-m", "delta_mi", "modulators.tsv"]
+    page, gaps = page_of("cmi"), ["delta_mi", "modulators.tsv"]
     for gap in gaps:
         page = page.replace(f"`{gap}", f"`{gap}_")
-    assert unnamed([*options_of("cmi"), *written_by("cmi")], page) == gaps
+    assert unnamed(written_by("cmi"), page) == gaps

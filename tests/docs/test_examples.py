@@ -96,7 +96,7 @@ def reports(monkeypatch):
 @pages_with(marked=False)
 def test_the_examples_run(page, first_failure, request):
     with_reports = (
-        ["docs/reports.md", "README.md"] if request.config.getoption("--full") else ["docs/reports.md"]
+        ["docs/results.md", "README.md"] if request.config.getoption("--full") else ["docs/results.md"]
     )
     if name_of(page) in with_reports:
         request.getfixturevalue("reports")

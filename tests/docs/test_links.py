@@ -2,7 +2,7 @@
 
 import pytest
 
-from docs.pages import PAGES, anchors, links, name_of, text_of
+from docs.pages import GENERATED, PAGES, anchors, links, name_of, text_of
 
 
 def broken_links(page):
@@ -14,7 +14,7 @@ def broken_links(page):
     return [link for link in links(text_of(page)) if not resolves(link)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, *GENERATED], ids=name_of)
 def test_links_resolve(page):
     assert broken_links(page) == []
 

@@ -1,0 +1,1 @@
+"""The pages that ``make_reference.py`` writes. Each module yields its blocks of Markdown."""
