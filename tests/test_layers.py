@@ -1,4 +1,4 @@
-"""The layers of docs/architecture.md: what may import what, and whose names a module may use."""
+"""The layers of CONTRIBUTING.md: what may import what, and whose names a module may use."""
 
 import ast
 import re

@@ -1,6 +1,7 @@
-"""The method of docs/networks.md, as a plugin: a score without MI or votes gets all that ARACNe has."""
+"""The method in examples/, as a plugin: a score without MI or votes gets all that ARACNe has."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,19 +33,17 @@ DATA = planted()
 @pytest.fixture(scope="module", autouse=True)
 def plugin(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
-    blocks = pages.blocks(pages.text_of(pages.ROOT / "docs/networks.md"))
-    files = {block.code.split()[1]: block.code for block in blocks}
-    info = "clnet_coexpression-0.1.dist-info"
-    files[f"{info}/METADATA"] = "Metadata-Version: 2.1\nName: clnet-coexpression\nVersion: 0.1\n"
-    files[f"{info}/entry_points.txt"] = "[clnet]\ncoexpression = clnet_coexpression\n"
-    for name, text in files.items():
-        (site / name).parent.mkdir(exist_ok=True)
-        (site / name).write_text(text)
+    (site / "clnet_examples").symlink_to(pages.ROOT / "examples/clnet_examples")
+    (info := site / "clnet_examples-0.1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: clnet-examples\nVersion: 0.1\n")
+    (info / "entry_points.txt").write_text("[clnet]\nexamples = clnet_examples\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site)
         patch.setenv("CLNET_DEVICE", "numpy")
         registry.installed.cache_clear()
         yield
+    for name in [name for name in sys.modules if name.startswith("clnet_examples")]:
+        del sys.modules[name]
     registry.installed.cache_clear()
 
 

@@ -12,8 +12,6 @@ import pytest
 from scipy.sparse import eye_array
 
 import clnet
-from oracles import mutual_information
-from support import dependent_matrix, new_context
 
 PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 INSTALL = "python -m pip install -e . pytest\n"
@@ -39,7 +37,7 @@ def test_the_tutorial_works_as_written(tmp_path, install_project, every_device):
         return run.stdout
 
     outputs, shown = [], 0
-    for language, block in re.findall(r"(?ms)(?<!fragment -->\n)^```(\w+)\n(.*?)^```", PAGE):
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGE):
         if language == "sh":
             outputs.append(shell(block.removesuffix(INSTALL)))
             if block.endswith(INSTALL):
@@ -52,10 +50,9 @@ def test_the_tutorial_works_as_written(tmp_path, install_project, every_device):
             if remark == "as generated":
                 assert (folder / path).read_text() == code
             else:
-                with (folder / path).open("a" if remark == "continued" else "w") as stream:
-                    stream.write(block)
-    assert len(outputs) == 5
-    assert shown == 3
+                (folder / path).write_text(block)
+    assert len(outputs) == 4
+    assert shown == 2
     assert "3 passed" in outputs[2]
     assert "The most widely expressed" in (folder / "demo/expressed/report.html").read_text()
 
@@ -111,52 +108,8 @@ def test_the_tutorials_wrong_type_gives_the_message_shown(tutorial, device):
         clnet.run("expressed", np.eye(3), device=device.index)
 
 
-def test_the_example_of_mi_is_right(site, backend_engine):
-    (site / "clnet_expressed").mkdir()
-    for block in re.findall(r"^```\w+\n(\S+ clnet_expressed/pairs.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
-        (site / block.split()[1]).write_text(block)
-    (site / "clnet_expressed/__init__.py").touch()
-    from clnet_expressed.pairs import edge_mi
-
-    data, context = dependent_matrix(5, 200), new_context()
-    context.engine = backend_engine
-    found = edge_mi(data, context, network=clnet.Network({"g001": ["g000", "g004"]}))["edges"]["mi"]
-    assert found == pytest.approx(
-        [mutual_information(*data.values[[1, t]], "aracne-ap") for t in (0, 4)], abs=1e-7
-    )
-
-
-SHUFFLES = last_version("clnet_expressed/shuffles.py")
-HOOK = """
-import clnet
-@clnet.hookimpl
-def clnet_algorithms():
-    return [clnet.Algorithm(name="shuffles", summary="Test.", function="theirs:shuffles")]
-"""
-
-
-def test_the_example_of_sharing_is_right(install):
-    install(SHUFFLES + HOOK)
-    data = np.arange(30.0) * [[1], [2], [-1]]
-    assert clnet.run("shuffles", data, count=99)["tests"]["pvalue"].tolist() == [0.01, 0.01, 1]
-    clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
-
-
 def test_the_tutorials_report_draws(tutorial):
     tutorial()
     page = clnet.run("expressed", clnet.Matrix(np.tri(20), [f"g{row}" for row in range(20)])).report().html
     assert re.findall(r">(g\d+)</text>", page) == [f"g{row}" for row in range(19, 4, -1)]
     assert "called expressed above 0." in page
-
-
-@pytest.mark.parametrize(
-    ("sound", "faulty", "message"),
-    [
-        ("{number}", "{number - piece.items.start}", "with 3 workers differ"),
-        ("Shuffler.count,", "lambda *both: Shuffler.count(*both),", "fit to pickle"),
-    ],
-)
-def test_faults_of_sharing_are_found(install, sound, faulty, message):
-    install(SHUFFLES.replace(sound, faulty) + HOOK)
-    with pytest.raises((AssertionError, TypeError), match=message):
-        clnet.testing.check_sharing("shuffles", dependent_matrix(20, 30))
