@@ -2,6 +2,10 @@
 
 The folder holds ecoli/{expression.tsv.gz,regulators.txt,gold_edges.tsv} and
 dream4/net{1..5}_{expression.tsv.gz,gold_edges.tsv}. Absolute Spearman correlation is scored beside it.
+
+E. coli is from DREAM5 (Marbach et al. 2012), and the five others are DREAM4's multifactorial networks
+(Marbach et al. 2010). The score of --ranking was chosen on these same data, so expect a little less
+elsewhere.
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 clnet's whole command is set against decoupler's call alone, on loaded data and after a call that compiles.
 The genes are scaled beforehand and are all in the network, since decoupler neither scales nor filters them.
+
+decoupler runs without pleiotropy, and the scores of the two programs must agree.
 """
 
 import argparse

@@ -6,6 +6,8 @@ and is then timed from the counts in memory to the scores in memory.
 
 PyTorch takes the like steps with less care: it scales the logs of normalised counts, ranks them once, and
 ignores ties. clnet fits each gene, and ranks two draws of its residuals.
+
+The CPU's gain over the release grows with its cores, so its target needs a large host.
 """
 
 import argparse

@@ -1,4 +1,11 @@
-"""How often activity --group-by finds something in real data that has nothing, and what it does find."""
+"""How often activity --group-by finds something in real data that has nothing, and what it does find.
+
+It counts the runs with any finding at a false discovery rate of 0.05, where the groups are drawn at random.
+The network is DoRothEA A to C (Garcia-Alonso et al. 2019). The data are 57 bladder arrays (Bioconductor's
+bladderbatch), the counts of 129 lymphoblast lines (Montgomery et al. 2010; Pickrell et al. 2010), and sorted
+blood cells (Zheng et al. 2017). Known answers also come from blood cells under interferon (Kang et al. 2018)
+and yeast knock-outs (Kemmeren et al. 2014).
+"""
 
 import argparse
 import runpy

@@ -1,4 +1,9 @@
-"""Triplets a second at 550 samples, on a device and in NumPy: the kernels alone, and the whole command."""
+"""Triplets a second at 550 samples, on a device and in NumPy: the kernels alone, and the whole command.
+
+A kernel's rate runs from the genes' sorted order on the host to the answer on the host, so it depends on the
+host too. Several regulators share each target's ranking. A run takes the difference in MI for every triplet,
+and CMI only for those that it writes.
+"""
 
 import argparse
 import json

@@ -2,6 +2,8 @@
 
 The edges run from no dependence to a correlation of 0.9, and the candidates are independent noise. Then each
 target gets a candidate as a second regulator, which is not the null of the test, and yet no modulation.
+
+P-values below those that so many triplets can check rest on the fitted tail alone.
 """
 
 import argparse

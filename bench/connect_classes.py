@@ -2,6 +2,10 @@
 
 FOLDER has connect/lincs_skb, and in controls/ plate_profiles.tsv.gz, plate_labels.tsv, bladder.tsv.gz,
 lymphoblast_counts.tsv.gz and random_splits.gmt.gz. The controls themselves are those of the tests.
+
+It counts the queries with any significant class. The plate has 16 classes among 60 perturbagens, and in LINCS
+the one class is the five HDAC inhibitors. The positive control is the strong wells whose class has two other
+drugs, with the well's own drug left out. Most classes have only two or three, so its power is low.
 """
 
 import argparse

@@ -2,6 +2,14 @@
 
 FOLDER has connect/lincs_skb, connect/cmap02, and in controls/ random_splits.gmt.gz, plate_profiles.tsv.gz and
 plate_labels.tsv. The controls themselves are those of the tests.
+
+LINCS is 100 compounds in SKB cells (Subramanian et al. 2017, as sampled by signatureSearch), and CMap is 15
+sets of build 02 (Lamb et al. 2006). The plate is 377 wells of LINCS's LJP005, 26 of them DMSO. Its queries
+are the 50 genes each way of the wells with a known mechanism and a dose of 3 or more.
+
+Random genes are 200 queries of each of five balances, from 150 up and none down to 5 each way, and the worst
+balance counts. Random halves are 100 signatures of the 150 genes each way that differ most between random
+halves of 129 lymphoblast lines (Montgomery et al. 2010; Pickrell et al. 2010).
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Reading is a Python command in which h5py puts every block in one buffer. Both are timed with the file in the
 page cache, and again with it evicted. The files take 7 GB.
+
+The command includes writing 12 million rows, or 1.2 GB. The ratio depends on the host, since some take twice
+as long as others to read the cached file.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """Time Monte Carlo for one query, and default p-values for a thousand, on a reference of CMap 02's size.
 
 "Once loaded" is all of a run but reading its files, opening the device, and ranking and summing the profiles.
+It includes matching the genes and making the tables.
+
+cudaMap's scheme, written in CUDA, takes 2.3 s for the one query on an H100. That is a separate measurement,
+which no script here repeats.
 """
 
 import argparse

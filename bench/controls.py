@@ -3,6 +3,12 @@
 FOLDER has controls/pbmc_sorted.h5ad, lymphoblast_counts.tsv.gz, lymphoblast_samples.tsv,
 lymphoblast_regulators.txt and dorothea_abc.csv.gz, and aracne/human/brca_expression.tsv.gz and
 tfs_lambert2018.txt. The controls themselves are those of the tests.
+
+The cells are 1,000 sorted blood cells (Zheng et al. 2017), with the genes seen in 50 of them. The bulk
+samples are 129 lymphoblast lines from two studies (Montgomery et al. 2010; Pickrell et al. 2010). A negative
+control keeps the samples' real depths and no biology. It is given as counts, as expected counts and as the
+logs of both, and for cells also log-normalised. cmi tests the 200 best-expressed genes as candidates, and as
+targets of ten of them.
 """
 
 import argparse

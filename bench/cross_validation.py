@@ -2,6 +2,9 @@
 
 `planted` simulates each kind of data once for each k from 3 to 12, and as noise. `real` takes blood cells,
 their negative controls, and the leukaemias. `cost` times whole surveys with and without the option.
+
+The option's own fits are the same whatever --runs is, so with a few restarts it can cost more than the
+survey.
 """
 
 import argparse

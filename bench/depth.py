@@ -2,6 +2,8 @@
 
 The cells are simulated, sparse, and given as counts and as log-normalised values. They differ little in
 depth. Otherwise --no-normalise would be slowed by its false edges, and removing depth would seem to be free.
+
+Give few --regulators, so that the time of MI does not hide the cost.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Each is timed on a sample of the targets, and scaled to all of them with 1,000 trees. With --precise, the
 whole command is also timed on the CPU beside GRNBoost2 in scenic-rs, which must then be installed.
+
+The peer has GENIE3's settings and all the cores. clnet's trees are extremely randomised and stop at 10
+samples, so each is less work.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Count forest's edges on noise, and its false edges in planted networks, over several seeds.
 
 An edge is false if its two genes are independent. One that is indirect is neither false nor planted.
+
+The planted regulators also regulate each other, so many edges are indirect, reversed or have a common cause.
 """
 
 import argparse

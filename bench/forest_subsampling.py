@@ -2,6 +2,8 @@
 
 No known network comes with so many. So a planted one is scored beside scikit-learn's extra trees, which can
 take all samples. With --real, that limit is also lowered on a set of forest_accuracy.py.
+
+A fifth of the planted responses are V-shaped, which ridge regression cannot see.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Time one pass over all of a cohort's samples, stage by stage, as the host sees it."""
+"""Time one pass over all of a cohort's samples, stage by stage, as the host sees it.
+
+The times include the launches. GPU-ARACNE's kernels take 1,168 ms for MI and DPI on the large cohort and an
+H100, and the target for its estimator is a sixtieth of that. It is a separate measurement, which no script
+here repeats.
+"""
 
 import argparse
 import sys

@@ -2,6 +2,8 @@
 
 The cells have 20,000 genes, about 6.5% filled, in an h5ad. They are of 20 types, from common to rare, each
 with a gradient, at depths that differ fourfold, and in 8 batches. A million take 10 GB in TMPDIR.
+
+The counts stay on disk, but the metacells' sums are held whole, so memory grows with the cells.
 """
 
 import argparse

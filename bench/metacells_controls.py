@@ -3,6 +3,8 @@
 FOLDER holds pbmc_sorted.h5ad and pbmc_stimulated.h5ad. Both runs have their defaults, and those of the
 batched cells have --batch. Without a folder, the controls are 30,000 simulated cells of 1,200 genes, on which
 the runs are repeated with the tests against noise switched off.
+
+The rules of those tests were chosen with these controls, so the controls are no independent check of them.
 """
 
 import argparse

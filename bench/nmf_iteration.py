@@ -2,6 +2,11 @@
 
 On a GPU the peer is the same updates in PyTorch, which needs CUDA. On a CPU it is scikit-learn. With
 --release, a folder that holds another clnet, that one is timed too.
+
+A time is the median of some stretches of 10 iterations, each with its floor and stop test, in float32.
+PyTorch updates in place. Its guard keeps WH above zero, as clnet's does, and costs it two more passes, so the
+ratio is also given without it. One read of V is PyTorch's sum. scikit-learn uses many cores only for its
+matrix products, so the ratio to it is lower on a small machine.
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 Each program runs as a whole command with few and with more resamples, after a run that warms its caches.
 The difference leaves out start-up, reading and the null model.
+
+The targets were set against ARACNe3 at commit 3d8791a, compiled with -O3. NumPy and its peer get one core.
 """
 
 import argparse

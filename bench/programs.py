@@ -3,6 +3,9 @@
 scikit-learn gets the same matrix and starts, in whichever form it is fastest, and only its solver is timed.
 On a GPU, one iteration is timed beside its two products in PyTorch, which needs CUDA. With --release, a
 folder that holds another clnet, that one runs the same command.
+
+scikit-learn's fastest form is dense float32: on the sparse input it is 3 to 5 times slower. The script also
+checks that the planted usages are recovered.
 """
 
 import argparse

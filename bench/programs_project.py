@@ -2,6 +2,9 @@
 
 The programs are found in 10,000 simulated cells. The file to project holds those cells many times over, so
 every copy must get the original usages. It has just been written, so it is in the page cache.
+
+The cells are read in blocks, so beyond those that the cores hold, memory grows only by each cell's name,
+annotations and usages.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Time whole commands on one MPI rank and on several, each with an equal share of the cores to itself."""
+"""Time whole commands on one MPI rank and on several, each with an equal share of the cores to itself.
+
+Starting MPI, reading, consolidating and writing are not shared, so the shared stages are also judged alone.
+ARACNe's pass over all samples is not shared either, though one rank counts it among those stages, which
+flatters them a little. --control shows what the cores lose by competing with each other, whatever clnet does.
+"""
 
 import argparse
 import json

@@ -1,6 +1,9 @@
 """Time reading a cohort beside pandas.read_csv, and see how the time grows with the rows.
 
 Each reading is a fresh process. Its time leaves out the imports, and its memory is the whole process's peak.
+
+clnet's time includes its checks and the file's checksum. Its lead comes from threads, so expect none on one
+core.
 """
 
 import argparse

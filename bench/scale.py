@@ -1,6 +1,9 @@
 """Time whole ARACNe commands on many genes and many samples, and see how time and memory grow.
 
 The inputs are simulated like the cohort's, into a temporary folder that needs 8 GB.
+
+Each command runs once, with warm caches. The time of a resample includes a share of the final pass and of the
+tally. With very many samples the limit is MI's counting in local memory, whose banks the samples meet in.
 """
 
 import argparse

@@ -1,7 +1,8 @@
-"""Print, in Markdown, every algorithm's time beside its peer's, and every hot kernel's beside its floor.
+"""Print, in Markdown, each algorithm's time beside its peer's, its report's cost, and its kernels' floors.
 
-The inputs are simulated, into a temporary folder that needs 2 GB. The targets are an H100's, with 16 cores.
-The modules of rows/ say how each floor is counted.
+The inputs are simulated, into a temporary folder that needs 2 GB. The modules of rows/ say how each floor is
+counted. The targets are an H100's, with 16 cores. They are printed last, and a miss gives status 1, but
+--write leaves them out of the pages.
 """
 
 import argparse
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from rows import ALGORITHMS, figures, markdown, worker
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+CHECKOUT = Path(__file__).resolve().parents[1]
+MANUAL, README = "docs/performance.md", "README.md"
 
 
 def parse():
@@ -36,24 +38,26 @@ def parse():
         "--write",
         type=Path,
         nargs="?",
-        const=PAGE,
-        metavar="PAGE",
-        help="put the tables in docs/performance.md",
+        const=CHECKOUT,
+        metavar="CHECKOUT",
+        help=f"put the tables in {MANUAL}, and their headlines in {README}",
     )
     args = parser.parse_args()
     if not all(index.isdecimal() for index in (args.device, args.cpu_device or "0")):
         parser.error("Give each device as one index from clnet list-devices.")
     if not args.scale > 0:
         parser.error("--scale must be above 0.")
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1.")
     if args.aracne3 and not shutil.which(args.aracne3.resolve()):
         parser.error(f"{args.aracne3} is not a program. Give the path of ARACNe3's binary.")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"There is no folder {args.json.parent} for --json. Make it first.")
-    try:
-        if args.write:
-            markdown.placed(args.write.read_text(encoding="utf-8"), "")
-    except (OSError, ValueError) as error:
-        parser.error(f"{args.write}: {error}")
+    for name in (MANUAL, README) if args.write else ():
+        try:
+            markdown.placed((args.write / name).read_text(encoding="utf-8"), "")
+        except (OSError, ValueError) as error:
+            parser.error(f"{args.write / name}: {error}")
     return args
 
 
@@ -80,12 +84,19 @@ def merge(args):
     return rows
 
 
+def write(rows, checkout):
+    pages = {name: (checkout / name).read_text(encoding="utf-8") for name in (MANUAL, README)}
+    texts = {MANUAL: markdown.measurements(rows), README: markdown.headlines(rows, pages[README])}
+    for name, text in texts.items():
+        (checkout / name).write_text(markdown.placed(pages[name], text), encoding="utf-8")
+
+
 def main():
     args = parse()
     rows = merge(args) if args.from_json else measure(args)
-    print(text := markdown.render(rows))
+    print(markdown.measurements(rows), markdown.targets(rows), sep="\n\n")
     if args.write:
-        args.write.write_text(markdown.placed(args.write.read_text(encoding="utf-8"), text), encoding="utf-8")
+        write(rows, args.write)
     sys.exit(not figures.is_good(rows))
 
 

@@ -1,6 +1,7 @@
 """The benchmarks: their imports, and the table's kernels, its arithmetic and what it does with a failure."""
 
 import json
+import re
 import runpy
 import sys
 from importlib import import_module
@@ -68,7 +69,7 @@ def test_a_command_does_not_inherit_the_peak_memory_of_its_benchmark(bench):
 
 
 def stored(file, device="card", **rows):
-    empty = {"kernels": [], "targets": [], "failures": [], "finished": True}
+    empty = {"peers": [], "reports": [], "kernels": [], "targets": [], "failures": [], "finished": True}
     facts = {"host": "host", "device": device, "scale": 1}
     file.write_text(json.dumps({name: facts | empty | row for name, row in rows.items()}))
     return file
@@ -78,23 +79,55 @@ def table(*arguments, **variables):
     return python(BENCH / "table.py", *arguments, **variables)
 
 
-def test_runs_are_merged_and_written_between_the_markers(tmp_path):
+@pytest.fixture
+def pages(tmp_path):
+    """The manual's page and the README, in a checkout at tmp_path."""
+    manual, readme = tmp_path / "docs/performance.md", tmp_path / "README.md"
+    manual.parent.mkdir()
+    manual.write_text(f"Before\n{BEGIN}\nStale\n{END}\nAfter\n")
+    lines = (f"| [`{name}`]({name}.md) | Why? | Stale | Stale |\n" for name in ("nmf", "aracne", "cmi"))
+    readme.write_text(f"{BEGIN}\n{''.join(lines)}{END}\n")
+    return manual, readme
+
+
+def test_runs_are_merged_and_written_between_the_markers(tmp_path, pages):
     kernel = {"name": "Sweep", "seconds": 0.016, "work": {"popcounts": 8e9, "bytes read": 4e9}}
     peer = {"name": "Rival", "measure": "a step", "theirs": 30, "ours": 0.02}
+    peer |= {"theirs on": "CPU", "ours on": "GPU", "scaled from": "2 genes"}
+    command = {"case": "9 genes; k = 2", "warm": 2, "cold": 3, "memory": 1e9}
+    report = {"case": "A survey", "seconds": 0.5, "megabytes": 1.25}
     first = stored(
         tmp_path / "first.json",
         ceilings={"rates": {"popcounts": 4e12, "bytes read": 1e12}},
         nmf={"failures": ["It broke."]},
-        aracne={"peer": {"name": "ARACNe3", "not run": "it is absent"}},
+        aracne={"peers": [{"name": "ARACNe3", "not run": "it is absent"}]},
     )
-    second = stored(tmp_path / "second.json", nmf={"kernels": [kernel], "peer": peer})
-    (page := tmp_path / "page.md").write_text(f"Before\n{BEGIN}\nStale\n{END}\nAfter\n")
-    run = table("--from-json", first, second, "--write", page)
+    nmf = {"command": command, "kernels": [kernel], "peers": [peer], "reports": [report]}
+    run = table("--from-json", first, stored(tmp_path / "second.json", nmf=nmf), "--write", tmp_path)
     assert run.returncode == 0, run.stderr
-    assert page.read_text() == f"Before\n{BEGIN}\n\n{run.stdout}\n{END}\nAfter\n"
-    assert "| Sweep | 4.00 \N{MULTIPLICATION SIGN} 10⁹ bytes read | 4.00 ms | 16.0 ms | 25% |" in run.stdout
-    assert "| Rival | a step | 30.0 s | 20.0 ms | 1,500 |" in run.stdout
-    assert "| ARACNe3 | not run: it is absent |" in run.stdout
+    manual, readme = (page.read_text() for page in pages)
+    assert manual == f"Before\n{BEGIN}\n\n{run.stdout.strip()}\n\n{END}\nAfter\n"
+    assert "| Sweep | 4.00 \N{MULTIPLICATION SIGN} 10⁹ bytes read | 4.00 ms | 16.0 ms | 25% |" in manual
+    assert "| Rival | a step | GPU against CPU | 20.0 ms | 30.0 s, scaled from 2 genes | 1,500 |" in manual
+    assert "| ARACNe3 | not run: it is absent |" in manual
+    assert "| `nmf` | A survey | 0.50 s | 1.25 MB |" in manual
+    headline = "2.00 s for 9 genes | 1,500 times as fast as Rival (a step; GPU against CPU; estimated)"
+    assert f"| [`nmf`](nmf.md) | Why? | {headline} |" in readme
+    assert "| [`aracne`](aracne.md) | Why? | not run | ARACNe3 was not timed |" in readme
+    assert "| [`cmi`](cmi.md) | Why? | not run | No peer was timed |" in readme
+
+
+def test_the_readme_has_every_algorithm_and_only_the_manuals_figures(bench):
+    readme, manual = (
+        (BENCH.parent / name).read_text(encoding="utf-8").partition(BEGIN)[2].partition(END)[0]
+        for name in ("README.md", "docs/performance.md")
+    )
+    lines = re.findall(r"^\| \[`(\w+)`\]\S+ \|[^|]+\|(.*)", readme, re.M)
+    assert sorted(name for name, _ in lines) == sorted(bench("rows").ALGORITHMS)
+    numbers = re.compile(r"\d+(?:[,.]\d+)*").findall
+    for name, figures in lines:
+        measured = " ".join(re.findall(rf"^\| `{name}` .*", manual, re.M))
+        assert set(numbers(figures)) <= set(numbers(measured)), name
 
 
 MISSED = {"label": "Time", "value": 7, "unit": " s", "least": None, "most": 6, "met": False}
@@ -110,15 +143,23 @@ def test_a_miss_or_a_gap_is_shown_and_fails(tmp_path, row, words):
     assert words in run.stdout
 
 
+def test_targets_and_misses_stay_off_the_pages(tmp_path, pages):
+    run = table("--from-json", stored(tmp_path / "run.json", nmf={"targets": [MISSED]}), "--write", tmp_path)
+    assert run.returncode == 1
+    for page in pages:
+        assert not re.search("Stale|Target|miss|7.00", page.read_text())
+
+
 def test_runs_on_different_devices_are_not_merged(tmp_path):
     run = table("--from-json", stored(tmp_path / "a", nmf={}), stored(tmp_path / "b", "other", cmi={}))
     assert run.returncode == 1
     assert "differ in device" in run.stderr
 
 
-def test_a_page_without_markers_is_refused_before_anything_is_measured(tmp_path):
-    (page := tmp_path / "page.md").write_text(f"{END}\n{BEGIN}\n")
-    run = table("--write", page)
+@pytest.mark.parametrize("faulty", [0, 1], ids=["manual", "README"])
+def test_a_page_without_markers_is_refused_before_anything_is_measured(tmp_path, pages, faulty):
+    pages[faulty].write_text(f"{END}\n{BEGIN}\n")
+    run = table("--write", tmp_path)
     assert run.returncode == 2
     assert BEGIN in run.stderr
 
@@ -127,7 +168,7 @@ def test_a_failure_loses_no_later_row_or_step(tmp_path):
     run = table("--only", "aracne", "--scale", 0.01, "--json", tmp_path / "run.json", CLNET_NO_OPENCL=1)
     rows = json.loads((tmp_path / "run.json").read_text())
     assert run.returncode == 1
-    assert [len(row["failures"]) for row in rows.values()] == [1, 2]
+    assert [len(row["failures"]) for row in rows.values()] == [1, 3]
     assert "not run: it needs `--aracne3`" in run.stdout
 
 
@@ -138,3 +179,4 @@ def test_every_row_of_the_table_runs(device, tmp_path):
     rows = json.loads((tmp_path / "rows.json").read_text())
     assert {name: row["failures"] for name, row in rows.items() if row["failures"]} == {}
     assert [name for name, row in rows.items() if not row["kernels"]] == ["ceilings"]
+    assert [name for name, row in rows.items() if not row["reports"]] == ["ceilings"]

@@ -3,6 +3,8 @@
 The sums take two integer multiply-adds for each edge and cell, one for each of aREA's scores. They are
 counted as if of 32 bits, though the sums have 64. Every rank, of 4 bytes, is read once, as is every
 value to be ranked.
+
+The whole command is limited by the host, which makes the signature, reads and writes.
 """
 
 from importlib.util import find_spec
@@ -28,7 +30,7 @@ class Activity(Row):
         _, self.values, self.net = activity.simulate(self.folder, **self.sizes)
 
     def command(self):
-        case = "{regulators:,} regulators of {targets} targets, {cells:,} cells, {genes:,} genes"
+        case = "{cells:,} cells, {genes:,} genes; {regulators:,} regulators of {targets} targets"
         options = "--signature", "none", "--regulon", "net.tsv"
         self.time_command(case.format(**self.sizes), "scaled.h5ad", *options)
 
@@ -56,7 +58,7 @@ class Activity(Row):
             raise NoPeer("it is not installed")
         cells = self.scaled(PEER_CELLS, 200)
         theirs, _, expected = activity.time_peer(self.folder, self.values, cells)
-        measure = f"its call alone, scaled from {cells:,} cells; clnet's whole command"
-        self.compare(measure, theirs, self.warm, activity.TARGET)
+        measure = "the whole command against its `viper` call alone"
+        self.compare(measure, theirs, self.warm, activity.TARGET, scaled_from=f"{cells:,} cells")
         difference = activity.difference(self.result, expected)
         self.target("Largest difference from its scores", difference, most=activity.AGREEMENT)

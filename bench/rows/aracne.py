@@ -7,6 +7,8 @@ MI: the 4 x 4 table of the top two levels has known margins, which leaves 9 coun
 them for logical operations, with carry-save adders.
 
 Threshold and DPI: each must read every pair's MI, of 4 bytes.
+
+The whole command is limited by the host, which reads, consolidates and draws.
 """
 
 import json
@@ -32,7 +34,7 @@ class Aracne(Row):
         self.large, self.sizes = self.cohort(*cohort.LARGE)
 
     def command(self):
-        case = "{:,} genes, {:,} samples, {:,} regulators; defaults, with the report".format(*self.sizes)
+        case = "{:,} genes, {:,} samples; {:,} regulators, defaults, with the report".format(*self.sizes)
         inputs = self.large / "expr.tsv", "-r", self.large / "regulators.txt"
         figures = self.time_command(case, *inputs, "--report", repeats=3)
         self.target("Whole command", figures["warm"], " s", most=command.TARGET_SECONDS)
@@ -60,8 +62,8 @@ class Aracne(Row):
         small, (genes, _, regulators) = self.cohort(*cohort.SMALL)
         theirs = peer.time_aracne3(self.args.aracne3, small, cores, self.folder)
         ours = peer.time_clnet(device, small, cores, self.folder)
-        measure = f"an added resample of {genes:,} genes and {regulators:,} regulators, both on the CPU"
-        self.compare(measure, theirs, ours, peer.TARGETS["OpenCL"])
+        measure = f"one more resample, of {genes:,} genes and {regulators:,} regulators"
+        self.compare(measure, theirs, ours, peer.TARGETS["OpenCL"], ours_on="CPU")
 
 
 def first_cpu():

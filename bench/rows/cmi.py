@@ -7,6 +7,9 @@ CMI: a popcount for every 32 samples gives one count. The cube's octants take 4 
 are known. An octant of 16 samples or more takes another 7, of which the margins of the quarters save 6 in
 all. How many octants are so full is found from some of the triplets. Deeper cells and the shadows on the
 faces are left out.
+
+The whole command is limited by the host's share of the scan, and the device by ranking each target anew for
+each candidate.
 """
 
 from functools import cached_property
@@ -20,7 +23,7 @@ from clnet_cmi.numpy_backend import NumpyBackend
 from clnet_cmi.opencl_backend import OpenCLBackend
 from rows.aracne import ROOT_COUNTS
 from rows.figures import POPCOUNTS
-from rows.row import Row
+from rows.row import NO_OTHER, Row
 
 LEAST_TO_CUT, SAMPLED = 16, 2000
 
@@ -62,10 +65,10 @@ class Cmi(Row):
         add("CMI", counts * samples / 32, *cmi.cmi_job(backend, order, self.scaled(cmi.LISTED, SAMPLED)))
 
     def peer(self):
+        self.no_peer(NO_OTHER)
         scan = cmi.scan_job(NumpyBackend(self.order.shape[1]), self.order, cmi.NUMPY_MODULATORS)
-        self.compare(
-            "the difference in MI of a million triplets", 1 / cmi.rate(*scan, repeats=1), 1 / self.rate
-        )
+        measure = "the difference in MI of a million triplets, with copies"
+        self.compare(measure, 1 / cmi.rate(*scan, repeats=1), 1 / self.rate)
 
 
 def counts_of_cmi(order, triplets):

@@ -5,6 +5,8 @@ numbers and fetching the ranks from the caches are left out.
 
 WTCS: every value of a block of LINCS's width, of 4 bytes, is read once, and each gene of a list takes an
 integer multiply-add in each profile. The sort is timed but not counted.
+
+The whole command is limited by starting and reading, and with many queries by writing.
 """
 
 import numpy as np
@@ -63,7 +65,7 @@ class Connect(Row):
 
     def peer(self):
         pvalues, per_set = connect_command.monte_carlo(self.query, self.sets, self.values)
-        measure = f"its draws alone on one core, scaled from {TIMED_SETS} sets; clnet's whole command"
-        self.compare(measure, per_set * self.count, self.warm)
+        measure, theirs = "the whole command against its draws alone", per_set * self.count
+        self.compare(measure, theirs, self.warm, theirs_on="one core", scaled_from=f"{TIMED_SETS} sets")
         difference = connect_command.difference(self.result, pvalues)
         self.target("Largest difference from its p-values", difference, most=connect_command.AGREEMENT)

@@ -8,9 +8,10 @@ POPCOUNTS, FLOATS, INTEGERS, BYTES = "popcounts", "float multiply-adds", "intege
 CEILINGS = "ceilings"
 
 
-def new_row(host, scale):
-    """A row's measurements add `device`, and `command` and `peer` or else `rates`."""
-    return {"host": host, "scale": scale, "kernels": [], "targets": [], "failures": [], "finished": False}
+def new_row(host, scale, repeats):
+    """A row's measurements fill its lists, and add `device`, and `command` or else `rates`."""
+    lists = {name: [] for name in ("peers", "reports", "kernels", "targets", "failures")}
+    return {"host": host, "scale": scale, "repeats": repeats, "finished": False} | lists
 
 
 def floor(kernel, rates):

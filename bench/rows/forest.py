@@ -3,6 +3,8 @@
 At a node, each sample meets each candidate's threshold in a comparison and an addition, which are counted as
 two integer multiply-adds. The samples of all nodes are counted in some targets' trees, and scaled. Choosing
 the split and moving the samples are left out.
+
+The whole command is limited by the trees' many small nodes, and then by the host.
 """
 
 from importlib.util import find_spec
@@ -26,7 +28,7 @@ class Forest(Row):
         self.values = cohort.simulate(*self.sizes[:2])
 
     def command(self):
-        case = "{:,} genes, {:,} samples, {:,} regulators; defaults, with the report".format(*self.sizes)
+        case = "{:,} genes, {:,} samples; {:,} regulators, defaults, with the report".format(*self.sizes)
         figures = self.time_command(
             case, self.large / "expr.tsv", "-r", self.large / "regulators.txt", "--report"
         )
@@ -43,10 +45,9 @@ class Forest(Row):
     def peer(self):
         if not find_spec("sklearn"):
             raise NoPeer("it is not installed")
-        measure = f"the trees alone, scaled from {forest.PEER_TARGETS} targets of {forest.PEER_TREES} trees"
-        self.compare(
-            measure, forest.time_scikit_learn(self.values, self.sizes[2]), self.trees, forest.TARGETS["gpu"]
-        )
+        theirs = forest.time_scikit_learn(self.values, self.sizes[2])
+        sample = f"{forest.PEER_TARGETS} targets of {forest.PEER_TREES} trees"
+        self.compare("the trees alone", theirs, self.trees, forest.TARGETS["gpu"], scaled_from=sample)
 
 
 def comparisons(plan, targets):

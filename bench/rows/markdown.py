@@ -1,5 +1,6 @@
-"""The figures as Markdown, and their place in a page."""
+"""The figures as Markdown, and their places in the manual and the README."""
 
+import re
 import textwrap
 
 from rows import ALGORITHMS
@@ -8,36 +9,51 @@ from rows.figures import CEILINGS, floor, problems
 BEGIN, END = "<!-- table: begin -->", "<!-- table: end -->"
 NOT_RUN = "not run"
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_QUESTION = re.compile(r"^\| (?P<link>\[`(?P<name>\w+)`\]\S+) \| (?P<question>[^|]+) \|", re.M)
 
 
-def render(rows):
-    algorithms = {name: rows[name] for name in ALGORITHMS if name in rows}
+def measurements(rows):
+    """What docs/performance.md holds: all but the targets."""
     rates = rows.get(CEILINGS, {}).get("rates", {})
+    gaps = [f"- **`{name}` is incomplete.** {each}" for name, row in rows.items() for each in problems(row)]
     parts = [
         setting(rows),
-        table("Ceiling | A second", ([kind.capitalize(), number(rate)] for kind, rate in rates.items())),
-        table(
-            "Algorithm | Case | Warm | Cold | Peak host memory | "
-            "Peer | What is compared | Peer's time | clnet's | Ratio",
-            ([f"`{name}`", *command(row), *peer(row)] for name, row in algorithms.items()),
+        "\n".join(gaps),
+        section(
+            "Whole commands",
+            "Algorithm | Case | Warm | Cold | Peak host memory",
+            ([f"`{name}`", *command(rows[name])] for name in ALGORITHMS if name in rows),
         ),
-        table(
+        section(
+            "Against peers",
+            "Algorithm | Peer | What is compared | Hardware | clnet | Peer's time | Ratio",
+            lines_of(rows, "peers", peer),
+        ),
+        section(
+            "Reports", "Algorithm | Case | Time added | `report.html`", lines_of(rows, "reports", report)
+        ),
+        section(
+            "Kernels",
             "Algorithm | Kernel | Counted work | Floor | Measured | Share of the floor",
-            (
-                [f"`{name}`", *kernel(each, rates)]
-                for name, row in algorithms.items()
-                for each in row["kernels"]
-            ),
+            lines_of(rows, "kernels", lambda found: kernel(found, rates)),
         ),
-        table(
-            "Algorithm | Check | Measured | Target",
-            ([f"`{name}`", *target(each)] for name, row in algorithms.items() for each in row["targets"]),
-        ),
-        "\n".join(
-            f"- **`{name}` is incomplete.** {each}" for name, row in rows.items() for each in problems(row)
-        ),
+        table("Ceiling | A second", ([kind.capitalize(), number(rate)] for kind, rate in rates.items())),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def targets(rows):
+    return section("Targets", "Algorithm | Check | Measured | Target", lines_of(rows, "targets", target))
+
+
+def headlines(rows, readme):
+    """The README's table with these figures. Its links and questions are written there, and are kept."""
+    lines = (
+        [found["link"], found["question"], *headline(rows.get(found["name"], {}))]
+        for found in _QUESTION.finditer(readme.partition(BEGIN)[2].partition(END)[0])
+    )
+    titles = "`clnet run` | What it answers | Whole command | Against its peer"
+    return f"{table(titles, lines)}\n\n{setting(rows)}"
 
 
 def placed(page, text):
@@ -53,12 +69,21 @@ def setting(rows):
         return list(dict.fromkeys(row[fact] for row in rows.values() if fact in row))
 
     text = f"Device: {'; '.join(distinct('device')) or 'unknown'}. Host: {'; '.join(distinct('host'))}."
-    text += "".join(
-        f" The inputs are at scale {each:g}, and the targets are for 1."
-        for each in distinct("scale")
-        if each != 1
-    )
+    text += "".join(f" The inputs are at scale {each:g}." for each in distinct("scale") if each != 1)
+    if repeats := distinct("repeats"):
+        text += f" Repeats: {' or '.join(map(str, sorted(repeats)))}."
     return textwrap.fill(text, 120)
+
+
+def lines_of(rows, kind, cells):
+    for name in ALGORITHMS:
+        for found in rows.get(name, {}).get(kind, []):
+            yield [f"`{name}`", *cells(found)]
+
+
+def section(heading, titles, lines):
+    text = table(titles, lines)
+    return text and f"## {heading}\n\n{text}"
 
 
 def table(titles, lines):
@@ -73,12 +98,37 @@ def command(row):
     return found["case"], time(found["warm"]), time(found["cold"]), f"{found['memory'] / 1e9:.2f} GB"
 
 
-def peer(row):
-    found = row.get("peer", {})
-    if "theirs" not in found:
-        return found.get("name", ""), ": ".join(filter(None, [NOT_RUN, found.get(NOT_RUN)])), "", "", ""
-    theirs, ours = found["theirs"], found["ours"]
-    return found["name"], found["measure"], time(theirs), time(ours), number(theirs / ours)
+def peer(found):
+    if NOT_RUN in found:
+        return found["name"] or "None", f"{NOT_RUN}: {found[NOT_RUN]}", "", "", "", ""
+    theirs = time(found["theirs"])
+    if found["scaled from"]:
+        theirs += f", scaled from {found['scaled from']}"
+    return found["name"], found["measure"], hardware(found), time(found["ours"]), theirs, ratio(found)
+
+
+def hardware(found):
+    ours, theirs = found["ours on"], found["theirs on"]
+    return f"both on the {ours}" if ours == theirs else f"{ours} against {theirs}"
+
+
+def ratio(found):
+    return number(found["theirs"] / found["ours"])
+
+
+def headline(row):
+    """The whole command's time with the size of its input, and the first comparison."""
+    case, warm, *_ = command(row)
+    whole = f"{warm} for {case.partition(';')[0]}" if warm else NOT_RUN
+    found = next(iter(row.get("peers", [])), {"name": "", NOT_RUN: ""})
+    if NOT_RUN in found:
+        return whole, f"{found['name']} was not timed" if found["name"] else "No peer was timed"
+    terms = f"{found['measure']}; {hardware(found)}" + ("; estimated" if found["scaled from"] else "")
+    return whole, f"{ratio(found)} times as fast as {found['name']} ({terms})"
+
+
+def report(found):
+    return found["case"], f"{found['seconds']:.2f} s", f"{found['megabytes']:.2f} MB"
 
 
 def kernel(found, rates):

@@ -2,6 +2,8 @@
 
 Scoring takes a multiply-add for each score and each count of a chosen gene. Looking up the other counts is
 timed but not counted. The components are found on the host, and are in the time of the command only.
+
+The whole command is limited by the host, which also reads the counts again for each pass.
 """
 
 import numpy as np
@@ -12,11 +14,11 @@ from clnet_metacells.backend import MOST_GENES, MOST_WIDTH, Projection
 from clnet_metacells.counts import blocks_of
 from clnet_metacells.opencl_backend import OpenCLBackend
 from rows.figures import INTEGERS
-from rows.row import NoPeer, Row
+from rows.row import NO_OTHER, Row
 
 
 class Metacells(Row):
-    name, peer_name = "metacells", "None"
+    name = "metacells"
 
     def prepare(self):
         self.cells = self.scaled(metacells.CELLS, metacells.FEW)
@@ -26,6 +28,9 @@ class Metacells(Row):
         case = f"{self.cells:,} cells, {metacells.GENES:,} genes; defaults, with the report"
         figures = self.time_command(case, "counts.h5ad", "--report")
         self.target("Whole command", figures["warm"], " s", most=metacells.SECONDS)
+
+    def reports(self):
+        super().reports(cells=self.cells)
 
     def kernels(self):
         blocks = list(blocks_of(clnet.read_matrix(self.folder / "counts.h5ad"), lambda cells: None))
@@ -41,4 +46,4 @@ class Metacells(Row):
         self.add_kernel(f"Scores of {self.cells:,} cells", seconds, {INTEGERS: int(width * chosen)})
 
     def peer(self):
-        raise NoPeer("no other program is timed")
+        self.no_peer(NO_OTHER)

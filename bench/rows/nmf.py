@@ -1,8 +1,10 @@
 """NMF's KL iteration at k = 10, beside the same updates in PyTorch on the same device.
 
 Each half of an iteration makes WH and multiplies the quotient by a factor, which comes to 4k multiply-adds
-for each cell of V. V is read at least once. The divisions are left out. On a GPU, higher ranks are held to
-their targets too.
+for each cell of V. V is read at least once. The divisions are left out. On a GPU, higher ranks are
+compared too.
+
+The whole command is limited by starting, and an iteration by its arithmetic and two reads of V.
 """
 
 from importlib.util import find_spec
@@ -17,6 +19,7 @@ from rows.figures import BYTES, FLOATS
 from rows.row import NoPeer, Row
 
 GENES, SAMPLES, STRETCHES = 54_675, 1973, 7
+TARGETS = nmf_iteration.TORCH_TARGETS[GENES, SAMPLES]
 
 
 class Nmf(Row):
@@ -45,21 +48,16 @@ class Nmf(Row):
         if not (on_cpu or torch.cuda.is_available()):
             raise NoPeer("it cannot use the GPU")
         held = torch.from_numpy(self.v).to("cpu" if on_cpu else "cuda")
-        theirs, expected = nmf_iteration.time_torch(held, RANK, STRETCHES, guarded=True)
-        targets = nmf_iteration.TORCH_TARGETS[GENES, SAMPLES]
-        self.compare("a KL iteration", theirs / 1000, self.milliseconds / 1000, targets[RANK])
-        difference = nmf_iteration.difference(self.h, expected)
-        self.target("Largest difference from its H", difference, most=nmf_iteration.AGREEMENT)
+        self.beside_torch(held, RANK, self.milliseconds, self.h)
         if not on_cpu:
-            self.high_ranks(held, {rank: least for rank, least in targets.items() if rank > RANK})
+            ranks = [rank for rank in TARGETS if rank > RANK]
+            backend = OpenCLBackend(self.engine, self.v, Model(), ranks, 1)
+            for rank in ranks:
+                self.beside_torch(held, rank, *nmf_iteration.time_clnet(backend, self.v, rank, STRETCHES))
 
-    def high_ranks(self, held, targets):
-        backend = OpenCLBackend(self.engine, self.v, Model(), list(targets), 1)
-        for rank, least in targets.items():
-            ours, h = nmf_iteration.time_clnet(backend, self.v, rank, STRETCHES)
-            theirs, expected = nmf_iteration.time_torch(held, rank, STRETCHES, guarded=True)
-            self.target(f"Ratio to PyTorch at k = {rank}", theirs / ours, least=least)
-            difference = nmf_iteration.difference(h, expected)
-            self.target(
-                f"Largest difference from its H at k = {rank}", difference, most=nmf_iteration.AGREEMENT
-            )
+    def beside_torch(self, held, rank, milliseconds, h):
+        theirs, expected = nmf_iteration.time_torch(held, rank, STRETCHES, guarded=True)
+        measure = f"one KL iteration at k = {rank}"
+        self.compare(measure, theirs / 1000, milliseconds / 1000, TARGETS[rank], theirs_on=self.device_kind)
+        difference = nmf_iteration.difference(h, expected)
+        self.target(f"Largest difference from its H at k = {rank}", difference, most=nmf_iteration.AGREEMENT)

@@ -3,6 +3,8 @@
 An iteration of least squares multiplies V by each factor, which comes to 2k multiply-adds for each stored
 entry and restart. It also reads each restart's factors. The Gram matrices and the descent are timed but not
 counted, and nor is reading V, which the restarts share, or the zeros that a dense product multiplies.
+
+The whole command is limited by the host, and an iteration by the two products.
 """
 
 from importlib.util import find_spec
@@ -49,7 +51,8 @@ class Programs(Row):
             raise NoPeer("it is not installed")
         runs = pd.read_table(self.result / "runs.tsv")
         spent, iterations, objectives = programs.peer(self.v, PEER_RUNS, PEER_FORM).T
-        measure = f"its solver alone, scaled from {PEER_RUNS} restarts; clnet's whole command"
-        self.compare(measure, programs.all_restarts(spent, iterations, runs), self.warm, programs.TARGET)
+        measure = "the whole command against its solver alone"
+        theirs = programs.all_restarts(spent, iterations, runs)
+        self.compare(measure, theirs, self.warm, programs.TARGET, scaled_from=f"{PEER_RUNS} restarts")
         excess = runs["objective"][:PEER_RUNS].to_numpy() / objectives - 1
         self.target("Largest excess over its objectives", excess.max(), most=programs.ROUNDING)

@@ -9,9 +9,12 @@ from time import perf_counter
 from unittest.mock import patch
 
 import cohort
+import report
 from clnet import Kernel
 from clnet.engine.selection import open_engines, parse_device
 from harness import meets, stages, timed, waiter
+
+NO_OTHER = "no other program is timed"
 
 
 class NoPeer(Exception):
@@ -26,7 +29,7 @@ class Row:
 
     name: str
     peer_name: str
-    STEPS = "command", "kernels", "peer"
+    STEPS = "command", "reports", "kernels", "peer"
 
     def __init__(self, args, folder, figures):
         self.args, self.folder, self.figures = args, folder, figures
@@ -60,6 +63,14 @@ class Row:
         figures = {"case": case, "cold": cold, "warm": median(warm), "runs": warm, "memory": max(peaks)}
         self.figures["command"] = figures | {"stages": record["seconds"]}
         return figures
+
+    def reports(self, **sizes):
+        large, _ = self.cohort(*cohort.LARGE)
+        for case, command in report.cases(self.name, large, self.folder, self.args.device, **sizes).items():
+            added, page = report.cost(command, self.folder, self.args.repeats)
+            self.figures["reports"].append({"case": case, "seconds": added, "megabytes": page})
+            self.target(f"Added by the report ({case})", added, " s", most=report.TARGET_SECONDS)
+            self.target(f"Size of the page ({case})", page, " MB", most=report.TARGET_MB)
 
     @property
     def warm(self):
@@ -95,11 +106,20 @@ class Row:
         print(f"{name}: {1000 * seconds:.4g} ms")
         self.figures["kernels"].append({"name": name, "seconds": seconds, "work": work})
 
-    def compare(self, measure, theirs, ours, least=None):
-        """Both are seconds for the same `measure`."""
-        self.figures["peer"] = {"name": self.peer_name, "measure": measure, "theirs": theirs, "ours": ours}
+    @property
+    def device_kind(self):
+        return self.engine.device.kind.upper()
+
+    def compare(self, measure, theirs, ours, least=None, *, theirs_on="CPU", ours_on=None, scaled_from=None):
+        """Note both programs' seconds for one `measure`. A row's first comparison is its headline."""
+        times = {"theirs": theirs, "ours": ours, "scaled from": scaled_from}
+        hardware = {"theirs on": theirs_on, "ours on": ours_on or self.device_kind}
+        self.figures["peers"].append({"name": self.peer_name, "measure": measure} | times | hardware)
         if least:
-            self.target(f"Ratio to {self.peer_name}", theirs / ours, least=least)
+            self.target(f"Ratio to {self.peer_name} ({measure})", theirs / ours, least=least)
+
+    def no_peer(self, reason, name=""):
+        self.figures["peers"].append({"name": name, "not run": reason})
 
     def target(self, label, value, unit="", least=None, most=None):
         met = bool(meets(label, value, unit, least, most))

@@ -15,7 +15,7 @@ from rows.figures import new_row
 def measure(name, args, folder):
     """Yields the row's figures so far, after each step."""
     start = perf_counter()
-    row = new_row(hardware(), args.scale)
+    row = new_row(hardware(), args.scale, args.repeats)
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     folder.mkdir()
@@ -42,7 +42,7 @@ def work(name, args, folder, figures, sender):
         try:
             getattr(row, step)()
         except NoPeer as reason:
-            figures["peer"] = {"name": row.peer_name, "not run": str(reason)}
+            row.no_peer(str(reason), row.peer_name)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             last = (str(error).strip().splitlines() or [""])[-1]
