@@ -82,7 +82,8 @@ def read_and_listen(data, **options):
 
 
 def text_of(report):
-    page = re.sub(r"<(script|style)\b.*?</\1>", "", report.html, flags=re.DOTALL)
+    """The words of a page as it opens."""
+    page = re.sub(r"<(script|style|template)\b.*?</\1>", "", report.html, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from clnet.data.tables import Grid, Table
     from clnet.results.result import Result
 
-PLUGIN_API = 3
+PLUGIN_API = 4
 """A number that rises when plugins gain something. A plugin's ``CLNET_API`` is the one that it needs.
 
 That is 1 unless it is set, and gives all that is not listed here.
@@ -35,6 +35,9 @@ API 2
 API 3
     ``Algorithm.tables``, ``shared.Export`` and ``Result.annotate``; ``EarlierResult``; ``add_matrix``;
     ``find_counts``; ``Matrix.sparse_blocks`` and ``is_sparse``; ``ops.batches_of`` and ``depth_columns``.
+API 4
+    ``Report.switch``; the ``floors`` of ``Report.table``; the ``meanings``, ``highest_first`` and ``groups``
+    of ``Report.viewer``; ``ops.joined`` and ``leaders``.
 """
 
 _LONGEST_SIGNATURE = 4096

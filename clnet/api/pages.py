@@ -1,4 +1,12 @@
-"""Joining results to their pages, and pages to the plugins that fill them."""
+"""Joining results to their pages, and pages to the plugins that fill them.
+
+A page is a function of the result folder. The tables are saved first, and the plugin's ``report`` function
+then reads them back, as ``clnet report`` does. So there is one path to test, and drawing cannot harm a table.
+Each part of a page has its own guard, and the page's content policy lets it load nothing.
+
+The command draws in the child process of ``renderer.py``, which on Linux forks for each figure. In Python,
+figures are drawn in turn in the caller's process.
+"""
 
 import os
 from collections.abc import Mapping
@@ -19,6 +27,9 @@ from clnet.util.messages import Reporter
 def read_result(folder: str | os.PathLike[str]) -> Result:
     """Open a saved result. Each table is read when it is first used.
 
+    Labels stay text, so a gene called NA or 007 keeps its name. The result can be shown, reported, saved
+    elsewhere, and given wherever a result is taken, such as ``regulon=``.
+
     Parameters
     ----------
     folder
@@ -29,11 +40,11 @@ def read_result(folder: str | os.PathLike[str]) -> Result:
 
 def render_folder(folder: Path, focus: str | None, start: Start = in_this_process) -> Rendered:
     """Draw a result's page from its files alone, so that a page that is rebuilt is the same page."""
-    return render_page(build_page(read_result(folder), _fill, focus, start, is_saved=True))
+    return render_page(build_page(read_result(folder), _fill, focus, start))
 
 
 def _show(result: Result, focus: str | None) -> Report:
-    page = build_page(result, _fill, focus, in_this_process, is_saved=False)
+    page = build_page(result, _fill, focus, in_this_process)
     for problem in page.problems:
         Reporter().warn(problem)
     return Report(page, in_this_process)

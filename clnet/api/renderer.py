@@ -26,7 +26,8 @@ from clnet.api.pages import render_folder
 from clnet.api.registry import installed
 from clnet.report.building import Render, Rendered
 from clnet.report.forks import in_forks
-from clnet.report.page import explain, page_template
+from clnet.report.html import template
+from clnet.report.page import explain
 from clnet.util.child import start_module
 from clnet.util.errors import ClnetError
 
@@ -104,7 +105,8 @@ def _warm_up(preloads: list[str]) -> None:
 
     importlib.import_module("clnet.results.table_reading")
     installed()
-    page_template()
+    template("page.html")
+    template("section.html")
     draw_figure("first", lambda figure: figure.subplots().imshow([[0]]), 1, 1)  # it costs several later ones
     gc.freeze()  # else every collection walks all that is loaded, and every fork copies it
     for function in preloads:

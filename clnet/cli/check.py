@@ -27,7 +27,7 @@ def check(
     algorithms: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ALGORITHM]...", help="The default is all of them.", autocompletion=_algorithms
+            metavar="ALGORITHM...", help="The default is all of them.", autocompletion=_algorithms
         ),
     ] = None,
     device: Annotated[

@@ -14,7 +14,7 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.", readable=False)],
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="[INPUT]", help="The matrix; by default, that of the run.", readable=False),
+        typer.Argument(metavar="INPUT", help="The matrix; by default, that of the run.", readable=False),
     ] = None,
     quiet: Quiet = False,
     debug: Debug = False,

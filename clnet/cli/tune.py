@@ -24,7 +24,7 @@ def _tunable() -> list[str]:
 def tune(
     algorithms: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ALGORITHM]...", help="The default is all of them.", autocompletion=_tunable),
+        typer.Argument(metavar="ALGORITHM...", help="The default is all of them.", autocompletion=_tunable),
     ] = None,
     device: Device = None,
     seconds: Annotated[

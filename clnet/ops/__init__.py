@@ -14,6 +14,7 @@ from clnet.ops.sorting import GeneSorter, gene_ranks, null_order, sort_genes
 from clnet.ops.statistics import Null, qvalues
 from clnet.ops.streams import random_keys, random_normals, random_permutations
 from clnet.util.blas import one_blas_thread
+from clnet.util.enumerating import joined, leaders
 from clnet.util.locks import importing
 from clnet.util.threads import for_each, row_blocks, slices, thread_map
 from clnet.util.wording import examples, nearest_first, plural
@@ -25,4 +26,4 @@ __all__ += ["SharedFactors", "centred_ranks", "correlations", "signed_ranks"]
 __all__ += ["DeviceExpression", "DevicePlanes", "DeviceRanks", "Estimator", "bit_planes"]
 __all__ += ["Null", "null_order", "qvalues", "random_keys", "random_normals", "random_permutations"]
 __all__ += ["for_each", "importing", "one_blas_thread", "row_blocks", "slices", "thread_map"]
-__all__ += ["examples", "nearest_first", "plural"]
+__all__ += ["examples", "joined", "leaders", "nearest_first", "plural"]

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from clnet.data.symbols import SYMBOL_TABLE, Symbols
 from clnet.report.core import Report
 from clnet.report.forks import Start
+from clnet.report.html import page_html
 from clnet.report.lists import credit_lists
-from clnet.report.page import FocusError, Page, explain, page_html
+from clnet.report.page import FocusError, Page, explain
 from clnet.report.preparation import DEPTH_TITLE, describe_preparation, show_depths
+from clnet.report.settings import settings_sentence
 from clnet.results.folder import FIGURE_DATA, PAGE, write_report
 from clnet.results.result import Result
 from clnet.util.messages import Reporter
@@ -31,28 +33,30 @@ Render = Callable[[Path, str | None], Rendered]
 
 
 def build_page(
-    result: Result, fill: Callable[[Result, Report], object], focus: str | None, start: Start, is_saved: bool
+    result: Result, fill: Callable[[Result, Report], object], focus: str | None, start: Start
 ) -> Page:
     """Let the algorithm ``fill`` a result's page, and add what all pages have. ``start`` starts a figure."""
     record, edits = result.record, result.edit_warnings()
-    page = Page(record, focus, is_saved, warnings=[*edits, *record["warnings"]])
+    page = Page(record, focus, warnings=[*edits, *record["warnings"]])
     if (name := f"{FIGURE_DATA}/{SYMBOL_TABLE}") in result:
         with page.guard("The genes' symbols"):
             known = result.columns(name)
             page.symbols = Symbols(dict(zip(known["gene"], known["symbol"], strict=True)))
     report = Report(page, start)
-    if preparation := record.get("preparation"):
-        describe_preparation(preparation, report)
+    describe_preparation(record, report)
     with page.guard("The rest of the page"):
         fill(result, report)
     credit_lists(record["inputs"], report)
+    report.methods(settings_sentence(record))
     own_sections = len(page.sections)
-    if preparation and "figure_data/depths" in result:
+    if "preparation" in record and "figure_data/depths" in result:
         with page.guard(DEPTH_TITLE):
             show_depths(result, report)
-    _wait_for_figures(page)
+    page.wait_for_figures()
+    is_bare = all(section.kind == "failure" for section in page.sections[:own_sections])
+    page.wait_for_views()
 
-    if all(section.kind == "failure" for section in page.sections[:own_sections]):
+    if is_bare:
         for name in list(result)[:_PLAIN_TABLES]:
             with page.guard(f"{name}.tsv"):
                 caption = f"It has {result.layouts[name]['rows']:,} rows in all."
@@ -63,24 +67,11 @@ def build_page(
     return page
 
 
-def _wait_for_figures(page: Page) -> None:
-    """Give each figure's section its picture, or put a failure in its place."""
-    started, page.sections = page.sections, []
-    for section in started:
-        with page.guard(section.title):
-            if section.kind == "figure":
-                picture = section.content()  # until now, the function that waits for it
-                section = section._replace(content=picture)
-                if picture.why_no_pdf:
-                    page.problems.append(f"{section.title}: {picture.why_no_pdf}")
-            page.sections.append(section)
-
-
 def render_page(page: Page) -> Rendered:
     """Turn a page that has been built into its files."""
     files = {PAGE: page_html(page).encode(errors="backslashreplace")}
     for section in page.sections:
-        if section.kind == "figure":
+        if section.kind == "figure" and section.content:  # those of other views are in the page alone
             files |= section.content.files
     return Rendered(files, page.problems, all(section.kind != "failure" for section in page.sections))
 

@@ -1,7 +1,7 @@
 """``Report``: the calls with which an algorithm fills its page."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from clnet.data.listing import list_table
 from clnet.data.symbols import Symbols, labelled
 from clnet.data.tables import Grid, Table, check_tables, factorised
-from clnet.report.forks import Start
-from clnet.report.page import FocusError, Page, Section, page_html
-from clnet.report.viewer import viewer_data
+from clnet.report import floors as bounds
+from clnet.report.forks import Start, in_this_process
+from clnet.report.html import page_html, written_out
+from clnet.report.page import FocusError, Page, Section, Sentence, Switch, View
+from clnet.report.viewer import Viewer
 from clnet.util.locks import importing
 from clnet.util.wording import examples
 
@@ -23,7 +25,7 @@ _MOST_COLUMNS = 40
 
 
 class Report:
-    """One page. All text that it is given is plain, in figures too.
+    """One page. All text that it is given is plain, in figures too: there is no HTML, and no ``$…$``.
 
     Whatever the order of the calls, the page has the figures first, then the viewers, then the tables. A part
     that fails is named on the page and in a warning, and the others stand.
@@ -46,7 +48,7 @@ class Report:
         sentence
             The finding. Without one, the first line of the run's summary opens the page.
         """
-        self._page.lead = sentence
+        self._page.leads[self._page.view] = sentence
 
     def methods(self, text: str, *papers: str) -> None:
         """Add to the methods paragraph, which clnet ends with its version, the seed and the options.
@@ -56,7 +58,7 @@ class Report:
         text, papers
             Whole sentences, and the papers to cite for them. A paper that ends in ``doi:10...`` gets a link.
         """
-        self._page.methods.append(text)
+        self._page.methods.append(Sentence(text, self._page.view))
         self._page.papers += [paper for paper in papers if paper not in self._page.papers]
 
     def choose(self, what: str, choices: list[str], default: str, *, genes: bool = False) -> str:
@@ -89,6 +91,56 @@ class Report:
         remedy = f"Choose among {examples(shared or labels, 12)}." if choices else "Leave it out."
         raise FocusError(f"This result has no {what} {focus!r} to focus on. {remedy}")
 
+    def switch(
+        self,
+        what: str,
+        choices: list[str],
+        shown: str,
+        fill: Callable[[str, "Report"], object],
+        *,
+        most: int = 12,
+    ) -> None:
+        """Let the reader change between views of the result, such as the ranks of a survey.
+
+        A page has one switch. What is added outside ``fill`` is in every view. Only the figures of the view
+        that is shown are saved as files. Views for which the page has no room are left out, and it says so.
+
+        Parameters
+        ----------
+        what, choices
+            The switch's label, such as "Rank", and the name of each view.
+        shown
+            The view with which the page opens. Take it from ``choose``, so that ``--focus`` can name it.
+        fill
+            Adds one view's finding, figures, tables and methods, given its name and a ``Report``. It may be
+            called in another process, so it should do nothing else.
+        most
+            How many views to make at most: those nearest to ``shown`` among the ``choices``.
+        """
+        page = self._page
+        if page.switch or page.view is not None:
+            raise ValueError("a page can have only one switch")
+        if len(choices) == 1:
+            fill(shown, self)
+            return
+        middle = choices.index(shown)
+        nearest = sorted(range(len(choices)), key=lambda at: abs(at - middle))[1:most]
+        others = {choices[at]: self._start(partial(self._view, choices[at], fill)) for at in nearest}
+        page.switch = Switch(what, choices, shown, others, len(page.sections), len(page.methods))
+        page.view = shown
+        try:
+            fill(shown, self)
+        finally:
+            page.view = None
+
+    def _view(self, choice: str, fill: Callable[[str, "Report"], object]) -> View:
+        page = Page(self._page.record, symbols=self.symbols, with_pdfs=False, view=choice)
+        with page.guard("The rest of the page"):
+            fill(choice, Report(page, in_this_process))
+        page.wait_for_figures()
+        sections = [written_out(section)._replace(content=None) for section in page.sections]
+        return View(page.leads.get(choice, ""), sections, page.methods, page.papers, page.problems)
+
     def figure(
         self,
         name: str,
@@ -106,7 +158,8 @@ class Report:
         name, title, caption
             The name of its files, its heading, and the text under that.
         draw
-            Fills an empty matplotlib figure. It may be called twice, and in another process.
+            Fills an empty matplotlib figure. It may be called twice, and in another process, so it should do
+            nothing else.
         height, width
             The figure's size in inches.
         """
@@ -117,8 +170,8 @@ class Report:
             if not _FIGURE_NAME.fullmatch(name) or name in self._figure_names:
                 raise ValueError(f"the name {name!r} must be new, and of small letters, digits, _ and -")
             self._figure_names.add(name)
-            wait = self._start(partial(draw_figure, name, draw, width, height))
-            self._page.sections.append(Section("figure", title, caption, wait))  # build_page waits for it
+            wait = self._start(partial(draw_figure, name, draw, width, height, self._page.with_pdfs))
+            self._page.sections.append(Section("figure", title, caption, wait, self._page.view))
 
     def table(
         self,
@@ -129,8 +182,9 @@ class Report:
         meanings: Mapping[str, str] | None = None,
         rows: int = 500,
         genes: Sequence[str] = (),
+        floors: Mapping[str, float] | None = None,
     ) -> None:
-        """Add a table that the reader can search and sort.
+        """Add a table that the reader can search, sort, copy and download.
 
         Parameters
         ----------
@@ -142,14 +196,21 @@ class Report:
             What its columns mean, by their names.
         genes
             Its columns of genes. These show symbols if any are known, and the ids then go to its end.
+        floors
+            For a column of p-values, the least that its test can give, as with a fixed number of draws. Such
+            cells are marked as upper bounds. In a column whose name ends in ``pvalue`` or ``qvalue``, so are
+            values near the smallest float.
         """
         with self._page.guard(title):
             shown = _checked(table)
             if self.symbols and not isinstance(shown, Grid):
                 shown = labelled(shown, genes, self.symbols) | {f"{name}_id": shown[name] for name in genes}
-            listing = list_table(shown, rows, _MOST_COLUMNS)
-            content = {"listing": listing, "meanings": dict(meanings or {})}
-            self._page.sections.append(Section("table", title, caption, content))
+            listing, has_bounds = bounds.marked(list_table(shown, rows, _MOST_COLUMNS), floors)
+            explained = _meanings_of(listing.names, meanings)
+            if has_bounds:
+                explained[bounds.AT_MOST] = bounds.MEANING
+            content = {"listing": listing, "meanings": explained}
+            self._page.sections.append(Section("table", title, caption, content, self._page.view))
 
     def viewer(
         self,
@@ -164,15 +225,20 @@ class Report:
         sides: tuple[str, str] = ("negative", "positive"),
         absent: str = "is not listed here",
         genes: Sequence[str] = (),
+        meanings: Mapping[str, str] | None = None,
+        highest_first: bool = False,
+        groups: str | None = None,
     ) -> None:
         """Add a viewer, in which the reader picks a value and sees its rows as bars, the longest first.
+
+        The reader can also turn it round, and pick from ``label`` or from another column of genes.
 
         Parameters
         ----------
         title, caption
             Its heading, and the text under that.
         table, pick
-            The rows, and the column to pick from. Of a very large table, each choice keeps its longest bars.
+            The rows, and the column to pick from. Of a very large table, the page holds the longest bars.
         label, size, sign
             The columns that give a bar its name, its length and its side. Other columns stand beside it.
         sides
@@ -181,21 +247,39 @@ class Report:
             The words that follow a name which the reader searches for in vain.
         genes
             The columns of genes. These show symbols if any are known, and a search finds the ids too.
+        meanings
+            What the columns mean, by their names.
+        highest_first
+            Order the rows from the highest ``size`` to the lowest, and not by the bars' lengths.
+        groups
+            A column of text. The mean ``size`` of each of its values is given above a choice's rows.
         """
         with self._page.guard(title):
             checked = _checked(table)
-            if isinstance(checked, Grid) or not {pick, label, size, sign or size} <= set(checked):
-                raise ValueError("pick, label, size and sign must be columns of a table")
-            content: dict[str, Any] = {"pick": pick, "size": size, "sign": sign, "sides": sides}
-            content["absent"] = absent
+            if isinstance(checked, Grid) or not {pick, label, size, sign or size, groups or size} <= set(
+                checked
+            ):
+                raise ValueError("pick, label, size, sign and groups must be columns of a table")
+            settings: dict[str, Any] = {
+                "sign": sign,
+                "sides": sides,
+                "absent": absent,
+                "meanings": _meanings_of(checked, meanings),
+                "highestFirst": highest_first,
+                "groups": groups,
+                "floors": bounds.floors_of(checked),
+            }
             if self.symbols and genes:
                 ids = dict.fromkeys(gene for name in genes for gene in factorised(checked[name]).values)
                 aliases = [[gene, self.symbols.label(gene)] for gene in ids if gene in self.symbols.known]
-                content["aliases"] = aliases
+                settings["aliases"] = aliases
                 if len(aliases) < len(ids):
                     caption += " A gene whose symbol is not known is listed, and found, by its id alone."
-            data = viewer_data(labelled(checked, genes, self.symbols), pick, label, size)
-            self._page.sections.append(Section("viewer", title, caption, content | data))
+            picks = list(dict.fromkeys([pick, label, *genes]))
+            viewer = Viewer(labelled(checked, genes, self.symbols), picks, size, settings)
+            self._page.sections.append(
+                written_out(Section("viewer", title, caption, viewer, self._page.view))
+            )
 
     @cached_property
     def html(self) -> str:
@@ -203,12 +287,18 @@ class Report:
         return page_html(self._page)
 
     def __repr__(self) -> str:
-        titles = ", ".join(each.title for each in self._page.sections)
+        shown = None, self._page.switch and self._page.switch.shown
+        titles = ", ".join(each.title for each in self._page.sections if each.view in shown)
         return f"<Report of {self._page.record['algorithm']}: {titles}>"
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 80vh; min-height: 500px; border: 1px solid #ccc"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        rights = 'sandbox="allow-scripts allow-downloads" allow="clipboard-write *"'
+        return f'<iframe {rights} style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+def _meanings_of(columns: Iterable[str], meanings: Mapping[str, str] | None) -> dict[str, str]:
+    return {name: meanings[name] for name in columns if meanings and meanings.get(name)}
 
 
 def _checked(table: Table | Grid) -> Table | Grid:

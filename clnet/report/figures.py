@@ -54,14 +54,21 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 class Picture(NamedTuple):
     """A figure that has been drawn."""
 
+    name: str
     inline_svg: str  # for the page
     width: float  # in inches
     files: dict[str, bytes]  # by their names in the result folder
-    why_no_pdf: str  # empty if there is one
+    why_no_pdf: str  # empty unless one was asked for and could not be made
+
+    @property
+    def pdf(self) -> bytes | None:
+        return self.files.get(f"{FIGURES}/{self.name}.pdf")
 
 
-def draw_figure(name: str, draw: Callable[[Figure], object], width: float, height: float) -> Picture:
-    """Have ``draw`` fill a figure of this size in inches, and return it as SVG and PDF."""
+def draw_figure(
+    name: str, draw: Callable[[Figure], object], width: float, height: float, with_pdf: bool = True
+) -> Picture:
+    """Have ``draw`` fill a figure of this size in inches, and return it as SVG and, if asked, as PDF."""
     extra_fonts: list[str] = []
     while True:
         with _styled(name, extra_fonts):
@@ -76,17 +83,17 @@ def draw_figure(name: str, draw: Callable[[Figure], object], width: float, heigh
                 continue
             files = {f"{FIGURES}/{name}.svg": svg.encode()}
             why_no_pdf = ""
-            if absent:
+            if with_pdf and absent:
                 why_no_pdf = (
                     f"no font on this machine has {examples(absent)}, so there is no PDF. The page and the "
                     "SVG use the reader's fonts. For a PDF, install one such as Noto Sans and run clnet "
                     "report."
                 )
-            else:
+            elif with_pdf:
                 figure.set_layout_engine(None)  # with "none", saving would first draw it once in vain
                 files[f"{FIGURES}/{name}.pdf"] = _export(figure, "pdf")
         inline_svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # ids would clash on the page
-        return Picture(inline_svg, width, files, why_no_pdf)
+        return Picture(name, inline_svg, width, files, why_no_pdf)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Drawing figures side by side, each in a fork of a process that has matplotlib loaded.
+"""Drawing figures and views side by side, each in a fork of a process that has matplotlib loaded.
 
 On 16 cores this saves 1.1 s of a run of aracne, and 1.2 s of a survey of nmf.
 A fork hangs once OpenCL has started, so only the renderer's process may do this. A pool would not serve:
@@ -19,7 +19,7 @@ from clnet.util.machine import cores
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_MOST_FORKS = 8
+_MOST_FORKS = 16
 
 Job = Callable[[], Any]
 Start = Callable[[Job], Job]
@@ -77,7 +77,7 @@ class _Fork:
 
     def _run(self, job: Job, sender: "Connection") -> None:
         self._receiver.close()
-        gc.disable()  # this process ends with its one figure
+        gc.disable()  # this process ends with its one job
         try:
             outcome = job()
         except (Exception, SystemExit) as error:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _DRAWN_REGULONS, _DRAWN_TARGETS, _LISTED_EDGES = 15, 40, 500
 _ENDS = "regulator", "target"
-_TESTS = "pvalue", "qvalue"  # in the table, and not in the viewer
+_TESTS = "pvalue", "qvalue"  # the viewer has only the last that the network has
 _MEANINGS = {
     "rho": "Spearman's correlation. Its sign suggests activation or repression.",
     "pvalue": "The chance that independent genes reach this score.",
@@ -85,20 +85,22 @@ def fill_page(
     page.figure(
         "regulon",
         f"The targets of {name}",
-        f"It has {sizes[chosen]:,}{cut}. For this figure of another regulator, run: "
-        "clnet report DIR --focus NAME",
+        f"It has {sizes[chosen]:,}{cut}. The viewer below has every regulator.",
         partial(_draw_regulon, edges, score, axis),
     )
 
     meanings = _MEANINGS | dict(meanings or {})
     shown = [*_ENDS, score, *(name for name in meanings if name not in (score, *_TESTS))]
+    tests = [name for name in _TESTS if name in network]
     by_size = np.argsort(-counts[regulators.codes], kind="stable")
     page.viewer(
-        "Browse the regulators",
-        f"Pick a regulator, or type a target's name to find its regulators. A bar is as long as the {label}, "
-        "and points to the sign of the correlation, which suggests activation or repression unless it is "
-        "near 0. An edge is a dependence, and no proof of regulation.",
-        _take(network, shown, by_size),
+        "Browse the network",
+        "Pick a regulator to see its targets, or a target to see its regulators, the strongest first. To "
+        "look up a pair, type both names. A pair that is not listed was not kept as an edge, and has no "
+        f"q-value. A bar is as long as the {label}, and points to the sign of the correlation, which "
+        "suggests activation or repression unless it is near 0. An edge is a dependence, and no proof of "
+        "regulation.",
+        _take(network, [*shown, *tests[-1:]], by_size),
         pick="regulator",
         label="target",
         size=score,
@@ -106,14 +108,15 @@ def fill_page(
         sides=("falling with it", "rising with it"),
         absent="has no edge in this network",
         genes=_ENDS,
+        meanings=meanings,
     )
 
     best = np.flatnonzero(scores >= np.sort(scores)[-_LISTED_EDGES:][0])
     best = best[np.argsort(-scores[best], kind="stable")[:_LISTED_EDGES]]
-    caption = f"{len(best):,} of the {len(regulators):,} in network.tsv."
+    caption = f"{len(best):,} of the {len(regulators):,} in network.tsv. The viewer above finds the others."
     if not directed:
         caption += f" An edge between two regulators is listed both ways, since {label} has no direction."
-    strongest = expanded(_take(network, [name for name in (*shown, *_TESTS) if name in network], best))
+    strongest = expanded(_take(network, [*shown, *tests], best))
     page.table("The strongest edges", caption, strongest, meanings=meanings, genes=_ENDS)
 
 

@@ -1,29 +1,13 @@
-"""What a page holds, and the HTML that is made of it. Its policy lets it run its script, and load nothing."""
+"""What a page holds while it is filled. ``html.py`` turns it into a document."""
 
-import hashlib
-import json
 import logging
-import re
-from base64 import b64encode
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import resources
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from clnet.data.symbols import Symbols
 from clnet.util.errors import ClnetError, InputError
-from clnet.util.package import OWN_PACKAGE
-from clnet.util.wording import examples, printable
-
-if TYPE_CHECKING:
-    from jinja2 import Template
-
-_SECTION_ORDER = "failure", "figure", "viewer", "table"
-_LONGEST_LIST = 8
 
 
 class FocusError(InputError):
@@ -31,12 +15,42 @@ class FocusError(InputError):
 
 
 class Section(NamedTuple):
-    """One part of a page. ``templates/page.html`` has a branch for the ``content`` of each kind."""
+    """One part of a page. ``templates/section.html`` has a branch for the ``content`` of each kind."""
 
     kind: Literal["failure", "figure", "viewer", "table"]
     title: str
     caption: str
     content: Any = None
+    view: str | None = None  # the choice of the switch under which it is shown, or None for all
+    html: str = ""  # in place of the content, once that has been written out
+
+
+class Sentence(NamedTuple):
+    """Some of the methods paragraph."""
+
+    text: str
+    view: str | None  # as for a section
+
+
+class View(NamedTuple):
+    """What a page has for one choice of its switch, other than the one with which it opens."""
+
+    lead: str
+    sections: list[Section]
+    methods: list[Sentence]
+    papers: list[str]
+    problems: list[str]
+
+
+class Switch(NamedTuple):
+    """The control with which the reader changes between views, such as the ranks of a survey."""
+
+    what: str
+    choices: list[str]  # all that the result has, held or not
+    shown: str
+    others: dict[str, Callable[[], View]]  # each waits for its view; the nearest to ``shown`` is first
+    sections_before: int
+    methods_before: int
 
 
 @dataclass
@@ -44,13 +58,15 @@ class Page:
     """The state of a page while it is filled. ``Report`` is a plugin's view of it."""
 
     record: dict[str, Any]  # run.json
-    focus: str | None
-    is_saved: bool  # then it links to its figures' files
-    warnings: list[str]  # shown at its top
+    focus: str | None = None
+    warnings: list[str] = field(default_factory=list)  # shown at its top
     symbols: Symbols = field(default_factory=Symbols)
+    with_pdfs: bool = True
     is_focus_used: bool = False
-    lead: str = ""
-    methods: list[str] = field(default_factory=list)
+    switch: Switch | None = None
+    view: str | None = None  # the one that is being filled
+    leads: dict[str | None, str] = field(default_factory=dict)  # by view
+    methods: list[Sentence] = field(default_factory=list)
     papers: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # to tell whoever asked for the page
@@ -65,92 +81,38 @@ class Page:
         except (Exception, SystemExit) as error:
             reason = explain(error)
             self.problems.append(f"{title} could not be made. {reason}")
-            self.sections.append(Section("failure", title, reason))
+            self.sections.append(Section("failure", title, reason, view=self.view))
+
+    def wait_for_figures(self) -> None:
+        """Give each figure's section its picture, or put a failure in its place."""
+        started, self.sections = self.sections, []
+        for section in started:
+            self.view = section.view
+            with self.guard(section.title):
+                if section.kind == "figure":
+                    picture = section.content()  # until now, the function that waits for it
+                    section = section._replace(content=picture)
+                    if picture.why_no_pdf:
+                        self.problems.append(f"{section.title}: {picture.why_no_pdf}")
+                self.sections.append(section)
+        self.view = None
+
+    def wait_for_views(self) -> None:
+        """Put the parts of the switch's other views beside those of the one that is shown."""
+        if not (switch := self.switch):
+            return
+        for self.view, wait in switch.others.items():
+            with self.guard(f"The part for {self.view}"):
+                view = wait()
+                self.leads[self.view] = view.lead
+                self.sections[switch.sections_before : switch.sections_before] = view.sections
+                self.methods[switch.methods_before : switch.methods_before] = view.methods
+                self.papers += [paper for paper in view.papers if paper not in self.papers]
+                self.problems += [f"For {self.view}: {problem}" for problem in view.problems]
+        self.view = None
 
 
 def explain(error: BaseException) -> str:
     """Return an error as a sentence for the reader, and log its traceback, which ``--debug`` shows."""
     logging.getLogger("clnet.report").debug("A part of the report failed.", exc_info=error)
     return str(error) if isinstance(error, ClnetError) else f"{type(error).__name__}: {error}."
-
-
-@cache
-def page_template() -> "Template":
-    """Load and compile ``templates/page.html``."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader("clnet.report", "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["plain"] = lambda text: printable(str(text))
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return environment.get_template("page.html")
-
-
-def page_html(page: Page) -> str:
-    """Return a filled page as one HTML document."""
-    record, inputs = page.record, page.record["inputs"]
-    templates = resources.files("clnet.report") / "templates"
-    script = (templates / "page.js").read_text("utf-8")
-    shorten_paths = _path_shortener({each["path"] for each in inputs.values() if each["path"]})
-    source = inputs["data"]["path"] or ""
-    # The line about preparing the values is no finding, so it goes last and never leads.
-    prepared = record.get("preparation", {}).get("message")
-    findings = [line for line in (page.lead, *record["summary"]) if line and line != prepared]
-    lead, *summary = dict.fromkeys(filter(None, [*(findings or ["The run has ended."]), prepared]))
-    return page_template().render(
-        record=record,
-        source=PurePath(source).name or source,
-        lead=shorten_paths(lead),
-        warnings=list(map(shorten_paths, page.warnings)),
-        summary=list(map(shorten_paths, summary)),
-        sections=sorted(page.sections, key=lambda each: _SECTION_ORDER.index(each.kind)),
-        methods=shorten_paths(" ".join([*page.methods, _settings_sentence(record)])),
-        papers=[re.split(r"\s*doi:(10\.\S+)$", paper)[:2] for paper in page.papers],
-        inputs=[(_input_name(key), metadata) for key, metadata in inputs.items()],
-        steps=[step["message"] for each in inputs.values() for step in each.get("steps", [])],
-        options={name: _option_text(value) for name, value in record["options"].items() if value is not None},
-        saved=page.is_saved,
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=(templates / "page.css").read_text("utf-8"),
-    )
-
-
-def _path_shortener(paths: set[str]) -> Callable[[str], str]:
-    """Return a function that cuts each of these paths in a text to its file's name, unless two share that."""
-    uses = Counter(PurePath(path).name for path in paths)
-    names = {path: name for path in paths if (name := PurePath(path).name) and uses[name] == 1}
-    longest_first = "|".join(map(re.escape, sorted(paths, key=len, reverse=True))) or "(?!)"
-    return lambda text: re.sub(longest_first, lambda found: names.get(found[0], found[0]), text)
-
-
-def _settings_sentence(record: dict[str, Any]) -> str:
-    package = record["package"]
-    provider = "" if package["name"] == OWN_PACKAGE else f" of {package['name']} {package['version']}"
-    devices = examples(
-        each["name"] if each["kind"] == "numpy" else f"{each['name']} ({each['kind'].upper()})"
-        for each in record["devices"]
-    )
-    options = {name: record["options"][name] for name in record["chosen"]}
-    options |= record["inputs"]["data"]["options"]
-    given = [f"{name} = {_option_text(value)}" for name, value in options.items() if value is not None]
-    exceptions = f", except: {'; '.join(given)}" if given else ""
-    return (
-        f"The analysis was run with clnet {record['clnet_version']} (algorithm {record['algorithm']}"
-        f"{provider}) on {devices}, with seed {record['seed']} and the default options{exceptions}."
-    )
-
-
-def _option_text(value: Any) -> str:
-    if not isinstance(value, list):
-        return value if isinstance(value, str) else json.dumps(value)
-    return f"a list of {len(value):,}" if len(value) > _LONGEST_LIST else ", ".join(map(_option_text, value))
-
-
-def _input_name(key: str) -> str:
-    return "the matrix" if key == "data" else "--" + key.partition("[")[0].replace("_", "-")

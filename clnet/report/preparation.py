@@ -1,4 +1,8 @@
-"""The part of a page that says what was removed from the values, and shows each sample's depth."""
+"""The part of a page that says how the values were prepared, and shows each sample's depth.
+
+``figure_data/depths.tsv`` has each ``sample``, its ``depth``, its ``size_factor``, which is 1 for the median
+sample, and with ``--batch`` its ``batch``.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,6 +14,9 @@ from clnet.data.tables import Table
 from clnet.report import plots
 from clnet.report.core import Report
 from clnet.results.result import Result
+from clnet.util.enumerating import joined
+from clnet.util.package import OWN_PACKAGE
+from clnet.util.wording import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,15 +31,47 @@ _RESIDUALS = (
     "Dunn PK, Smyth GK (1996). Randomized quantile residuals. Journal of Computational and Graphical "
     "Statistics 5, 236. doi:10.1080/10618600.1996.10474708"
 )
+_MERGED = {
+    "sum": "summed",
+    "mean": "averaged",
+    "first": "reduced to the first",
+    "max-mean": "reduced to the one with the highest mean",
+    "max-variance": "reduced to the most variable one",
+}
 
 
-def describe_preparation(preparation: Mapping[str, Any], page: Report) -> None:
-    """Open the methods paragraph with what was done to the values."""
+def describe_preparation(record: Mapping[str, Any], page: Report) -> None:
+    """Open the methods paragraph with what was done to the matrix, from its ``run.json``."""
+    _describe_cleaning(record["inputs"]["data"], page)
+    if record["package"]["name"] == OWN_PACKAGE and (conditions := record["options"].get("where")):
+        page.methods(f"Only the samples annotated with {joined(conditions)} were used.")
+    if preparation := record.get("preparation"):
+        _describe_values(preparation, page)
+
+
+def _describe_cleaning(matrix: Mapping[str, Any], page: Report) -> None:
+    names = {step["action"]: step["names"] for step in matrix.get("steps", [])}
+    layer, missing, duplicates = map(matrix["options"].get, ("layer", "missing", "duplicates"))
+    if layer:
+        page.methods(f"The values were taken from the layer {layer}.")
+    if missing == "drop" and "dropped rows" in names:
+        page.methods("Genes with missing values were left out.")
+    if missing == "drop-samples" and "dropped columns" in names:
+        page.methods("Samples with missing values were left out.")
+    if "filled" in names:
+        filling = "0" if missing == "zero" else f"the gene's {missing}"
+        page.methods(f"Missing values in {plural(len(names['filled']), 'gene')} were replaced by {filling}.")
+    if "merged rows" in names:
+        genes = plural(len(names["merged rows"]), "gene")
+        page.methods(f"For {genes} with several rows, those were {_MERGED.get(duplicates, 'merged')}.")
+
+
+def _describe_values(preparation: Mapping[str, Any], page: Report) -> None:
     form, layer = preparation["form"], preparation.get("layer")
     if layer:
         page.methods(f"The counts were taken from the layer {layer}.")
     elif form:
-        page.methods(f"The input was judged from its values to be {form}.")
+        page.methods(f"The input was recognised as {form}.")
     if preparation.get("method") == "quantile residuals":
         page.methods(
             "Sequencing depth was removed by replacing each count with its randomised quantile residual "

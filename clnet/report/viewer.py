@@ -1,82 +1,100 @@
-"""The data of a viewer, in which the reader picks a value (a regulator, say) and sees its rows as bars.
+"""The data of a viewer, in which the reader picks a name (a regulator, say) and sees its rows as bars.
 
-The columns go into the page as base64 arrays, which ``templates/page.js`` decodes.
+``templates/columns.js`` decodes it. A text column is its distinct cells and a code for each row. A column of
+fractions is rounded to the digits that are shown, and held as decimal mantissas and exponents, since a
+q-value can be too small for a short float. Each array is cut into planes of one byte, which deflate well.
 """
 
+import zlib
 from base64 import b64encode
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet.data.listing import cell_text
-from clnet.data.tables import Coded, Table, expanded, factorised
+from clnet.data.tables import Coded, Table, expanded, factorised, row_count
+from clnet.util.threads import thread_map
 
-VIEWER_BYTES = 5_000_000  # base64 adds a third
-
-
-class _Encoded(NamedTuple):
-    values: NDArray[Any]
-    texts: list[str] | None  # for a column of text, whose values are indices into these
-
-
-def viewer_data(table: Table, pick: str, label: str, size: str) -> dict[str, Any]:
-    """Group a table's rows by the column ``pick``, with the largest ``size`` first, and encode them.
-
-    The ``choices`` keep the order of their first rows. To fit the page, each has only ``kept`` of its
-    ``counts`` rows. The first of the ``columns`` is ``label``.
-    """
-    columns = dict(table)
-    choices, choice_of_row = _factorise(columns.pop(pick))
-    lengths = np.abs(_as_floats(columns[size], 0))
-    order = np.lexsort((-lengths, choice_of_row))
-    counts = np.bincount(choice_of_row, minlength=len(choices))
-
-    encoded = {name: _encode(columns[name]) for name in dict.fromkeys([label, *columns])}
-    row_bytes = sum(each.values.itemsize for each in encoded.values())
-    kept = np.minimum(counts, _most_rows_each(counts, VIEWER_BYTES // row_bytes))
-    rank_in_choice = np.arange(len(order)) - (np.cumsum(counts) - counts).repeat(counts)
-    rows = order[rank_in_choice < kept.repeat(counts)]
-    return {
-        "choices": choices,
-        "counts": counts.tolist(),
-        "kept": kept.tolist(),
-        "columns": [
-            {
-                "name": name,
-                "type": values.dtype.name,
-                "texts": texts,
-                "bytes": b64encode(values[rows].data).decode(),
-            }
-            for name, (values, texts) in encoded.items()
-        ],
-    }
+_MOST_ROWS = 3_000_000  # no more can fit a page
+_SIZE_DIGITS, _OTHER_DIGITS = 4, 3
+_NO_VALUE = np.iinfo(np.int16).min  # as a mantissa
+_INFINITE = 999  # as an exponent
 
 
-def _most_rows_each(counts: NDArray[np.intp], room: int) -> int:
-    """Return the most rows that any choice may keep, so that all together have at most ``room`` rows."""
-    rising = np.sort(counts)
-    shares = (room - (np.cumsum(rising) - rising)) // np.arange(len(rising), 0, -1)
-    return max(1, int(shares[shares < rising][0])) if (shares < rising).any() else room
+@dataclass(frozen=True)
+class Viewer:
+    """A table to browse. Only the ``held`` rows with the largest ``size`` go into the page."""
+
+    table: Table
+    picks: Sequence[str]  # the columns to pick from, the usual one first
+    size: str
+    settings: Mapping[str, Any]  # for the script, as they are
+    most_rows: int = _MOST_ROWS
+
+    @property
+    def rows(self) -> int:
+        return row_count(self.table)
+
+    @property
+    def held(self) -> int:
+        return min(self.rows, self.most_rows)
+
+    def shrunk(self, share: float) -> "Viewer":
+        """Return a viewer that holds this share of the rows."""
+        return replace(self, most_rows=max(1, int(self.held * share)))
+
+    def data(self) -> dict[str, Any]:
+        """Return what the script needs. A name whose rows are left out stays, with its count of rows."""
+        rows: slice | NDArray[np.intp] = slice(None)
+        if self.held < self.rows:
+            lengths = np.nan_to_num(np.abs(_as_floats(self.table[self.size])))
+            rows = np.sort(np.argpartition(-lengths, self.held - 1)[: self.held])
+        columns = list(thread_map(lambda name: self._column(name, rows), self.table))
+        return {
+            **self.settings,
+            "picks": self.picks,
+            "size": self.size,
+            "rows": self.held,
+            "columns": columns,
+        }
+
+    def _column(self, name: str, rows: slice | NDArray[np.intp]) -> dict[str, Any]:
+        column = self.table[name]
+        cells = np.asanyarray(column.values if isinstance(column, Coded) else column)
+        if name != self.size and (name in self.picks or cells.dtype.kind not in "fiu"):
+            coded = factorised(column)
+            codes = coded.codes[rows].astype("<u2" if len(coded.values) <= 1 << 16 else "<u4")
+            texts, counts = list(map(cell_text, coded.values)), np.bincount(coded.codes).tolist()
+            return {"name": name, "texts": texts, "counts": counts, "codes": _packed(codes)}
+        values = _as_floats(column)[rows]
+        if cells.dtype.kind != "f":
+            return {"name": name, "values": _packed(values.astype("<f8"))}
+        digits = _SIZE_DIGITS if name == self.size else _OTHER_DIGITS
+        mantissas, exponents = _decimals(values, digits)
+        return {
+            "name": name,
+            "digits": digits,
+            "mantissas": _packed(mantissas),
+            "exponents": _packed(exponents),
+        }
 
 
-def _factorise(column: NDArray[Any] | Coded) -> tuple[list[str], NDArray[np.unsignedinteger[Any]]]:
-    """Return a column's distinct cells as text, and each row's index among them."""
-    coded = factorised(column)
-    narrow = np.dtype("<u2" if len(coded.values) <= 1 << 16 else "<u4")
-    return list(map(cell_text, coded.values)), coded.codes.astype(narrow)
+def _as_floats(column: NDArray[Any] | Coded) -> NDArray[np.float64]:
+    return np.asarray(np.ma.filled(expanded({"": column})[""].astype(np.float64, copy=False), np.nan))
 
 
-def _as_floats(column: NDArray[Any] | Coded, absent: float) -> NDArray[np.float64]:
-    return np.asarray(np.ma.filled(expanded({"": column})[""].astype(np.float64, copy=False), absent))
+def _decimals(values: NDArray[np.float64], digits: int) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
+    """Return whole mantissas of so many digits, and the powers of ten by which they give the values."""
+    logs = np.log10(np.abs(values), out=np.zeros(len(values)), where=np.isfinite(values) & (values != 0))
+    exponents = np.floor(logs) - (digits - 1)
+    mantissas = np.sign(values) * np.rint(10 ** (logs - exponents))
+    exponents[np.isinf(values)] = _INFINITE
+    return np.nan_to_num(mantissas, nan=_NO_VALUE).astype("<i2"), exponents.astype("<i2")
 
 
-def _encode(column: NDArray[Any] | Coded) -> _Encoded:
-    """Convert a column to the narrowest type that shows it faithfully."""
-    if np.asanyarray(column.values if isinstance(column, Coded) else column).dtype.kind not in "fiu":
-        texts, codes = _factorise(column)
-        return _Encoded(codes, texts)
-    values = _as_floats(column, np.nan)
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    fits_float32 = sizes.min(initial=1) > 1e-37 and sizes.max(initial=1) < 1 << 24
-    return _Encoded(values.astype("<f4" if fits_float32 else "<f8"), None)
+def _packed(values: NDArray[Any]) -> dict[str, str]:
+    planes = values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
+    return {"type": values.dtype.name, "bytes": b64encode(zlib.compress(planes, 1)).decode()}

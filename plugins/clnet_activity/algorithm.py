@@ -13,8 +13,8 @@ import numpy as np
 
 import clnet
 from clnet import Context, Expression, Grid, InputError, Matrix, Network, Option, Symbols, Table, ops, shared
-from clnet_activity import report
 from clnet_activity.columns import Verdict, judge_columns
+from clnet_activity.figure_data import Groupings, groupings_of, keep_figure_data
 from clnet_activity.groups import figure_data, tables
 from clnet_activity.groups.comparing import compare_groups
 from clnet_activity.groups.study import Grouping, study_of
@@ -154,7 +154,7 @@ def activity(
             found |= tables.make_tables(comparison, networks, data.genes, symbols)
             figure_data.keep_figure_data(comparison, context)
         tables.summarise(comparison, symbols, context)
-    _summarise(scores, symbols, study.sample_groups if study else None, context)
+    _summarise(scores, symbols, groupings_of(data, [group_by, pool_by, batch]), context)
     _summarise_ranking(scaling, verdict, networks, len(data.genes), context)
     return found | {"activity": scores}
 
@@ -225,7 +225,7 @@ def _normalise_for_modes(
     return bool(normalise) and lacks_modes
 
 
-def _summarise(scores: Grid, symbols: Symbols, groups: list[str] | None, context: Context) -> None:
+def _summarise(scores: Grid, symbols: Symbols, groupings: Groupings, context: Context) -> None:
     """Name the leading regulators, and keep their scores for the page."""
     regulators, samples = scores.values.shape
     spreads, extremes = np.empty(regulators), np.empty((2, regulators), np.intp)
@@ -240,9 +240,11 @@ def _summarise(scores: Grid, symbols: Symbols, groups: list[str] | None, context
     else:
         heading, merits = "Most variable (SD)", spreads
     order = np.argsort(-np.abs(merits), kind="stable")
-    report.keep_figure_data(scores, spreads, extremes, order, groups, context)
+    keep_figure_data(scores, spreads, extremes, order, groupings, context)
     digits = 1 if abs(merits[order[0]]) >= 0.5 else 3  # AUCell's scores are small
-    leaders = ", ".join(f"{symbols.label(scores.rows[row])} ({merits[row]:.{digits}f})" for row in order[:3])
+    leaders = ops.leaders(
+        lambda at: symbols.label(scores.rows[order[at]]), merits[order], form=f"{{:.{digits}f}}"
+    )
     context.summarise(
         f"Scored {ops.plural(regulators, 'regulator')} in {ops.plural(samples, 'sample')}. "
         f"{heading}: {leaders}.",

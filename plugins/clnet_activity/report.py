@@ -5,17 +5,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clnet import Context, Grid, Report, Result, ops, plots
+from clnet import Coded, Grid, Report, Result, ops, plots
+from clnet_activity.figure_data import browsed_samples
 from clnet_activity.groups.report import VIPER, add_contrasts, add_methods
 from clnet_activity.regulons import least_targets
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-DRAWN_REGULATORS, _DRAWN_SAMPLES = 40, 800
-_BROWSED_CELLS, _BROWSED_REGULATORS = 1_000_000, 100
+Groups = Mapping[str, Mapping[str, str]]  # by annotation, each sample's group
+
 _MEANINGS = {
     "sd": "The standard deviation of its activity over the samples.",
     "highest": "Its highest activity, in the sample highest_in.",
@@ -43,48 +43,20 @@ _METAVIPER = (
 )
 
 
-def keep_figure_data(
-    scores: Grid,
-    spreads: NDArray[np.float64],
-    extremes: NDArray[np.intp],
-    order: NDArray[np.intp],
-    groups: list[str] | None,
-    context: Context,
-) -> None:
-    """Keep the leading regulators' scores, and every regulator's extremes.
-
-    ``extremes`` has each one's highest sample, and its lowest. ``order`` is leaders first. ``groups`` has
-    each sample's, if groups were compared.
-    """
-    values = scores.values
-    names, samples = np.array(scores.rows, object), np.array(scores.columns, object)
-    rows = order[:DRAWN_REGULATORS]
-    count = min(len(samples), _DRAWN_SAMPLES)
-    columns = np.arange(count) * len(samples) // count
-    labels = names[rows].tolist(), samples[columns].tolist()
-    context.add_figure_data("leaders", lambda: Grid(values[np.ix_(rows, columns)], *labels, "regulator"))
-    if groups is not None:
-        context.add_figure_data("groups", lambda: {"group": np.array(groups, object)[columns]})
-    table = {"regulator": names[order], "sd": spreads[order]}
-    for name, extreme in zip(("highest", "lowest"), extremes, strict=True):
-        table |= {name: values[order, extreme[order]], f"{name}_in": samples[extreme[order]]}
-    context.add_figure_data("regulators", lambda: table)
-
-
 def report(result: Result, page: Report) -> None:
-    """Fill the page with any contrasts, the leading regulators, and a viewer of the samples."""
+    """Fill the page with any contrasts, the leading regulators, and a viewer of all scores."""
     regulators, samples = (result.record["findings"][name] for name in ("regulators", "samples"))
     _methods(result, page)
     options, leaders = result.record["options"], result.grid("figure_data/leaders")
     leaders = Grid(
         leaders.values, page.symbols.labels(leaders.rows).tolist(), leaders.columns, leaders.corner
     )
-    strips = {}
+    groups = _groups(result)
+    strips = dict(list(groups.items())[:1])
+    _add_viewer(result, groups, page)
     if "contrasts" in result:
         add_methods(result, page)
         add_contrasts(result, page)
-        groups = result.columns("figure_data/groups")["group"]
-        strips[options["group_by"]] = dict(zip(leaders.columns, groups, strict=True))
     is_signed = options.get("method") != "aucell"
     reading = "Above 0 the targets move as if the regulator were more active."
     if not is_signed:
@@ -118,29 +90,62 @@ def report(result: Result, page: Report) -> None:
             rows=2000,
             genes=["regulator"],
         )
-    if regulators * samples <= _BROWSED_CELLS:
-        _add_viewer(result.grid("activity"), page)
 
 
-def _add_viewer(activity: Grid, page: Report) -> None:
-    values = activity.values.T
-    listed = _BROWSED_REGULATORS if len(values) > 1 else None
-    best = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :listed]
+def _groups(result: Result) -> Groups:
+    if "figure_data/samples" not in result:
+        return {}
+    table = result.columns("figure_data/samples")
+    samples = table.pop("sample").tolist()
+    return {title: dict(zip(samples, labels.tolist(), strict=True)) for title, labels in table.items()}
+
+
+def _browsed(result: Result) -> tuple[Grid, str]:
+    """Return the scores that the viewer holds, and a sentence on those that it leaves out."""
+    regulators, samples = (result.record["findings"][name] for name in ("regulators", "samples"))
+    if browsed_samples(regulators, samples) == samples:
+        return result.grid("activity"), ""
+    # A large result of clnet 0.1.0 has only the heat map's values.
+    grid = result.grid("figure_data/browsed" if "figure_data/browsed" in result else "figure_data/leaders")
+    which = (
+        "every regulator"
+        if len(grid.rows) == regulators
+        else f"the {len(grid.rows)} most variable regulators"
+    )
+    return grid, (
+        f" The page has room for {which} in {len(grid.columns):,} evenly spaced samples of the {samples:,}. "
+        "activity.tsv has all."
+    )
+
+
+def _add_viewer(result: Result, groups: Groups, page: Report) -> None:
+    """Add every regulator's samples, the most variable regulator first. A lone sample has its regulators."""
+    activity, left_out = _browsed(result)
+    order = np.argsort(-activity.values.std(axis=1), kind="stable")
+    sample_of = np.tile(np.arange(len(activity.columns)), len(order))
+    table: dict[str, Any] = {
+        "regulator": Coded(activity.rows, order.repeat(len(activity.columns))),
+        "sample": Coded(activity.columns, sample_of),
+        "activity": activity.values[order].ravel(),
+    }
+    titles = [f"{title} (annotation)" if title in table else title for title in groups]
+    for title, group in zip(titles, groups.values(), strict=True):
+        table[title] = Coded([group.get(sample, "") for sample in activity.columns], sample_of)
+    pick, label = ("regulator", "sample") if len(activity.columns) > 1 else ("sample", "regulator")
     page.viewer(
-        "Browse the samples",
-        f"Pick a sample to see its {best.shape[1]:,} regulators that are furthest from 0.",
-        {
-            "sample": np.array(activity.columns, object).repeat(best.shape[1]),
-            "regulator": np.array(activity.rows, object)[best.ravel()],
-            "activity": np.take_along_axis(values, best, axis=1).ravel(),
-        },
-        pick="sample",
-        label="regulator",
+        "Browse the scores",
+        f"Pick a regulator to see its samples from the most active to the least, or a sample to see its "
+        f"regulators.{left_out}",
+        table,
+        pick=pick,
+        label=label,
         size="activity",
-        sign="activity",
+        sign=None if result.record["options"].get("method") == "aucell" else "activity",
         sides=("less active", "more active"),
-        absent="is no sample, and no sample lists it among its regulators",
+        absent="is not among the regulators and samples here",
         genes=["regulator"],
+        highest_first=True,
+        groups=next(iter(titles), None),
     )
 
 
@@ -150,9 +155,7 @@ def _draw_one(leaders: Grid, figure: "Figure") -> None:
     axes.set_xlabel(f"Activity in {plots.label(leaders.columns[0])}")
 
 
-def _draw_many(
-    leaders: Grid, is_signed: bool, strips: Mapping[str, Mapping[str, str]], figure: "Figure"
-) -> None:
+def _draw_many(leaders: Grid, is_signed: bool, strips: Groups, figure: "Figure") -> None:
     with ops.importing():
         from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -189,8 +192,9 @@ def _methods(result: Result, page: Report) -> None:
     least = least_targets(options["min_targets"], options.get("group_by"))
     method, paper = _METHODS[options.get("method", "area")]
     page.methods(
-        f"The activity of {findings['regulators']:,} regulators with at least {least:,} "
-        f"targets was scored by {method}. A sample's signature was {_signature(result.record)}.",
+        f"The activity of {ops.plural(findings['regulators'], 'regulator')} with at least {least:,} "
+        f"targets was scored in {ops.plural(findings['samples'], 'sample')} by {method}. A sample's "
+        f"signature was {_signature(result.record)}.",
         paper,
     )
     if options.get("pleiotropy"):

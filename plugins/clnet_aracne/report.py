@@ -1,4 +1,9 @@
-"""What ARACNe adds to a network's page: its methods, two figures, and the counts behind those."""
+"""What ARACNe adds to a network's page: its methods, two figures, and the counts behind those.
+
+``figure_data/mi.tsv`` has, for even steps of ``mi``, the ``pairs`` that reach it, those expected
+``by_chance``, and the network's ``edges``. ``support.tsv`` has, for each number of ``resamples``, the
+``pairs`` that so many hold, and the ``edges`` among them.
+"""
 
 from collections.abc import Mapping
 from functools import partial

@@ -182,14 +182,12 @@ def _summarise(
         context.note(f"triplets.tsv has the best {top:,} of {significant:,}. To write more, raise --top.")
     line = f"None of {tests:,} triplets is significant at FDR {fdr:g}."
     if significant:
-        leaders = zip(
-            symbols.labels(ranking["modulator"][: min(modulators, 3)]), ranking["targets"], strict=False
-        )
+        candidates, counts = ranking["modulator"], ranking["targets"][:modulators]
+        leaders = ops.leaders(lambda at: symbols.label(candidates[at]), counts, form="{:,}")
         line = (
             f"{'At least ' if more_exist else ''}{significant:,} of {tests:,} triplets "
             f"{'is' if significant == 1 else 'are'} significant at FDR {fdr:g}, with "
-            f"{modulators:,} of {len(ranking['targets']):,} candidates. "
-            f"Most targets: {', '.join(f'{name} ({count:,})' for name, count in leaders)}."
+            f"{modulators:,} of {len(ranking['targets']):,} candidates. Most targets: {leaders}."
         )
     context.summarise(
         line,

@@ -1,4 +1,10 @@
-"""The page of a search for modulators."""
+"""The page of a search for modulators.
+
+``figure_data/samples.tsv`` has the drawn points, at most 500 a panel: ``modulator``, ``regulator``,
+``target``, ``level`` (low or high), and ``regulator_rank`` and ``target_rank`` from 0 to 100. If shared
+factors were removed, a modulator is low or high by what is left of it, and ``factors.tsv`` has each
+``factor``, its share of the ``variance``, and the six ``genes`` that follow it most closely.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -94,9 +100,11 @@ def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
     shown = "modulator", "target", "regulator", "delta_mi", "mode", "qvalue"
     total = findings["triplets"]
     part = f" It has the best {len(order):,} of the {total:,}." if len(order) < total else ""
+    written = f" The run found {total:,}, and the viewer above has {len(order):,}." if part else ""
     page.viewer(
         "Browse the modulators",
-        f"Pick a modulator to see its triplets. A bar is as long as the change in MI.{part}",
+        f"Pick a modulator, a target or a regulator to see its triplets. A bar is as long as the change in "
+        f"MI.{part}",
         {name: triplets[name][order] for name in shown},
         pick="modulator",
         label="target",
@@ -105,9 +113,14 @@ def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
         sides=("weaker", "stronger"),
         absent="is in none of these triplets",
         genes=ROLES,
+        meanings=_OF_TRIPLETS,
     )
     page.table(
-        "The most significant triplets", "From triplets.tsv.", triplets, meanings=_OF_TRIPLETS, genes=ROLES
+        "The most significant triplets",
+        f"From triplets.tsv.{written}",
+        triplets,
+        meanings=_OF_TRIPLETS,
+        genes=ROLES,
     )
 
 

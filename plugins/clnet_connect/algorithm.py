@@ -230,7 +230,7 @@ def connect(
 
         # 3. Choose the profiles, and group them into sets.
         metadata = ProfileAnnotations(data, annotations, name_separator, context)
-        sets = choose_sets(metadata, where, group_by, show, context)
+        sets = choose_sets(metadata, where, group_by, show, perturbagen, context)
         classes = None
         if class_column is not None:
             classes = read_classes(metadata, sets, class_column, class_separator, perturbagen, context)

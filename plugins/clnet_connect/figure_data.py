@@ -1,4 +1,15 @@
-"""The numbers that a run saves for its report: each query's best sets, and their enrichment curves."""
+"""The numbers that a run saves for its report: each query's best sets, and their enrichment curves.
+
+``best.tsv``
+    For up to 25 sets at each end: ``query``, ``set``, its ``name`` for people, and the main scores.
+``walks.tsv``
+    For the sets that have curves, if any: ``query``, ``set``, ``list`` (up or down), ``gene``, its
+    ``position`` from the most raised, its ``step``, and the curve's ``height`` after it.
+
+A curve walks down the mean of a set's first 12 profiles. It is weighted by the values for ``wtcs``, so that
+for a single profile its peak is ``es_up`` or ``es_down``. Otherwise it is unweighted, and illustrates the
+score without being it.
+"""
 
 from collections.abc import Sequence
 

@@ -1,5 +1,6 @@
 """The figures of one query's connections. ``sets`` are its rows of ``connections.tsv``."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NAMED, _VECTOR_POINTS = 5, 1500
+_LONGEST_NAME = 32
 _LINE = 0.055  # a name's share of the height
 _ROLES = "Mimics", "Reversers"
 
@@ -36,19 +38,21 @@ def draw_z_by_score(sets: Table, hits: Ends, score: str, figure: "Figure") -> No
     figure.legend(loc="outside upper center", ncols=3)
 
 
-def draw_volcano(sets: Table, hits: Ends, threshold: float, figure: "Figure") -> None:
-    """Draw p against z under sscMap's null, with its threshold."""
+def draw_volcano(sets: Table, hits: Ends, threshold: float, floor: float | None, figure: "Figure") -> None:
+    """Draw p against z under sscMap's null, with its threshold and the least p that its draws can give."""
     axes = figure.subplots()
     x, y = sets["z"], -sets["log10_pvalue"]
     _dots_by_call(axes, sets, x, y, "Not significant")
     label = f"p = 1/{1 / threshold:,.0f}"
     axes.axhline(-np.log10(threshold), color=plots.INK, linestyle="--", linewidth=0.8, label=label)
+    if floor:
+        axes.axhline(-np.log10(floor), color=plots.MUTED, linestyle=":", label=f"p ≤ {floor:.2g} (the floor)")
     width = 1.9 * max(np.abs(x).max(), 3)  # the names stand outside the points
     axes.set(xlim=(-width, width), ylim=(0, 1.1 * max(y.max(), -2 * np.log10(threshold), 1)))
     axes.set(xlabel="z", ylabel="\N{MINUS SIGN}log₁₀ p")
     _name_points(axes, sets, hits.mimics, x, y, side=1)
     _name_points(axes, sets, hits.reversers, x, y, side=-1)
-    figure.legend(loc="outside upper center", ncols=4)
+    figure.legend(loc="outside upper center", ncols=5)
 
 
 def draw_scores(sets: Table, best: Ends, score: str, count: int, figure: "Figure") -> None:
@@ -69,7 +73,9 @@ def draw_bars(best: Ends, column: str, label: str, bars: int, tested: bool, figu
     """Draw a ``column`` of each end's first sets. If they are ``tested``, those that fail are grey."""
     width = 1.05 * max(np.abs(end[column]).max(initial=0) for end in best) or 1
     for axes, end, role, sign in zip(figure.subplots(1, 2), best, _ROLES, (1, -1), strict=True):
-        plots.bars(axes, end["name"][:bars], end[column][:bars], signed=True)
+        labels = _labels(end, bars)
+        plots.bars(axes, labels, end[column][:bars], signed=True)
+        axes.set_yticks(range(len(labels)), labels)
         passing = end["significant"] if tested else np.ones(len(end[column]), bool)
         for bar, passes in zip(axes.patches, passing, strict=False):
             if not passes:
@@ -96,13 +102,26 @@ def draw_curves(walks: Table, ends: Ends, genes: int, figure: "Figure") -> None:
                     axes.plot(x, np.full(len(x), rug), "|", color=colour, markersize=5, markeredgewidth=0.4)
                     legend[f"The signature's {side} genes"] = line
             axes.axhline(0, color=plots.MUTED, linewidth=0.6, zorder=0)
-            axes.set(title=f"{plots.label(end['name'][at], 24)} ({end['score'][at]:.2g})", ylim=(-1.18, 1.18))
+            axes.set(title=f"{_labels(end, at + 1)[at]}\n(score {end['score'][at]:.2g})", ylim=(-1.18, 1.18))
             axes.locator_params("x", nbins=4, integer=True)
         panels[0].set_ylabel(f"{role}: running sum")
         for axes in panels[len(indices) :]:
             axes.set_axis_off()
     figure.supxlabel("Genes, from the most raised to the most lowered by the treatment", fontsize="medium")
     figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=2)
+
+
+def _labels(sets: Table, count: int) -> list[str]:
+    """Return short names for the first sets. A name that starts with its drug's loses its last words."""
+    labels = []
+    for key, name in zip(sets["set"][:count], sets["name"][:count], strict=True):
+        words = (
+            name
+            if name == key
+            else textwrap.wrap(name, _LONGEST_NAME, break_long_words=False, break_on_hyphens=False)[0]
+        )
+        labels.append(plots.label(words, _LONGEST_NAME + 8))
+    return labels
 
 
 def _dots_by_call(axes: "Axes", sets: Table, x: Array, y: Array, others: str) -> None:
@@ -124,7 +143,9 @@ def _name_points(
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
     start, end = (high, low) if falling else (low, high)
     rows = [int(np.argmax(sets["set"] == each)) for each in named["set"][:_NAMED]]
-    points = sorted(zip(rows, named["name"], strict=False), key=lambda point: abs(y[point[0]] - start))
+    points = sorted(
+        zip(rows, _labels(named, _NAMED), strict=True), key=lambda point: abs(y[point[0]] - start)
+    )
     edge = (max if side > 0 else min)(x[rows], default=0)
     arrow = {"arrowstyle": "-", "color": plots.MUTED, "linewidth": 0.5, "relpos": (0 if side > 0 else 1, 0.5)}
     level = 0.0
@@ -132,7 +153,7 @@ def _name_points(
         level = max(level + _LINE, (y[row] - start) / (end - start) + _LINE / 2)
         level = min(level, 1 - _LINE * (len(points) - number - 0.5))  # leave room for the rest
         axes.annotate(
-            plots.label(name, 24),
+            name,
             (x[row], y[row]),
             (edge + side * 0.04 * (right - left), start + level * (end - start)),
             horizontalalignment="left" if side > 0 else "right",

@@ -1,4 +1,4 @@
-"""The page of a connectivity search. The figures and the tables are of one query."""
+"""The page of a connectivity search. Of several queries, the reader switches between the first few."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ import numpy as np
 
 from clnet import Report, Result, Table, ops
 from clnet_connect import figures
-from clnet_connect.classes.report import add_classes
+from clnet_connect.classes.report import add_class_methods, add_classes
 from clnet_connect.figure_data import AVERAGED_PROFILES, CURVED_QUERIES
 from clnet_connect.figures import Ends
+from clnet_connect.inputs.sets import TREATMENT
 from clnet_connect.reference_null.pvalues import LEAST_SETS
 
 _BARS, _NAMED, _LISTED = 12, 3, 250  # the sets at each end: in the bars, in the finding, in a table
@@ -72,6 +73,7 @@ class _Query:
     sets: Table  # its rows of connections.tsv
     best: Ends  # its rows of figure_data/best
     hits: Ends  # its significant sets, or all if there was no test
+    floor: float | None  # the least p-value that the draws can give, if any set has it
 
     @property
     def empty_columns(self) -> set[str]:
@@ -81,23 +83,35 @@ class _Query:
 
 
 def report(result: Result, page: Report) -> None:
-    """Fill the page, for the query that is in focus or else the first."""
+    """Fill the page. It opens with the query that is in focus, or else the first."""
     options, findings = result.record["options"], result.record["findings"]
     best = result.columns("figure_data/best")
     names = list(dict.fromkeys(best["query"].tolist()))
-    number = names.index(page.choose("query", names, names[0]))
-    query = _read_query(result, best, names[number], number)
+    shown = page.choose("query", names, names[0])
+    query = _read_query(result, best, shown, names.index(shown))
     _add_methods(query.null, options, findings, page)
+    if "classes" in result:
+        add_class_methods(result, page)
+
+    def add_query(name: str, page: Report) -> None:
+        number = names.index(name)
+        _add_query(result, query if name == shown else _read_query(result, best, name, number), number, page)
+
+    page.switch("Query", names, shown, add_query, most=CURVED_QUERIES)
+    if len(names) > 1:
+        _add_browser(query, best, page)
+
+
+def _add_query(result: Result, query: _Query, number: int, page: Report) -> None:
+    score, findings = result.record["options"]["score"], result.record["findings"]
     page.lead(_finding(query, findings))
-    _add_overview(query, _SCORES[options["score"]], findings, page)
-    _add_bars(query, _SCORES[options["score"]], number, page)
+    _add_overview(query, _SCORES[score], findings, page)
+    _add_bars(query, _SCORES[score], number, page)
     if "classes" in result:
         add_classes(result, query.name, number, page)
     if "figure_data/walks" in result:
         _add_curves(query, result.columns("figure_data/walks"), findings["genes"], page)
-    if len(names) > 1:
-        _add_browser(query, best, page)
-    _add_tables(query, options["score"], page)
+    _add_tables(query, score, page)
 
 
 def _read_query(result: Result, best: Table, name: str, number: int) -> _Query:
@@ -110,13 +124,22 @@ def _read_query(result: Result, best: Table, name: str, number: int) -> _Query:
     first = result.columns("connections", rows=per_query * (number + 1))
     sets = _rows(first, first["query"] == name)
     labels = dict(zip(best["set"].tolist(), best["name"].tolist(), strict=True))
-    labelled = {**sets, "name": np.array([labels.get(each, each) for each in sets["set"].tolist()], object)}
+    drugs = next((sets[column] for column in TREATMENT if column in sets), sets["set"]).tolist()
+    pairs = zip(sets["set"].tolist(), drugs, strict=True)
+    labelled = {**sets, "name": np.array([labels.get(key) or drug or key for key, drug in pairs], object)}
     hits = _ends(_rows(labelled, sets["significant"] if null else slice(None)), order_by)
-    return _Query(name, null, order_by, sets, _ends(_rows(best, best["query"] == name), order_by), hits)
+    floor = 1 / (options["draws"] + 1) if options["null"] == "monte-carlo" else None
+    if floor and not np.isclose(sets["pvalue"], floor, atol=0).any():
+        floor = None
+    return _Query(
+        name, null, order_by, sets, _ends(_rows(best, best["query"] == name), order_by), hits, floor
+    )
 
 
 def _finding(query: _Query, findings: Mapping[str, Any]) -> str:
-    mimics, reversers = (", ".join(end["name"][:_NAMED].tolist()) for end in query.hits)
+    mimics, reversers = (
+        ops.leaders(end["name"].__getitem__, end[query.order_by], _NAMED) for end in query.hits
+    )
     which = query.name
     if findings["queries"] > 1:
         which += f" (one of {findings['queries']:,} queries)"
@@ -154,7 +177,9 @@ def _add_overview(query: _Query, score: str, findings: Mapping[str, Any], page: 
             " Above the line, sscMap's null expects one false connection in all. It takes genes to be "
             "independent, so for co-regulated genes p is too small: trust the order more than the line."
         )
-        draw = partial(figures.draw_volcano, query.sets, query.hits, findings["threshold"])
+        if query.floor:
+            caption += " No draw reached the sets on the dotted line, so their true p-values may be lower."
+        draw = partial(figures.draw_volcano, query.sets, query.hits, findings["threshold"], query.floor)
     else:
         name, heading = "scores", "The scores in order"
         caption += " These scores have no p-values."
@@ -197,22 +222,27 @@ def _add_curves(query: _Query, walks: Table, genes: int, page: Report) -> None:
             f" A set's profile is the mean of its first {AVERAGED_PROFILES}, or of all if it has fewer."
         )
     draw = partial(figures.draw_curves, walks, ends, genes)
-    page.figure("enrichment", "Enrichment curves", caption, draw, height=0.7 + 1.7 * rows)
+    page.figure("enrichment", "Enrichment curves", caption, draw, height=0.7 + 1.8 * rows)
 
 
 def _add_browser(query: _Query, best: Table, page: Report) -> None:
-    caption = "Pick a query to see the sets at its two ends."
+    caption = "Pick a query to see the sets at its two ends, or a treatment to see where it is among them."
     if query.null == "reference":
         caption += " Only those marked significant stand clear of the background."
     page.viewer(
         "Browse the queries",
-        f"{caption} For its figures and tables, run: clnet report DIR --focus NAME",
-        {name: column for name, column in best.items() if name not in {"set", *query.empty_columns}},
+        caption,
+        {
+            "treatment" if name == "name" else name: column
+            for name, column in best.items()
+            if name not in {"set", *query.empty_columns}
+        },
         pick="query",
-        label="name",
+        label="treatment",
         size=query.order_by,
         sign=query.order_by,
         sides=("against it", "like it"),
+        absent="is no query, and is at neither end of any",
     )
 
 
@@ -222,10 +252,13 @@ def _add_tables(query: _Query, score: str, page: Report) -> None:
     hidden = {"query", "m", *query.empty_columns}
     if score == "zhang":
         hidden |= {"log10_pvalue", "sigma", "method"}
-    listed = {name: column for name, column in sets.items() if name not in hidden}
+    first = [name for name in TREATMENT if name in sets][:1]  # it stays in view on a narrow screen
+    listed = {name: sets[name] for name in (*first, *sets) if name not in hidden}
     known = _MEANINGS | {"reference": {}, "sscmap": _SSCMAP_MEANINGS, None: _UNTESTED_MEANINGS}[query.null]
     meanings = {name: text for name, text in known.items() if name in listed and sets[name].dtype != object}
-    add_table = partial(page.table, meanings=meanings, rows=_LISTED)
+    add_table = partial(
+        page.table, meanings=meanings, rows=_LISTED, floors={"pvalue": query.floor} if query.floor else None
+    )
     values = np.where(sets["significant"], sets["z"], 0) if hits_only else sets[query.order_by]
     which = "significant sets" if hits_only else "sets"
     for role, how, sign in (("mimic", "as the signature does", 1), ("reverser", "against the signature", -1)):

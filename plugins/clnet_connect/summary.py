@@ -46,20 +46,22 @@ def _finding(scores: Scores, row: int, sets: ProfileSets) -> str:
     sentences = []
     for sign, role in ((1, "mimic"), (-1, "reverser")):
         if hits := int(np.count_nonzero(sign * z > 0)):
-            more = f" and {hits - _NAMED_SETS:,} more" if hits > _NAMED_SETS else ""
+            first = ", led by" if hits > _NAMED_SETS else ":"
             count = ops.plural(hits, f"significant {role}")
-            sentences.append(f"{count}: {_strongest(z, sign, sets, 'z ')}{more}.")
+            sentences.append(f"{count}{first} {_strongest(z, sign, sets, 'z ')}.")
         else:
             sentences.append(f"No {role} stands clear of the background.")
     return " ".join(sentences)
 
 
 def _strongest(values: Floats, sign: int, sets: ProfileSets, measure: str = "") -> str:
-    """List the sets with the strongest values of one sign, ties in their order, without sorting them all."""
+    """List the sets with the strongest values of one sign, and any ties, without sorting them all."""
     keys, last = -sign * values, min(_NAMED_SETS, len(values)) - 1
     near = np.flatnonzero((keys <= np.partition(keys, last)[last]) & (keys < 0))
-    best = near[np.argsort(keys[near], kind="stable")[:_NAMED_SETS]]
-    return ", ".join(f"{ops.examples([sets.label(at)])} ({measure}{values[at]:.3g})" for at in best)
+    best = near[np.argsort(keys[near], kind="stable")]
+    return ops.leaders(
+        lambda at: ops.examples([sets.label(best[at])]), values[best], _NAMED_SETS, measure + "{:.3g}"
+    )
 
 
 def _explain_reference_null(background: int, context: Context) -> None:

@@ -1,4 +1,8 @@
-"""What ``forest`` adds to a network's page: its methods, and the evidence beside its null."""
+"""What ``forest`` adds to a network's page: its methods, and the evidence beside its null.
+
+``figure_data/evidence.tsv`` has, for rising steps of ``evidence``, the ``pairs`` that reach it, those
+expected ``by_chance``, and the network's ``edges``.
+"""
 
 from collections.abc import Mapping
 from functools import partial

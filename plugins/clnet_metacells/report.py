@@ -1,4 +1,8 @@
-"""The page of ``metacells``: where the metacells lie, their sizes, their purity, and the components."""
+"""The page of ``metacells``: where the metacells lie, their sizes, their purity, and the components.
+
+In ``figure_data/``, ``positions.tsv`` has ``first`` and ``second`` in the order of ``metacells.tsv``,
+``purity.tsv`` has ``annotation`` and ``purity``, and ``components.tsv`` has ``strength``.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_POINTS, _MOST_COLOURS, _MOST_BARS, _BINS = 3000, 10, 15, 30
+_LISTED = 5000
 _PAPER = (
     "Baran Y et al. (2019). MetaCell: analysis of single-cell RNA-seq data using K-nn graph partitions. "
     "Genome Biology 20, 206. doi:10.1186/s13059-019-1812-2"
@@ -69,6 +74,7 @@ def report(result: Result, page: Report) -> None:
         "their mean, and a depth their sum.",
         metacells,
         meanings=_MEANINGS,
+        rows=_LISTED,
     )
     _add_methods(options["size"], groups, findings, page)
 
@@ -123,8 +129,8 @@ def _draw_components(strengths: NDArray[Any], figure: "Figure") -> None:
 def _add_methods(size: int, groups: list[str], findings: dict[str, Any], page: Report) -> None:
     within = f" that shared their {' and '.join(groups)}" if groups else ""
     page.methods(
-        f"Cells{within} were pooled into metacells (Baran et al. 2019) of about {size:,}, by summing all of "
-        "their counts.",
+        f"The {findings['cells']:,} cells were pooled into {ops.plural(findings['metacells'], 'metacell')} "
+        f"(Baran et al. 2019) of about {size:,} cells{within}, by summing all of their counts.",
         _PAPER,
     )
     page.methods(

@@ -1,8 +1,12 @@
-"""What the pages of ``nmf`` and ``programs`` share."""
+"""What the pages of ``nmf`` and ``programs`` share.
+
+``figure_data/convergence.tsv`` has ``k``, ``run``, ``iteration`` and ``objective``, after 1, 2, 4 and so on
+iterations and at the end, for the first 100 runs and the best. Where the gradient ends a run, ``gradient``,
+as a share of the first, replaces the objective.
+"""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,33 +21,6 @@ if TYPE_CHECKING:
 Groups = dict[str, dict[str, str]]
 NAMED_GENES = 54  # that fit side by side
 _BEST_AT_1 = {"cophenetic", "dispersion", "silhouette"}
-
-
-def folders_of(result: Result) -> dict[int, str]:
-    """Return the ranks of a survey that have a result, each with the folder of its tables."""
-    found = (re.fullmatch(r"(k(\d+)/)(H|usage)", name) for name in result)
-    return {int(each[2]): each[1] for each in found if each}
-
-
-def most_stable(survey: Table, measure: str, ranks: Sequence[int], within: float) -> int | None:
-    """Return the highest of the ``ranks`` whose ``measure`` is ``within`` so much of the best, or None."""
-    values = np.where(
-        np.isin(survey["k"], ranks), np.ma.filled(survey[measure].astype(float), -np.inf), -np.inf
-    )
-    return int(survey["k"][values >= values.max() - within].max()) if values.max() > -np.inf else None
-
-
-def why_drawn(measure: str, rank: int, stable: int | None) -> str:
-    """Return a sentence on how the drawn ``rank`` relates to the most ``stable`` one."""
-    if stable is None:
-        return " Without a consensus, nothing here says which k is stable."
-    which = "This" if rank == stable else f"k = {stable}"
-    return f" {which} is the highest k with nearly the best {measure}."
-
-
-def choose_rank(ranks: Sequence[int], advised: int | None, page: Report) -> int:
-    """Return the rank to draw: that of ``--focus``, or else the ``advised``, or else the lowest."""
-    return int(page.choose("rank", list(map(str, ranks)), str(advised or min(ranks))))
 
 
 def groups_of(labels: NDArray[Any], groups: NDArray[Any]) -> dict[str, str]:
@@ -103,8 +80,7 @@ def add_curves(page: Report, caption: str, survey: Table, titles: Mapping[str, s
         for axes in panels.flat[len(shown) :]:
             axes.set_axis_off()
 
-    caption += f" The dashed line is k = {drawn}, which is drawn below."
-    caption += " For another, run: clnet report DIR --focus K"
+    caption += f" The dashed line is k = {drawn}, with which this page opens."
     page.figure("survey", "Choosing k", caption, draw, height=1.9 * down + 0.2)
 
 

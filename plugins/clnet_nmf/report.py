@@ -1,6 +1,7 @@
-"""The page of a factorisation or a survey. Of a survey, one rank is drawn in full.
+"""The page of a factorisation or a survey. Of a survey, the reader switches between the ranks.
 
-A result of clnet 0.1.0 (revision 1) has no baselines, so each is shown only where it is present.
+A result of clnet 0.1.0 (revision 1) has no baselines, so each is shown only where it is present. For a
+projection, ``figure_data/weights.tsv`` has each ``factor``, and its column sum in W as ``weight``.
 """
 
 import math
@@ -11,17 +12,17 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from clnet import Grid, Report, Result, Table, plots
-from clnet_nmf import figures
+from clnet import Grid, Report, Result, Table, ops, plots
+from clnet_nmf import figures, ranks
 from clnet_nmf.baseline import runs_for
-from clnet_nmf.enrichment.report import add_gene_sets, on_gene_sets
+from clnet_nmf.enrichment.report import add_gene_set_methods, add_gene_sets, on_gene_sets
 from clnet_nmf.figures import Groups
 from clnet_nmf.inputs import DEFAULT_THETA
 from clnet_nmf.markers import MARKER_FOLD, dead_factors
 from clnet_nmf.tables import Row
-from clnet_nmf.validation.report import HELDOUT_MEANINGS, add_validation, on_validation, recommended_rank
+from clnet_nmf.validation.report import HELDOUT_MEANINGS, add_validation, on_validation, recommendation
 
-_BROWSED_GENES = 100
+_BROWSED_GENES, _LISTED_MARKERS, _LISTED_SAMPLES = 100, 2000, 2000
 _MOST_MAPS = 12
 _MAPPED_SAMPLES = 1000
 _AS_STABLE = 0.01
@@ -76,47 +77,79 @@ _FITS = {
 
 def report(result: Result, page: Report) -> None:
     """Fill the page of ``nmf``."""
-    findings = result.record["findings"]
-    folders = figures.folders_of(result) or {findings["k"]: ""}
+    folders = ranks.folders_of(result) or {result.record["findings"]["k"]: ""}
     survey = result.columns("survey") if "survey" in result else None
-    advised = advised_rank(survey, list(folders)) if survey else None
-    rank = figures.choose_rank(list(folders), recommended_rank(result, list(folders)) or advised, page)
-    folder = folders[rank]
-    clusters, runs = result.columns(f"{folder}clusters"), result.columns(f"{folder}runs")
+    stable = most_stable_rank(survey, list(folders))
+    advice = recommendation(result, survey, list(folders)) or stable
+    first = ranks.choose_rank(list(folders), advice, page)
+    clusters = result.columns(f"{folders[first]}clusters")
     classes = {}
     if "class" in clusters:
         classes["class"] = figures.groups_of(clusters["sample"], clusters["class"])
-    row = {name: survey[name][survey["k"] == rank].tolist()[0] for name in survey} if survey else findings
-    lead = f"{on_validation(result, survey, rank)} {_lead(rank, clusters, survey, row, advised)}".lstrip()
-    page.lead(lead + on_gene_sets(result, folder, "factor"))
-    _add_methods(result, list(folders), len(runs["run"]), page)
 
+    _add_methods(result, folders, len(clusters["sample"]), page)
+    add_gene_set_methods(result, "factor", page)
     add_validation(result, survey, page)
     if survey and len(folders) > 1:
-        _add_survey(survey, rank, advised, page)
-    if f"{folder}consensus" in result:
-        _add_consensus(result, folders, rank, classes, page)
+        _add_survey(survey, first, stable, page)
+    if f"{folders[first]}consensus" in result:
+        _add_consensus(result, folders, first, classes, page)
+    fill = partial(_add_rank, result, folders, survey, stable, classes)
+    ranks.add_ranks(list(folders), first, advice, fill, page)
+
+
+def _add_rank(
+    result: Result,
+    folders: Mapping[int, str],
+    survey: Table | None,
+    stable: ranks.Advice | None,
+    classes: Groups,
+    rank: int,
+    page: Report,
+) -> None:
+    """Add one rank's finding, factors, markers and clusters."""
+    folder, row = folders[rank], result.record["findings"]
+    if survey:
+        row = {name: survey[name][survey["k"] == rank].tolist()[0] for name in survey}
+    clusters, h = result.columns(f"{folder}clusters"), result.grid(f"{folder}H")
+    lead = f"{on_validation(result, survey, rank)} {_lead(rank, clusters, survey, row, stable)}".lstrip()
+    page.lead(lead + on_gene_sets(result, folder, "factor"))
     w = result.grid(f"{folder}W") if f"{folder}W" in result else None
-    _add_h(result, folder, w, classes, page)
+    _add_h(result, h, w, classes, page)
     if w:
         markers = result.columns(f"{folder}markers")
-        _add_w(w, result.grid(f"{folder}H"), set(markers["gene"].tolist()), page)
-        caption = f"From {folder}markers.tsv: the genes whose loadings are one-sided, and not small"
-        if _has_scaled_markers(result):
-            caption += ", with each factor scaled to a sum of 1."
-        else:
-            caption += ". The factors kept their arbitrary scales, so another seed may give other genes."
-        page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=2000, genes=["gene"])
+        _add_w(w, h, set(markers["gene"].tolist()), page)
+        _add_markers(result, folder, markers, page)
     add_gene_sets(result, folder, "factor", page)
-    figures.add_convergence(page, result, rank, runs)
+    figures.add_convergence(page, result, rank, result.columns(f"{folder}runs"))
     caption = f"From {folder}clusters.tsv.{_on_consensus_names(clusters)}"
-    page.table("The samples' clusters", caption, clusters, meanings=_MEANINGS, rows=2000)
+    page.table("The samples' clusters", caption, clusters, meanings=_MEANINGS, rows=_LISTED_SAMPLES)
 
 
-def advised_rank(survey: Table, ranks: Sequence[int]) -> int | None:
-    """Return the highest of the most stable ``ranks``, among those that beat any shuffled data."""
+def _add_markers(result: Result, folder: str, markers: Table, page: Report) -> None:
+    caption = f"From {folder}markers.tsv: the genes whose loadings are one-sided, and not small"
+    if _has_scaled_markers(result):
+        caption += ", with each factor scaled to a sum of 1."
+    else:
+        caption += ". The factors kept their arbitrary scales, so another seed may give other genes."
+    if len(factors := markers["factor"]) > _LISTED_MARKERS:  # else the last factors would have none here
+        places = np.empty(len(factors), np.intp)
+        for factor in set(factors.tolist()):
+            places[factors == factor] = np.arange(np.count_nonzero(factors == factor))
+        kept = np.sort(np.argsort(places, kind="stable")[:_LISTED_MARKERS])
+        markers = {name: column[kept] for name, column in markers.items()}
+        caption += f" The page holds {len(kept):,} of the {len(factors):,}: the best of each factor."
+    page.table("Marker genes", caption, markers, meanings=_MEANINGS, rows=_LISTED_MARKERS, genes=["gene"])
+
+
+def most_stable_rank(survey: Table | None, drawable: Sequence[int]) -> ranks.Advice | None:
+    """Advise the highest of the most stable ranks, among those that beat any shuffled data."""
+    if not survey:
+        return None
     beating = _ranks_beating_shuffles(survey)
-    return figures.most_stable(survey, "cophenetic", ranks if beating is None else beating, _AS_STABLE)
+    rank = ranks.most_stable(survey, "cophenetic", drawable if beating is None else beating, _AS_STABLE)
+    reason = f"the highest rank whose cophenetic correlation was within {_AS_STABLE} of the best"
+    return ranks.advise(survey, rank, reason + (" among those that beat shuffled data" if beating else ""))
 
 
 def _ranks_beating_shuffles(survey: Table | None) -> list[int] | None:
@@ -126,17 +159,17 @@ def _ranks_beating_shuffles(survey: Table | None) -> list[int] | None:
     return [int(rank) for rank in survey["k"][survey["beats_shuffled"].astype(bool)]]
 
 
-def _lead(rank: int, clusters: Table, survey: Table | None, row: Row, advised: int | None) -> str:
-    """Return the page's first paragraph. ``row`` has the measures of the ``rank`` that is drawn."""
+def _lead(rank: int, clusters: Table, survey: Table | None, row: Row, stable: ranks.Advice | None) -> str:
+    """Return the page's first paragraph. ``row`` has the measures of the ``rank`` that is shown."""
     beating = _ranks_beating_shuffles(survey)
     several = survey is not None and len(survey["k"]) > 1
     text = _on_best_run(rank, clusters, row, "best run" if survey else "run")
     if beating == []:
         which = "No rank beats" if several else f"k = {rank} does not beat"
         return f"{which} shuffled data, so these clusters may be noise. {text}"
-    if several and (beating is None or advised):
+    if several and (beating is None or stable):
         among = " among those that beat shuffled data" if beating else ""
-        text += figures.why_drawn(f"cophenetic correlation{among}", rank, advised)
+        text += ranks.on_stability(f"cophenetic correlation{among}", rank, stable)
     if beating and rank not in beating:
         return f"{text} k = {rank} does not beat shuffled data, so these clusters may be noise."
     if beating and not several:
@@ -150,9 +183,10 @@ def _lead(rank: int, clusters: Table, survey: Table | None, row: Row, advised: i
 
 def _on_best_run(rank: int, clusters: Table, row: Row, run: str) -> str:
     sizes = np.unique(np.ma.compressed(clusters["cluster"]), return_counts=True)[1]
-    *first, last = [f"{size:,}" for size in sorted(sizes.tolist(), reverse=True)]
-    groups = f"{len(sizes)} clusters" + (f" (of {', '.join(first)} and {last})" if len(sizes) <= 8 else "")
-    text = f"At k = {rank} the {run} puts the {sizes.sum():,} samples in {groups if first else 'one cluster'}"
+    listed = ops.joined(f"{size:,}" for size in sorted(sizes.tolist(), reverse=True))
+    groups = f"{len(sizes)} clusters" + (f" (of {listed})" if len(sizes) <= 8 else "")
+    text = f"At k = {rank} the {run} puts the {sizes.sum():,} samples in "
+    text += groups if len(sizes) > 1 else "one cluster"
     if known := row.get("classified"):
         right = known - row["misclassified_best_run"]
         text += f", where {right:,} of {known:,} have their cluster's commonest known class"
@@ -165,16 +199,16 @@ def _on_best_run(rank: int, clusters: Table, row: Row, run: str) -> str:
     return f"{text}. It explains {beyond:.0%} of the variance beyond the genes' means."
 
 
-def _on_choosing_k(survey: Table, advised: int | None) -> str:
+def _on_choosing_k(survey: Table, stable: ranks.Advice | None) -> str:
     beating = _ranks_beating_shuffles(survey)
     fit = "The fit always gains with k, so it cannot choose."
     if beating is None:
-        return f"Choose a k after which the restarts' agreement falls. {fit}" if advised else fit
+        return f"Choose a k after which the restarts' agreement falls. {fit}" if stable else fit
     grey = "Grey is the same data with each gene shuffled among the samples."
     if not beating:
         return f"{grey} No rank beats it, so the survey supports no choice of k."
-    ranks = ", ".join(map(str, beating))
-    return f"{grey} Of the ranks that beat it ({ranks}), choose one after which the agreement falls. {fit}"
+    listed = ", ".join(map(str, beating))
+    return f"{grey} Of the ranks that beat it ({listed}), choose one after which the agreement falls. {fit}"
 
 
 def _on_consensus_names(clusters: Table) -> str:
@@ -198,12 +232,12 @@ def _has_scaled_markers(result: Result) -> bool:
     return _scales_factors(result) or result.record["findings"]["method"] == "nsnmf"  # whose W sums to 1
 
 
-def _add_survey(survey: Table, rank: int, advised: int | None, page: Report) -> None:
+def _add_survey(survey: Table, rank: int, stable: ranks.Advice | None, page: Report) -> None:
     names = [name for name in _CURVES if name in survey and np.ma.count(survey[name])]
     if "explained_beyond_means" in names:
         names.remove("explained_variance")
     curves = {name: _CURVES[name] for name in names[:_MOST_CURVES]}
-    figures.add_curves(page, _on_choosing_k(survey, advised), survey, curves, rank)
+    figures.add_curves(page, _on_choosing_k(survey, stable), survey, curves, rank)
     shown = {name: survey[name] for name in ("k", *_SURVEY) if name in survey}
     page.table("The survey", "survey.tsv has more measures.", shown, meanings=_MEANINGS)
 
@@ -240,8 +274,7 @@ def _add_consensus(
     page.figure("consensus", title, caption, draw, height=height, width=width)
 
 
-def _add_h(result: Result, folder: str, w: Grid | None, classes: Groups, page: Report) -> None:
-    h = result.grid(f"{folder}H")
+def _add_h(result: Result, h: Grid, w: Grid | None, classes: Groups, page: Report) -> None:
     weights = w.values.sum(axis=0) if w else result.columns("figure_data/weights")["weight"]
     scaled = result.record["options"]["labels"] == "scaled"
     values = figures.shares(h.values * figures.shares(weights, 0)[:, None] if scaled else h.values, 0)
@@ -277,8 +310,8 @@ def _add_w(w: Grid, h: Grid, markers: set[str], page: Report) -> None:
     figures.add_heat_map(page, "w", "W: the genes of each factor", caption, grid, "Share", "Genes", {})
     rows = np.concatenate(tops)
     caption = (
-        "Pick a factor. A gene's loading is its part of the factor, in percent, and its lead is how far that "
-        "exceeds its loading in any other factor."
+        f"Pick a factor to see its first {_BROWSED_GENES} genes. A gene's loading is its part of the "
+        "factor, in percent, and its lead is how far that exceeds its loading in any other factor."
     )
     table = {
         "factor": np.array(w.columns, object)[owners[rows]],
@@ -287,19 +320,23 @@ def _add_w(w: Grid, h: Grid, markers: set[str], page: Report) -> None:
         "loading": 100 * ordered[rows, -1],
         "marker": np.array([gene in markers for gene in genes[rows]]),
     }
-    page.viewer("Top genes", caption, table, pick="factor", label="gene", size="lead", genes=["gene"])
+    absent = f"is not among any factor's first {_BROWSED_GENES} genes"
+    page.viewer(
+        "Top genes", caption, table, pick="factor", label="gene", size="lead", absent=absent, genes=["gene"]
+    )
 
 
-def _add_methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
-    data = result.record["inputs"]["data"]
+def _add_methods(result: Result, folders: Mapping[int, str], samples: int, page: Report) -> None:
+    folder = next(iter(folders.values()))
+    runs = len(result.columns(f"{folder}runs")["run"])
+    genes = result.record["inputs"]["data"]["genes"]
     findings, options = result.record["findings"], result.record["options"]
     method, project = findings["method"], options["project"]
     what = "projected onto fixed metagenes" if project else "factorised"
     starts = f" Of {runs:,} restarts, the one with the lowest objective is reported." if runs > 1 else ""
     page.methods(
-        f"A matrix of {data['genes']:,} genes and {data['samples']:,} samples was {what} by non-negative "
-        f"matrix factorisation (Brunet et al. 2004) at k = {', '.join(map(str, ranks))}, "
-        f"{_FITS[method]}.{starts}",
+        f"A matrix of {genes:,} genes and {samples:,} samples was {what} by non-negative matrix "
+        f"factorisation (Brunet et al. 2004) at {ranks.in_words(list(folders))}, {_FITS[method]}.{starts}",
         _PAPERS["nmf"],
         *([_PAPERS[method]] if method in _PAPERS else []),
     )

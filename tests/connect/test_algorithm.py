@@ -356,5 +356,6 @@ def test_tied_sets_keep_the_references_order_in_the_table_and_the_summary(null, 
         table["set"].tolist() == table.sort_values([measure, "set"], ascending=[False, True])["set"].tolist()
     )
     assert table[measure].nunique() in (3, 4)  # both kinds of background may have a z of 0
-    named = re.findall(r"(\d+) \((?:z )?-?[\d.]+\)", result.record["summary"][-2])
-    assert list(map(int, named)) == [*np.flatnonzero(kinds == 0)[:3], *np.flatnonzero(kinds == 3)[:3]]
+    ends = re.findall(r"(\d+), (\d+), (\d+) and (\d+) more \(tied at ", result.record["summary"][-2])
+    tied = [np.flatnonzero(kinds == kind).tolist() for kind in (0, 3)]
+    assert [list(map(int, end)) for end in ends] == [[*sets[:3], len(sets) - 3] for sets in tied]

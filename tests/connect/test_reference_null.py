@@ -172,7 +172,8 @@ def test_the_page_and_the_summary_recommend_no_background(blank_figures):
     ) in text_of(page)
     line = next(line for line in result.record["summary"] if line.startswith("query ("))
     assert re.findall(r"p\d+", line) == mimics[:3]
-    assert line.endswith("and 1 more. No reverser stands clear of the background.")
+    assert "4 significant mimics, led by p" in line
+    assert line.endswith("). No reverser stands clear of the background.")
     assert re.search(
         "Reversers of query A reverser is listed only .*? There are none. The background", text_of(page)
     )

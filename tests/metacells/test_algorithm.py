@@ -224,5 +224,5 @@ def test_a_sample_of_the_cells_and_several_passes_serve_for_many(run, monkeypatc
 def test_the_page_has_its_figures_and_methods(run):
     text = text_of(run(cells(COUNTS, type=TYPES, lane=TYPES * 0), batch="lane").report())
     assert "coloured by type" in text
-    assert "Cells that shared their lane were pooled into metacells (Baran et al. 2019) of about 20" in text
+    assert "300 cells were pooled into 15 metacells (Baran et al. 2019) of about 20 cells that shared" in text
     assert "Components against noise" in text

@@ -13,7 +13,7 @@ from clnet.engine.core import Engine
 from clnet_nmf.baseline import Measures, beats, one_factor_misfit, shuffled
 from clnet_nmf.classes import Classes
 from clnet_nmf.preparation import Prepared
-from clnet_nmf.report import advised_rank
+from clnet_nmf.report import most_stable_rank
 from jobs import CutError, assert_same, expression, run
 from nmf_oracles import as_sparse, grouped_counts, subtypes
 from support import sweep
@@ -144,9 +144,9 @@ def test_a_rank_must_be_as_stable_and_gain_clearly_more(agreement, gain, verdict
 
 def test_the_advised_rank_is_one_that_beats_shuffled_data():
     survey = {"k": np.arange(2, 6), "cophenetic": np.array([0.97, 0.97, 0.9, 1])}
-    assert advised_rank(survey, range(2, 6)) == 5
-    assert advised_rank(survey | {"beats_shuffled": survey["k"] < 5}, range(2, 6)) == 3
-    assert advised_rank(survey | {"beats_shuffled": survey["k"] < 0}, range(2, 6)) is None
+    assert most_stable_rank(survey, range(2, 6)).rank == 5
+    assert most_stable_rank(survey | {"beats_shuffled": survey["k"] < 5}, range(2, 6)).rank == 3
+    assert most_stable_rank(survey | {"beats_shuffled": survey["k"] < 0}, range(2, 6)) is None
 
 
 def test_the_baseline_changes_nothing_else():

@@ -30,7 +30,7 @@ def page(run):
 def test_depth_and_batches_are_shown_and_in_the_methods(page, algorithm, without_pdf):
     text = page(algorithm, controls.simulated_bulk(), annotations=["a"] * 100 + ["b"] * 30, batch="class")
     assert "Each sample's depth (total count), and the size factor" in text
-    assert "judged from its values to be counts. Sequencing depth was removed" in text
+    assert "recognised as counts. Sequencing depth was removed" in text
     assert "size factor (median of ratios)" in text
     assert "the same class (2 in all, with 30 to 100 samples each)" in text
     assert ("the leading 2 of the principal components" in text) == (algorithm == "cmi")

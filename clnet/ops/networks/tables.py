@@ -13,6 +13,7 @@ from clnet.ops.networks.genes import Genes
 from clnet.ops.networks.regulons import MIN_EDGES, regulon_table
 from clnet.ops.sorting import sort_genes
 from clnet.ops.spearman import spearman
+from clnet.util.enumerating import leaders
 from clnet.util.threads import thread_map
 from clnet.util.wording import plural
 
@@ -138,12 +139,11 @@ def _summarise(genes: Genes, network: Table, context: RunContext) -> None:
     if edges:
         with_targets = int(np.count_nonzero(sizes))
         targets = int(np.count_nonzero(np.bincount(network["target"].codes)))
-        largest = np.argsort(-sizes, kind="stable")[: min(3, with_targets)]
-        labels = genes.symbols.labels(genes.names[largest])
+        largest = np.argsort(-sizes, kind="stable")[:with_targets]
+        named = leaders(lambda at: genes.symbols.label(genes.names[largest[at]]), sizes[largest], form="{:,}")
         line = (
             f"{plural(edges, 'edge joins', 'edges join')} {with_targets:,} of "
-            f"{plural(genes.regulators, 'regulator')} to {plural(targets, 'target')}. Most targets: "
-            f"{', '.join(map('{} ({:,})'.format, labels, sizes[largest]))}."
+            f"{plural(genes.regulators, 'regulator')} to {plural(targets, 'target')}. Most targets: {named}."
         )
     if 0 < edges < MIN_EDGES:
         context.note(f"With fewer than {MIN_EDGES} edges, the regulon's modes come from default curves.")

@@ -1,4 +1,14 @@
-"""The numbers behind the figures of the contrasts."""
+"""The numbers behind the figures of the contrasts.
+
+``contrasts.tsv``
+    Each ``group``, what it is ``versus``, the ``replicates`` and ``versus_replicates``, whether it is
+    ``tested``, its significant ``regulators`` and its ``tested_genes``.
+``targets.tsv``
+    For the drawn regulators: ``group``, ``regulator``, and each target's ``mode`` and ``position`` from 0 to
+    1.
+``activity_by_group.tsv``
+    ``regulator``, ``group`` and ``activity``, for up to 150 replicates of each group.
+"""
 
 from typing import Any
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Columns = Mapping[str, NDArray[Any]]
 
-_DRAWN_CONTRASTS, _DRAWN_GROUPS, _MAPPED_REGULATORS, _MAPPED_CONTRASTS = 3, 12, 40, 40
-_LISTED_ROWS, _BROWSED_REGULATORS, _BROWSED_CONTRASTS = 3000, 100, 20
+_DRAWN_GROUPS, _MAPPED_REGULATORS, _MAPPED_CONTRASTS = 12, 40, 40
+_LISTED_ROWS, _BROWSED_REGULATORS, _SWITCHED_CONTRASTS = 3000, 500, 12
 _LONG_NAME = 44  # characters, as gene sets have
 _MEANINGS = {
     "targets": "Its targets in the matrix.",
@@ -41,23 +41,40 @@ _LIMMA = (
 
 
 def add_contrasts(result: Result, page: Report) -> None:
-    """Add the figures, viewers and tables of the contrasts. ``--focus`` names the group to draw."""
+    """Add the figures, viewers and tables of the contrasts. ``--focus`` names the group to open with."""
     overview, rows = result.columns("figure_data/contrasts"), result.columns("contrasts")
     groups = overview["group"].tolist()
-    titles = {group: f"{group} vs {versus}" for group, versus in zip(groups, overview["versus"], strict=True)}
+    titles = [f"{group} vs {versus}" for group, versus in zip(groups, overview["versus"], strict=True)]
     scores, targets = (result.columns(f"figure_data/{name}") for name in ("activity_by_group", "targets"))
-    focus = page.choose("group", groups, "")
-    drawn = [focus] if focus else groups[:_DRAWN_CONTRASTS]
-    more = " clnet report --focus GROUP draws another contrast." if len(drawn) < len(groups) else ""
-    for number, group in enumerate(drawn):
-        if overview["tested"][groups.index(group)]:
+    signatures, edges = result.columns("signatures"), result.columns("leading_edge")
+    browsed = max(_BROWSED_REGULATORS // min(len(groups), _SWITCHED_CONTRASTS), 100)
+
+    def add_contrast(title: str, page: Report) -> None:
+        number = titles.index(title)
+        group = groups[number]
+        if number:  # the summary opens with the first, and may have a line on this one
+            own_lines = (line for line in result.record["summary"] if line.startswith(f"{title} ("))
+            found = f"{overview['regulators'][number]:,} regulators differ at FDR {FDR}"
+            page.lead(next(own_lines, f"{title}: {found if overview['tested'][number] else 'not tested'}."))
+        if overview["tested"][number]:
             leaders = _leaders(rows, group, LISTED_REGULATORS)
-            name = f"regulators-{number + 1}" if number else "regulators"
-            _add_leaders(name, titles[group], leaders, _rows_of(targets, "group", group), more, page)
-    _add_scores(result, titles[drawn[0]], _leaders(rows, drawn[0], PLOTTED_REGULATORS), scores, page)
+            _add_leaders(title, leaders, _rows_of(targets, "group", group), page)
+            ranked = _rows_of(rows, "group", group)["regulator"]
+            _add_leading_edges(_rows_of(edges, "group", group), ranked, browsed, page)
+        _add_scores(result, title, _leaders(rows, group, PLOTTED_REGULATORS), scores, page)
+        genes = _rows_of(signatures, "group", group)
+        listed = {name: own for name, own in genes.items() if name not in ("contrast", "group")}
+        page.table(f"The genes of {title}", "The first of signatures.tsv.", listed, genes=["gene"])
+
+    page.switch(
+        "Contrast",
+        titles,
+        titles[groups.index(page.choose("group", groups, groups[0]))],
+        add_contrast,
+        most=_SWITCHED_CONTRASTS,
+    )
     if len(tested := overview["group"][overview["tested"]][:_MAPPED_CONTRASTS].tolist()) > 2:
         _add_map(rows, tested, page)
-    _add_leading_edges(result, rows, tested[:_BROWSED_CONTRASTS], page)
 
     each_most = max(_LISTED_ROWS // len(groups), 1)
     listed = np.concatenate([np.flatnonzero(rows["group"] == group)[:each_most] for group in groups])
@@ -65,20 +82,11 @@ def add_contrasts(result: Result, page: Report) -> None:
     page.table(
         "Regulators by significance",
         f"From contrasts.tsv.{some}",
-        {name: column[listed] for name, column in rows.items()},
+        {name: rows[name][listed] for name in ("regulator", *rows)},
         meanings=_MEANINGS,
         rows=len(listed),
         genes=["regulator"],
-    )
-    page.table(
-        f"The genes of {titles[drawn[0]]}",
-        "The first of signatures.tsv.",
-        {
-            name: own
-            for name, own in _rows_of(result.columns("signatures"), "group", drawn[0]).items()
-            if name not in ("contrast", "group")
-        },
-        genes=["gene"],
+        floors={"enrichment_pvalue": 1 / (result.record["options"]["permutations"] + 1)},
     )
     if len(groups) > 1:
         meanings = {"regulators": f"Those that differ at a false discovery rate of {FDR}."}
@@ -98,15 +106,15 @@ def _leaders(rows: Columns, group: str, count: int) -> Columns:
     return {name: values[chosen] for name, values in own.items()}
 
 
-def _add_leaders(name: str, title: str, leaders: Columns, targets: Columns, more: str, page: Report) -> None:
+def _add_leaders(title: str, leaders: Columns, targets: Columns, page: Report) -> None:
     own = [_rows_of(targets, "regulator", regulator) for regulator in leaders["regulator"]]
     page.figure(
-        name,
+        "regulators",
         f"{title}: the most significant regulators each way",
         f"Left: each one's test, in grey if it is not significant at a false discovery rate of {FDR}. Right: "
         "where its targets lie among the genes, which are sorted by their own t. Activated targets are red "
         "and repressed ones blue, so a regulator that is more active has red on the right and blue on the "
-        f"left.{more}",
+        "left.",
         partial(_draw_leaders, page.symbols.labels(leaders["regulator"]), leaders, own),
         height=0.9 + 0.19 * len(own),
     )
@@ -200,30 +208,25 @@ def _add_map(rows: Columns, groups: list[str], page: Report) -> None:
     )
 
 
-def _add_leading_edges(result: Result, rows: Columns, groups: list[str], page: Report) -> None:
-    edges, parts = result.columns("leading_edge"), []
-    each_most = max(_BROWSED_REGULATORS // max(len(groups), 1), LISTED_REGULATORS)
-    for group in groups:
-        own, leaders = _rows_of(edges, "group", group), _leaders(rows, group, each_most)["regulator"]
-        kept = np.fromiter(map(set(leaders).__contains__, own["regulator"]), bool)
-        labels = page.symbols.labels(own["regulator"][kept])
-        picks = labels + f" in {group}" if len(groups) > 1 else labels
-        parts.append((picks, *(own[name][kept] for name in ("target", "t", "mode"))))
-    if not any(len(part[0]) for part in parts):
+def _add_leading_edges(edges: Columns, regulators: NDArray[Any], most: int, page: Report) -> None:
+    """Add a viewer of one contrast's ``edges``, for the first of its ``regulators``."""
+    kept = np.fromiter(map(set(regulators[:most]).__contains__, edges["regulator"]), bool)
+    if not kept.any():
         return
-    columns = map(np.concatenate, zip(*parts, strict=True))
+    caption = "Pick a regulator to see the targets that drive its change."
+    if len(regulators) > most:
+        caption += f" The page has the {most:,} most significant regulators, and leading_edge.tsv has all."
     page.viewer(
         "Browse the leading edges",
-        f"Pick one of a contrast's {each_most} leading regulators, to see the targets that drive its change. "
-        "leading_edge.tsv has those of all.",
-        dict(zip(("regulator", "target", "t", "mode"), columns, strict=True)),
+        caption,
+        {name: edges[name][kept] for name in ("regulator", "target", "t", "mode")},
         pick="regulator",
         label="target",
         size="t",
         sign="t",
         sides=("down", "up"),
         absent="is in none of these leading edges",
-        genes=["target"],
+        genes=["regulator", "target"],
     )
 
 
@@ -235,8 +238,9 @@ def add_methods(result: Result, page: Report) -> None:
     pooled = f", after pooling each group's samples by {options['pool_by']}" if options["pool_by"] else ""
     tested = "their scores' square roots" if options["method"] == "aucell" else "their scores"
     page.methods(
-        f"Each group of {options['group_by']} was compared with {against} by moderated t tests (Smyth 2004) "
-        f"in a linear model of the groups{model}{pooled} ({findings['replicates']:,} replicates in all). "
+        f"The samples were grouped by {options['group_by']}, and each group was compared with {against} by "
+        "moderated t tests (Smyth 2004) in a linear "
+        f"model of the groups{model}{pooled} ({findings['replicates']:,} replicates in all). "
         f"Regulators were tested on {tested}, with no more prior than residual degrees of freedom, and "
         f"genes on {findings['gene_scale']}. False discovery rates are "
         "Benjamini and Hochberg's, within each contrast.",

@@ -72,13 +72,6 @@ class Study:
         return membership(self.unit_of, self.units)
 
     @property
-    def sample_groups(self) -> list[str]:
-        """Each sample's group, or "" if it has none."""
-        return [
-            self.group_names[self.design.groups[unit]] if unit >= 0 else "" for unit in self.unit_of.tolist()
-        ]
-
-    @property
     def noun(self) -> str:
         """What a unit is called."""
         return "pool" if self.grouping.pool_by else "sample"

@@ -117,6 +117,7 @@ def _describe(outcome: Outcome, comparison: Comparison, symbols: Symbols) -> str
     line += f"{outcome.hits:,} of {ops.plural(len(tests.z), 'regulator')} differ at FDR {FDR}."
     significant = outcome.order[: outcome.hits]
     for side, sign in (("More active", 1), ("Less active", -1)):
-        if len(own := significant[np.sign(tests.z[significant]) == sign][:_NAMED]):
-            line += f" {side}: {', '.join(symbols.label(comparison.regulators[at]) for at in own)}."
+        if len(own := significant[np.sign(tests.z[significant]) == sign]):
+            names = symbols.labels(comparison.regulators[at] for at in own[:_NAMED])
+            line += f" {side}: {ops.leaders(names.__getitem__, tests.z[own], _NAMED)}."
     return line

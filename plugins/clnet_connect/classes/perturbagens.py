@@ -7,20 +7,7 @@ import numpy as np
 
 from clnet import Context, InputError, ops
 from clnet_connect.backend import Indices, Mask
-from clnet_connect.inputs.sets import TREATMENT, ProfileAnnotations, ProfileSets, factorise
-
-# Names come before ids, since one drug's salts and batches have ids of their own.
-_TITLES = (
-    *TREATMENT,
-    "pert_name",
-    "sm_name",
-    "perturbagen",
-    "drug",
-    "drug_name",
-    "compound",
-    "compound_name",
-)
-_TITLES_OF_IDS = "pert_id", "drug_id", "compound_id"
+from clnet_connect.inputs.sets import DRUG_IDS, DRUG_NAMES, ProfileAnnotations, ProfileSets, factorise
 
 
 class Perturbagens(NamedTuple):
@@ -66,10 +53,9 @@ def _usual_column(
     annotations: ProfileAnnotations, sets: ProfileSets, column: str, context: Context
 ) -> list[str]:
     """Find the column by its title. Without one each set counts, unless some column suggests repeats."""
-    titled = {name.casefold().replace(" ", "_").replace(".", "_"): name for name in annotations.names()}
-    for title in (*_TITLES, *_TITLES_OF_IDS):
-        if title in titled and any(annotations.column(titled[title], "--perturbagen", sets.columns)):
-            return [titled[title]]
+    # Names come before ids, since one drug's salts and batches have ids of their own.
+    if usual := annotations.first_filled((*DRUG_NAMES, *DRUG_IDS), sets.columns):
+        return usual
     firsts = sets.columns[sets.members[sets.starts]]
 
     def of_sets(name: str) -> Sequence[str]:

@@ -1,8 +1,7 @@
 """The classes' part of the page, for one query: a figure, a table and the methods."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -40,7 +39,6 @@ def add_classes(result: Result, query: str, number: int, page: Report) -> None:
     if np.ma.is_masked(first["pvalue"]):
         return
     table = {name: values[first["query"] == query] for name, values in first.items() if name != "query"}
-    _add_methods(column, findings, page)
     caption = (
         f"A class of {column} is significant if its members lead the other perturbagens, and at least two of "
         f"them connect to the signature. Coloured bars pass at a false discovery rate of {FDR}, and grey "
@@ -53,7 +51,11 @@ def add_classes(result: Result, query: str, number: int, page: Report) -> None:
     page.table(f"Classes for {query}", caption, table, meanings=_MEANINGS, rows=_LISTED)
 
 
-def _add_methods(column: str, findings: Mapping[str, Any], page: Report) -> None:
+def add_class_methods(result: Result, page: Report) -> None:
+    """Say how the classes were tested, if they could be."""
+    if np.ma.is_masked(result.columns("classes", rows=1)["pvalue"]):
+        return
+    column, findings = result.record["options"]["class_column"], result.record["findings"]
     classes = ops.plural(findings["classes"], "class", "classes")
     told_by = f"by {findings['perturbagen_column']}" if findings["perturbagen_column"] else "a set each"
     page.methods(

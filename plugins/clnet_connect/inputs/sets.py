@@ -13,6 +13,18 @@ from clnet_connect.inputs.reference import SSCMAP_FORMAT
 
 SIGNATURE_SEARCH = "signatureSearch HDF5"
 TREATMENT, CELL = ("cmap_name", "pert_iname"), ("cell_iname", "cell_id")  # in LINCS's releases
+DRUG_NAMES = (
+    *TREATMENT,
+    "pert_name",
+    "sm_name",
+    "perturbagen",
+    "drug",
+    "drug_name",
+    "compound",
+    "compound_name",
+)
+DRUG_IDS = "pert_id", "drug_id", "compound_id"
+_DOSES = "pert_idose", "pert_dose", "dose"
 _FIELDS = {SSCMAP_FORMAT: ("drug", "dose", "cell", "instance"), SIGNATURE_SEARCH: ("drug", "cell", "type")}
 
 
@@ -65,6 +77,12 @@ class ProfileAnnotations:
         """Return a list of the first of these columns that there is, if any."""
         return [name for name in names if name in self._columns][:1]
 
+    def first_filled(self, titles: Iterable[str], profiles: Indices) -> list[str]:
+        """Return a list of the first column that has one of these titles, however spelled, and any value."""
+        titled = {name.casefold().replace(" ", "_").replace(".", "_"): name for name in self.names()}
+        present = (titled[title] for title in titles if title in titled)
+        return next(([name] for name in present if any(self.column(name, "", profiles))), [])
+
     @cached_property
     def separator(self) -> str:
         """The text between the fields of a name."""
@@ -104,6 +122,7 @@ class ProfileSets:
     grouped_by: list[str]  # the annotations that make a set; with none, each profile is a set
     shown: dict[str, Sequence[str]] = field(default_factory=dict)  # annotations for the tables
     conditions: dict[str, list[str]] = field(default_factory=dict)  # those of --where, by annotation
+    naming: list[Sequence[str]] = field(default_factory=list)  # the profiles' drugs, and what sets them apart
 
     def __len__(self) -> int:
         return len(self.names)
@@ -123,7 +142,12 @@ class ProfileSets:
         return np.cumsum(self.sizes) - self.sizes
 
     def label(self, number: int) -> str:
-        """Return a set's name for people. A LINCS id says little, and its annotations more."""
+        """Return a set's name for people, which starts with its drug's if that is known."""
+        members = self.members[self.starts[number] :][: self.sizes[number]].tolist()
+        values = [{cells[member] for member in members} for cells in self.naming]
+        common = [own.pop() if len(own) == 1 else "" for own in values]
+        if common and common[0]:
+            return " ".join(filter(None, common))
         shown = [] if self.grouped_by else [cells[number] for cells in self.shown.values() if cells[number]]
         return " ".join(shown[:2]) or self.names[number]
 
@@ -137,6 +161,7 @@ def choose_sets(
     where: list[str] | None,
     group_by: list[str] | None,
     show: list[str] | None,
+    perturbagen: list[str] | None,
     context: Context,
 ) -> ProfileSets:
     """Keep the profiles that meet ``--where``, and group them by ``--group-by``."""
@@ -157,8 +182,11 @@ def choose_sets(
     if group_by and len(by) > 1:
         usual += by
     shown = {name: annotations.column(name, "--show", columns) for name in annotations.named_by(show, usual)}
+    naming = _naming(annotations, perturbagen, by, columns)
     if not by:
-        return ProfileSets(columns, profiles, np.arange(len(columns)), profiles, [], shown, conditions)
+        return ProfileSets(
+            columns, profiles, np.arange(len(columns)), profiles, [], shown, conditions, naming
+        )
 
     keys = annotations.keys(by, "--group-by", columns)
     filled = [len(key) - key.count("") for key in keys]
@@ -178,7 +206,23 @@ def choose_sets(
         annotations.separator.join(cell or "NA" for cell in keys[at]) if any(keys[at]) else profiles[at]
         for at in np.unique(set_of, return_index=True)[1].tolist()
     ]
-    return ProfileSets(columns, profiles, set_of, names, by, shown, conditions)
+    return ProfileSets(columns, profiles, set_of, names, by, shown, conditions, naming)
+
+
+def _naming(
+    annotations: ProfileAnnotations, perturbagen: list[str] | None, by: list[str], profiles: Indices
+) -> list[Sequence[str]]:
+    """Return the columns that name a set for people: the drug, and then what else makes the set."""
+    drug = annotations.first_filled(DRUG_NAMES, profiles) or annotations.named_by(perturbagen, [])[:1]
+    if not drug:
+        return []
+    others = by or annotations.first_filled(_DOSES, profiles) + annotations.first_filled(
+        (*CELL, "cell"), profiles
+    )
+    rest = (
+        annotations.column(name, "--group-by", profiles) for name in others if name not in (*drug, *DRUG_IDS)
+    )
+    return [annotations.column(drug[0], "--perturbagen", profiles), *rest]
 
 
 def number_sets(keys: Iterable[tuple[str, ...]]) -> Indices:

@@ -35,11 +35,10 @@ _PAPERS = (
 )
 
 
-def add_gene_sets(result: Result, folder: str, noun: str, page: Report) -> None:
-    """Add one rank's enriched sets and their methods, if the run had ``--gene-sets``."""
-    if f"{folder}enrichment" not in result:
+def add_gene_set_methods(result: Result, noun: str, page: Report) -> None:
+    """Say how gene sets were tested, if the run had ``--gene-sets``."""
+    if "tested_sets" not in (findings := result.record["findings"]):
         return
-    table, findings = result.columns(f"{folder}enrichment"), result.record["findings"]
     top = top_count(findings["universe"])
     page.methods(
         f"Of {findings['universe']:,} genes, up to {top} {_RANKED_BY[noun]} were taken as each {noun}'s top "
@@ -50,6 +49,13 @@ def add_gene_sets(result: Result, folder: str, noun: str, page: Report) -> None:
         "(Benjamini and Hochberg 1995).",
         *_PAPERS,
     )
+
+
+def add_gene_sets(result: Result, folder: str, noun: str, page: Report) -> None:
+    """Add one rank's enriched sets, if the run had ``--gene-sets``."""
+    if f"{folder}enrichment" not in result:
+        return
+    table, top = result.columns(f"{folder}enrichment"), top_count(result.record["findings"]["universe"])
     factors = list(best_rows(table, noun))
     own_rows = [np.flatnonzero(table[noun] == factor) for factor in factors]
     hits = [rows[table["qvalue"][rows] <= FDR] for rows in own_rows]

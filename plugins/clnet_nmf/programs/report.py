@@ -1,23 +1,28 @@
-"""The page of consensus programs. Of several k, one is drawn in full."""
+"""The page of consensus programs. Of several k, the reader switches between them.
 
-from collections.abc import Sequence
+In ``figure_data/``, ``k10_likeness.tsv`` and so on have the cosine similarities of 100 evenly spaced spectra,
+or of 8 for each program if that is more. With known types, ``classes.tsv`` has each ``cell`` and its
+``class``.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clnet import Grid, Report, Result, Table, ops, plots
-from clnet_nmf import figures
+from clnet_nmf import figures, ranks
 from clnet_nmf.arrays import Doubles
-from clnet_nmf.enrichment.report import add_gene_sets, on_gene_sets
+from clnet_nmf.enrichment.report import add_gene_set_methods, add_gene_sets, on_gene_sets
 from clnet_nmf.programs.batches import report as batches
-from clnet_nmf.validation.report import HELDOUT_MEANINGS, add_validation, on_validation, recommended_rank
+from clnet_nmf.validation.report import HELDOUT_MEANINGS, add_validation, on_validation, recommendation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NAMED_PROGRAMS = 6
-_DRAWN_CELLS = 20_000
+_DRAWN_CELLS, _BROWSED_CELLS = 20_000, 10_000
 _AS_STABLE = 0.05
 _CURVES = {"silhouette": "Stability (silhouette)", "squared_error": "Squared error"}
 _MEANINGS = {
@@ -42,37 +47,55 @@ def report(result: Result, page: Report) -> None:
     if result.record["options"].get("project"):
         _add_projection(result, page)
         return
-    folders = figures.folders_of(result) or {len(result.grid("spectra").rows): ""}
+    folders = ranks.folders_of(result) or {len(result.grid("spectra").rows): ""}
     survey = result.columns("k_selection") if "k_selection" in result else None
-    stable = figures.most_stable(survey, "silhouette", list(folders), _AS_STABLE) if survey else None
-    rank = figures.choose_rank(list(folders), recommended_rank(result, list(folders)) or stable, page)
-    folder = folders[rank]
-    top, density = result.columns(f"{folder}top_genes"), result.columns(f"{folder}density")
-    _add_methods(result, list(folders), len(density["density"]) // rank, page)
+    stable = ranks.advise(
+        survey,
+        ranks.most_stable(survey, "silhouette", list(folders), _AS_STABLE) if survey else None,
+        f"the highest rank whose silhouette was within {_AS_STABLE} of the best",
+    )
+    advice = recommendation(result, survey, list(folders)) or stable
+    first = ranks.choose_rank(list(folders), advice, page)
+    _add_methods(
+        result, list(folders), len(result.columns(f"{folders[first]}density")["density"]) // first, page
+    )
+    add_gene_set_methods(result, "program", page)
     add_validation(result, survey, page)
     if survey:
         caption = "Choose a k that is stable, and after which the error falls more slowly."
-        figures.add_curves(page, caption, survey, _CURVES, rank)
+        figures.add_curves(page, caption, survey, _CURVES, first)
         page.table("The choices of k", "From k_selection.tsv.", survey, meanings=_MEANINGS)
+    ranks.add_ranks(list(folders), first, advice, partial(_add_rank, result, folders, survey, stable), page)
 
-    usage = result.grid(f"{folder}usage")
+
+def _add_rank(
+    result: Result,
+    folders: Mapping[int, str],
+    survey: Table | None,
+    stable: ranks.Advice | None,
+    rank: int,
+    page: Report,
+) -> None:
+    """Add one rank's finding, its programs with their genes and cells, and its restarts."""
+    folder = folders[rank]
+    top, usage = result.columns(f"{folder}top_genes"), result.grid(f"{folder}usage")
     genes = _genes_of(top, usage.columns)
     names = [f"Program {program}" for program in usage.columns]
     why = on_validation(result, survey, rank)
-    why = why or (figures.why_drawn("silhouette", rank, stable) if survey else "")
+    why = why or (ranks.on_stability("silhouette", rank, stable) if stable else "")
     leaders = ops.examples((page.symbols.label(own[0]) for own in genes), _NAMED_PROGRAMS)
     sets = on_gene_sets(result, folder, "program")
     page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are led by {leaders}.{why}{sets}")
     shares = figures.shares(usage.values, 1).T
+    _add_programs(usage.columns, shares, top, folder, page)
     _add_usage(result, Grid(shares, names, usage.rows, ""), page)
     _add_genes(result.grid(f"{folder}gene_scores"), names, genes, page)
     add_gene_sets(result, folder, "program", page)
     if f"{folder}batches" in result:
         batches.add_batches(result, folder, page)
-    _add_restarts(result, rank, density, page)
+    _add_restarts(result, rank, result.columns(f"{folder}density"), page)
     if f"{folder}runs" in result:
         figures.add_convergence(page, result, rank, result.columns(f"{folder}runs"))
-    _add_programs(usage.columns, shares, top, folder, page)
 
 
 def _add_projection(result: Result, page: Report) -> None:
@@ -91,10 +114,10 @@ def _add_projection(result: Result, page: Report) -> None:
         f"{findings['genes']:,} genes, with the programs' spectra held fixed.",
         _CNMF,
     )
-    _add_usage(result, Grid(shares, [f"Program {name}" for name in usage.columns], usage.rows, ""), page)
     _add_programs(
         usage.columns, shares, result.columns("top_genes") if "top_genes" in result else {}, "", page
     )
+    _add_usage(result, Grid(shares, [f"Program {name}" for name in usage.columns], usage.rows, ""), page)
 
 
 def _genes_of(top: Table, programs: Sequence[str]) -> list[list[str]]:
@@ -109,9 +132,19 @@ def _add_programs(names: Sequence[str], shares: Doubles, top: Table, folder: str
         "mean_share": shares.mean(axis=1),
     }
     if top:
-        caption = f"Pick a program, or type a gene's name. From {folder}top_genes.tsv."
+        caption = f"Pick a program to see its markers, or type a gene's name. From {folder}top_genes.tsv."
         named = {**top, "program": "Program " + top["program"]}
-        page.viewer("Top genes", caption, named, pick="program", label="gene", size="score", genes=["gene"])
+        absent = "is not among any program's top genes"
+        page.viewer(
+            "Top genes",
+            caption,
+            named,
+            pick="program",
+            label="gene",
+            size="score",
+            absent=absent,
+            genes=["gene"],
+        )
         leaders = [", ".join(page.symbols.labels(own[:8])) for own in _genes_of(top, names)]
         programs["top_genes"] = np.array(leaders, object)
     page.table("The programs", f"At k = {len(names)}.", programs, meanings=_MEANINGS)
@@ -135,12 +168,43 @@ def _add_usage(result: Result, shares: Grid, page: Report) -> None:
     )
     if not classes:
         caption += " For known cell types beside it, run with --classes or --class-column."
-    if (cells := len(shares.columns)) > _DRAWN_CELLS:
-        drawn = np.arange(_DRAWN_CELLS) * cells // _DRAWN_CELLS
-        shares = Grid(shares.values[:, drawn], shares.rows, [shares.columns[at] for at in drawn.tolist()], "")
-        caption += f" Of the {cells:,} cells, {_DRAWN_CELLS:,} evenly spaced ones are drawn."
-    title, grid = "Usage: the programs in each cell", figures.by_largest_row(shares, classes)
-    figures.add_heat_map(page, "usage", title, caption, grid, "Share", "Cells", classes)
+    drawn, remark = _some_cells(shares, _DRAWN_CELLS)
+    title, grid = "Usage: the programs in each cell", figures.by_largest_row(drawn, classes)
+    figures.add_heat_map(page, "usage", title, caption + remark, grid, "Share", "Cells", classes)
+    _add_clusters(shares, classes.get("class"), page)
+
+
+def _some_cells(shares: Grid, most: int) -> tuple[Grid, str]:
+    """Return at most so many evenly spaced cells, and a sentence on that for the caption."""
+    if (cells := len(shares.columns)) <= most:
+        return shares, ""
+    kept = np.arange(most) * cells // most
+    some = Grid(shares.values[:, kept], shares.rows, [shares.columns[at] for at in kept.tolist()], "")
+    return some, f" Of the {cells:,} cells, {most:,} evenly spaced ones are here."
+
+
+def _add_clusters(shares: Grid, classes: Mapping[str, str] | None, page: Report) -> None:
+    """Add a viewer of the cells, each under the program that it uses most."""
+    shares, remark = _some_cells(shares, _BROWSED_CELLS)
+    largest, used = shares.values.argmax(axis=0), np.flatnonzero(shares.values.any(axis=0))
+    used = used[np.argsort(largest[used], kind="stable")]
+    table = {
+        "program": np.array(shares.rows, object)[largest[used]],
+        "cell": np.array(shares.columns, object)[used],
+        "share": shares.values[largest[used], used],
+    }
+    if classes:
+        table["class"] = np.array([classes.get(cell, "") for cell in table["cell"]], object)
+    page.viewer(
+        "The cells' clusters",
+        f"Pick a program to see the cells that use it more than any other, and its share of each.{remark}",
+        table,
+        pick="program",
+        label="cell",
+        size="share",
+        absent="is not among the cells here",
+        groups="class" if classes else None,
+    )
 
 
 def _add_genes(scores: Grid, names: list[str], genes: list[list[str]], page: Report) -> None:
@@ -189,12 +253,12 @@ def _add_density(name: str, title: str, caption: str, result: Result, density: T
     page.figure(name, title, caption, draw, height=2.2, width=4.5)
 
 
-def _add_methods(result: Result, ranks: list[int], runs: int, page: Report) -> None:
+def _add_methods(result: Result, surveyed: list[int], runs: int, page: Report) -> None:
     options, findings = result.record["options"], result.record["findings"]
     chosen = "given" if options["gene_list"] or options["replicates"] else "overdispersed"
     page.methods(
-        f"Gene expression programs were found by consensus NMF (Kotliar et al. 2019) at k = "
-        f"{', '.join(map(str, ranks))}. The counts of {findings['genes']:,} {chosen} genes in "
+        f"Gene expression programs were found by consensus NMF (Kotliar et al. 2019) at "
+        f"{ranks.in_words(surveyed)}. The counts of {findings['genes']:,} {chosen} genes in "
         f"{findings['cells']:,} cells were scaled to unit variance and factorised {runs:,} times. Spectra "
         f"whose mean distance to their nearest neighbours was below {options['density_threshold']:g} were "
         "clustered by k-means, each cluster's median became a program, and usages and gene scores were "

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clnet import InputError, Result, read_result
-from clnet_nmf import figures
+from clnet_nmf.ranks import folders_of
 
 
 def result_around(path: Path) -> tuple[Result, int | None] | None:
@@ -19,7 +19,7 @@ def result_around(path: Path) -> tuple[Result, int | None] | None:
                 raise
             continue  # other programs write a run.json too
         inside = path.relative_to(folder).as_posix()
-        ranks = {f"k{rank}": rank for rank in figures.folders_of(result)}
+        ranks = {f"k{rank}": rank for rank in folders_of(result)}
         if path == folder or inside in ranks or inside.removesuffix(".tsv") in result:
             return result, ranks.get(inside.split("/")[0])
     return None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clnet import Report, Result, Table, plots
+from clnet_nmf.ranks import Advice, advise
 from clnet_nmf.validation.verdict import STANDARD_ERRORS, in_words
 
 if TYPE_CHECKING:
@@ -15,10 +16,11 @@ HELDOUT_MEANINGS = {
 }
 
 
-def recommended_rank(result: Result, ranks: Sequence[int]) -> int | None:
+def recommendation(result: Result, survey: Table | None, ranks: Sequence[int]) -> Advice | None:
     """Return the rank that cross-validation recommends, if it is among the ``ranks`` that can be drawn."""
     rank = result.record["findings"].get("recommended_k")
-    return int(rank) if rank in ranks else None
+    reason = f"the lowest rank whose held-out error was within {STANDARD_ERRORS} standard errors of the least"
+    return advise(survey, int(rank) if rank in ranks else None, reason)
 
 
 def on_validation(result: Result, survey: Table | None, drawn: int) -> str:
@@ -27,7 +29,9 @@ def on_validation(result: Result, survey: Table | None, drawn: int) -> str:
     if "folds" not in findings:
         return ""
     ranks = survey["k"].tolist() if survey else [drawn]
-    return f" {in_words(ranks, findings.get('recommended_k', drawn), findings.get('depth_share'))}"
+    recommended = findings.get("recommended_k", drawn)
+    too_soon = " The survey ended too soon to choose." if len(ranks) > 1 and recommended == max(ranks) else ""
+    return f"{too_soon} {in_words(ranks, recommended, findings.get('depth_share'))}"
 
 
 def add_validation(result: Result, survey: Table | None, page: Report) -> None:
@@ -36,13 +40,12 @@ def add_validation(result: Result, survey: Table | None, page: Report) -> None:
     if "folds" not in findings:
         return
     page.methods(
-        "For cross-validation, genes and samples were scaled to a like variance, and the samples were dealt "
+        "For cross-validation, genes and samples were scaled to a like variance, and the samples were split "
         f"into {findings['folds']} folds. Factors were fitted by least squares without each fold, and each "
         "of its values was predicted from the sample's other genes."
     )
     if not survey or len(survey["k"]) < 2:
         return
-    page.methods(f"The lowest k within {STANDARD_ERRORS} standard errors of the least error is recommended.")
     ranks, errors, recommended = survey["k"], survey["heldout_error"], findings["recommended_k"]
 
     def draw(figure: "Figure") -> None:

@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from clnet import EarlierResult, Grid, InputError, Matrix, Result, Table, ops, read_matrix
-from clnet_nmf import figures
 from clnet_nmf.arrays import Doubles, Indices
 from clnet_nmf.programs.counts import MILLION
 from clnet_nmf.programs.saved import result_around
+from clnet_nmf.ranks import folders_of
 
 _OF_CNMF = re.compile(
     r"(.+)\.(?:gene_spectra_tpm|gene_spectra_score|starcat_spectra|spectra|usages)"
@@ -67,7 +67,7 @@ def read_reference(earlier: EarlierResult, rank: int | None) -> Reference:
 
 def _of_result(result: Result, source: str, rank: int | None) -> Reference:
     record = result.record
-    folders = {k: folder for k, folder in figures.folders_of(result).items() if f"{folder}spectra" in result}
+    folders = {k: folder for k, folder in folders_of(result).items() if f"{folder}spectra" in result}
     if record["algorithm"] != "programs" or not (folders or "spectra" in result):
         remedy = "Give the result of the run of programs that found them."
         if record["algorithm"] == "nmf":
