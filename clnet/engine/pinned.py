@@ -1,4 +1,8 @@
-"""Pinned (page-locked) host memory, which a card copies several times faster, and without the host's help."""
+"""Pinned (page-locked) host memory, which a card copies several times faster, and without the host's help.
+
+On NVIDIA's cards the standard kind takes as much device memory too. The extension that avoids that is called
+through ``ctypes``, since pyopencl does not wrap it.
+"""
 
 import ctypes
 import math

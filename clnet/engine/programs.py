@@ -1,4 +1,8 @@
-"""Compiling a program, or taking it from the cache. How that is done depends on the driver."""
+"""Compiling a program, or taking it from the cache. How that is done depends on the driver.
+
+The cache is clnet's own, since pyopencl's raises errors when it is damaged. For PoCL it keeps the driver's
+files, since asking PoCL for a binary compiles every kernel again.
+"""
 
 import json
 import threading

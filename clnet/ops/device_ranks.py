@@ -1,4 +1,9 @@
-"""Ranking and sorting within the rows of an array that is on a device. It runs ``sort.cl``."""
+"""Ranking and sorting within the rows of an array that is on a device. It runs ``sort.cl``.
+
+The copies of a common value, such as 0, are spread over buckets by their random keys. Those of a value that
+under 1% of a row have stay in one bucket, which is slow for rounded values of several hundred thousand
+samples.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

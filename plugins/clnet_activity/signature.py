@@ -1,4 +1,13 @@
-"""From expression to what each sample's genes are ranked by. The matrix is read a block at a time."""
+"""From expression to what each sample's genes are ranked by. The matrix is read a block at a time.
+
+All three methods score the same signature. For samples that is each gene's z-score, or for counts its
+quantile residual, and constant genes are set aside. Contrasts are taken as they are, and ``--normalise`` then
+serves only to estimate the edges' modes.
+
+Scores have no fixed scale. For 40 random regulons of 50 targets, on negative binomial counts of 2,000
+independent genes in 500 samples, their standard deviation is 0.99 with 1% zeros, 0.65 with 80% and 0.54 with
+90%.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,8 @@
-"""What a run will take, checked and said before it starts."""
+"""What a run will take, checked and said before it starts.
+
+Shuffled targets count as genes, and the share ``--fdr`` of the pairs is expected to be edges. A device needs
+room only for a few targets and one subsample of the regulators, at a byte a value.
+"""
 
 import math
 

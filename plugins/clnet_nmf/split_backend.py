@@ -3,6 +3,11 @@
 Each device holds a part of V and its rows of the long factor, which it updates by itself. For the short
 factor the parts send their sums to the leader, which adds them in a fixed order, updates the factor, and
 sends it out with the next call.
+
+So if the short factor is k by m, an iteration sends k * m numbers to each device for each restart, and gets k
+* m + k back, or k * m + k^2 for least squares. That does not grow with the long side. With more genes than
+samples, nsNMF sends the short factor twice, and so does KL in the iteration after a stop test. A stop test
+adds one or two round trips.
 """
 
 from collections.abc import Callable, Sequence

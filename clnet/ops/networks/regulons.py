@@ -2,6 +2,9 @@
 
 Three Gaussians (repression, neither, activation) are fitted to the correlations of all edges. An edge's mode
 weighs the tail of the Gaussian on its side against the other two.
+
+Unlike in viper, a Gaussian that has no edges on its side of zero keeps its starting shape, and with fewer
+than 30 edges all three do.
 """
 
 import math

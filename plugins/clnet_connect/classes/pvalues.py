@@ -14,6 +14,8 @@ For the first test, ties take their worst rank. For each j from 2 to a class's k
 tail gives the chance that j of k random perturbagens rank as high as the class's jth. ``rank_pvalue`` is k -
 1 times the least tail, after robust rank aggregation (Kolde et al. 2012). ``connection_pvalue`` is Simes's
 combination of the members' p-values without the smallest. ``bench/connect_classes.py`` tries each test alone.
+
+Both directions are tested, since a target can be enriched both ways, by its agonists and its antagonists.
 """
 
 from typing import NamedTuple

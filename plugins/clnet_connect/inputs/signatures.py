@@ -1,4 +1,9 @@
-"""From signatures to queries: reading them, finding their genes, and leaving out those that cannot serve."""
+"""From signatures to queries: reading them, finding their genes, and leaving out those that cannot serve.
+
+A gene that the reference lacks is dropped, and an ordered signature is renumbered. Only the order of its
+weights counts, so one may be infinite. A repeated gene counts once, and one of weight 0 not at all. A gene or
+probe that goes both up and down is dropped, and the next gene takes its place under ``--max-genes``.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

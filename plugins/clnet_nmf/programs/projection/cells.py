@@ -1,4 +1,7 @@
-"""Passes over the new cells, which are read a block at a time and never held all at once."""
+"""Passes over the new cells, which are read a block at a time and never held all at once.
+
+A cell's TPM is taken over the genes that the programs know.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
