@@ -10,8 +10,8 @@ from clnet.data.listing import list_table
 from clnet.data.symbols import Symbols, labelled
 from clnet.data.tables import Grid, Table, check_tables, factorised
 from clnet.report import floors as bounds
-from clnet.report.forks import Start, in_this_process
-from clnet.report.html import page_html, written_out
+from clnet.report.forks import Start
+from clnet.report.html import VIEWER_BYTES, page_html, written_out
 from clnet.report.page import FocusError, Page, Section, Sentence, Switch, View
 from clnet.report.viewer import Viewer
 from clnet.util.locks import importing
@@ -136,7 +136,7 @@ class Report:
     def _view(self, choice: str, fill: Callable[[str, "Report"], object]) -> View:
         page = Page(self._page.record, symbols=self.symbols, with_pdfs=False, view=choice)
         with page.guard("The rest of the page"):
-            fill(choice, Report(page, in_this_process))
+            fill(choice, Report(page, self._start))
         page.wait_for_figures()
         sections = [written_out(section)._replace(content=None) for section in page.sections]
         return View(page.leads.get(choice, ""), sections, page.methods, page.papers, page.problems)
@@ -210,7 +210,9 @@ class Report:
             if has_bounds:
                 explained[bounds.AT_MOST] = bounds.MEANING
             content = {"listing": listing, "meanings": explained}
-            self._page.sections.append(Section("table", title, caption, content, self._page.view))
+            self._page.sections.append(
+                written_out(Section("table", title, caption, content, self._page.view))
+            )
 
     def viewer(
         self,
@@ -276,7 +278,9 @@ class Report:
                 if len(aliases) < len(ids):
                     caption += " A gene whose symbol is not known is listed, and found, by its id alone."
             picks = list(dict.fromkeys([pick, label, *genes]))
-            viewer = Viewer(labelled(checked, genes, self.symbols), picks, size, settings)
+            viewer = Viewer(labelled(checked, genes, self.symbols), picks, size, settings).within(
+                VIEWER_BYTES
+            )
             self._page.sections.append(
                 written_out(Section("viewer", title, caption, viewer, self._page.view))
             )

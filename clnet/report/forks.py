@@ -10,6 +10,7 @@ import multiprocessing
 import sys
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from clnet.report.page import explain
@@ -37,11 +38,15 @@ def in_forks() -> Start:
     most = min(cores(), _MOST_FORKS)
     running = deque[_Fork]()
 
+    def in_the_fork(job: Job) -> Any:
+        running.clear()  # those are its parent's, and the job may start its own
+        return job()
+
     def start(job: Job) -> Job:
         if len(running) >= most:
             running.popleft().wait()
         try:
-            running.append(_Fork(job))
+            running.append(_Fork(partial(in_the_fork, job)))
         except OSError:  # no more processes, or no memory for one
             return in_this_process(job)
         return running[-1].answer

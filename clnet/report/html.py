@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 SECTIONS_BYTES = 9_500_000  # which leaves room under 10 MB for the script, the styles and the methods
+VIEWER_BYTES = 7_800_000  # a first guess at what the other sections leave, which spares a second encoding
 _SECTION_ORDER = "failure", "figure", "viewer", "table"
 _SCRIPTS = "elements.js", "listing.js", "columns.js", "viewer.js", "figure.js", "page.js"
 

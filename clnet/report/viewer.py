@@ -9,16 +9,17 @@ import zlib
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnet.data.listing import cell_text
-from clnet.data.tables import Coded, Table, expanded, factorised, row_count
+from clnet.data.tables import Coded, Table, expanded, factorised, head_of, row_count
 from clnet.util.threads import thread_map
 
 _MOST_ROWS = 3_000_000  # no more can fit a page
+_SAMPLED_ROWS = 50_000
 _SIZE_DIGITS, _OTHER_DIGITS = 4, 3
 _NO_VALUE = np.iinfo(np.int16).min  # as a mantissa
 _INFINITE = 999  # as an exponent
@@ -45,6 +46,16 @@ class Viewer:
     def shrunk(self, share: float) -> "Viewer":
         """Return a viewer that holds this share of the rows."""
         return replace(self, most_rows=max(1, int(self.held * share)))
+
+    def within(self, room: int) -> "Viewer":
+        """Return a viewer whose rows take at most about so many bytes, as judged from the first ones."""
+        if self.rows <= _SAMPLED_ROWS:
+            return self
+        sample = replace(self, table=cast(Table, head_of(self.table, _SAMPLED_ROWS))).data()["columns"]
+        size = sum(
+            len(part["bytes"]) for column in sample for part in column.values() if isinstance(part, dict)
+        )
+        return replace(self, most_rows=min(self.most_rows, max(1, room * _SAMPLED_ROWS // size)))
 
     def data(self) -> dict[str, Any]:
         """Return what the script needs. A name whose rows are left out stays, with its count of rows."""

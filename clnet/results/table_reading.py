@@ -68,11 +68,15 @@ def _read(file: Path, layout: Mapping[str, Any], rows: int | None) -> Table | Gr
         read = arrow_csv.read_csv(stream, *options) if rows is None else _read_head(stream, options, rows)
     if len(read) != min(layout["rows"], layout["rows"] if rows is None else rows):
         raise ValueError(f"it had {layout['rows']:,} rows, and has {len(read):,}")
-    columns = [_column(column, kind, unguard) for column, kind in zip(read.columns, kinds, strict=True)]
     if stated:
-        return dict(zip(names, columns, strict=True))
-    labels, *numbers = columns
-    values = np.array(numbers, np.float64).reshape(len(numbers), len(labels)).T
+        columns = zip(names, read.columns, kinds, strict=True)
+        return {name: _column(column, kind, unguard) for name, column, kind in columns}
+    labels, values = _column(read.column(0), "text", unguard), np.empty((len(read), len(names) - 1))
+    if values.size:  # at once, since a grid may have a column for each gene
+        blocks = [
+            batch.to_tensor(null_to_nan=True).to_numpy() for batch in read.remove_column(0).to_batches()
+        ]
+        np.concatenate(blocks, out=values)
     return Grid(values, labels.values[labels.codes].tolist(), names[1:], names[0])
 
 

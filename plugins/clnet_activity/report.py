@@ -53,7 +53,6 @@ def report(result: Result, page: Report) -> None:
     )
     groups = _groups(result)
     strips = dict(list(groups.items())[:1])
-    _add_viewer(result, groups, page)
     if "contrasts" in result:
         add_methods(result, page)
         add_contrasts(result, page)
@@ -90,6 +89,7 @@ def report(result: Result, page: Report) -> None:
             rows=2000,
             genes=["regulator"],
         )
+    _add_viewer(result, groups, page)
 
 
 def _groups(result: Result) -> Groups:

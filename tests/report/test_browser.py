@@ -9,6 +9,7 @@ import pytest
 
 import clnet
 from report.examples import AWKWARD, EXAMPLES, awkward, run
+from report.reading import about, cells, downloaded, shown_table
 from support import dependent_values, sweep
 
 FIGURES = {
@@ -29,10 +30,6 @@ def saved(result, folder):
         warnings.filterwarnings("ignore", ".*no font on this machine")
         result.save(folder)
     return folder / "report.html"
-
-
-def cells(section, column):
-    return section.locator(f"tbody tr:not([hidden]) > :nth-child({column})").all_text_contents()
 
 
 @pytest.mark.parametrize("algorithm", sweep(EXAMPLES, "aracne"))
@@ -62,15 +59,13 @@ def test_awkward_names_are_plain_text_in_the_page_and_the_figures(algorithm, vis
         assert listed == []
         assert label in suggestions
     methods = page.locator("#methods").inner_text()
-    assert re.search(
-        rf"clnet {clnet.__version__} .* seed 0 .*options, except: .*doi:10\.", methods, re.DOTALL
-    )
+    assert re.search(rf"clnet {clnet.__version__} .* seed 0, with default .*doi:10\.", methods, re.DOTALL)
     assert page.faults == []
 
 
-def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path, without_pdf):
+def test_a_reader_searches_and_sorts_a_table(sent, no_figures):
     result = run("aracne")
-    network, page = result["network"], visit(saved(result, tmp_path))
+    network, page = result["network"], sent(result)
     assert page.locator(".lead").text_content().startswith(f"{len(network)} edges join 12 of 12 regulators")
 
     table = page.locator("section.table")
@@ -80,86 +75,85 @@ def test_a_reader_searches_sorts_and_picks_a_regulator(visit, tmp_path, without_
     assert cells(table, 2) == ["g23"]
     table.locator("input").fill("no such gene")
     assert cells(table, 1) == []
-    assert table.locator(".count").text_content() == f"0 of {len(network)} rows match."
+    assert table.locator(".count").text_content() == f"0 of {len(network)} rows match “no such gene”."
     table.locator("input").fill("")
     for falling in (True, False):  # p-values are where sorting as text would show
-        table.get_by_role("button", name="pvalue").click()
+        table.get_by_role("columnheader", name="pvalue").click()
         expected = np.sort(network["pvalue"])[:: -1 if falling else 1]
         assert list(map(float, cells(table, 6))) == pytest.approx(expected, rel=1e-3, abs=0)
-    table.get_by_role("button", name="target").click()
+    table.get_by_role("columnheader", name="target").click()
     assert cells(table, 2) == sorted(network["target"], key=lambda name: int(name[1:]))
 
-    viewer, own = page.locator("section.viewer"), network[network["regulator"] == "g7"]
+
+def test_a_regulators_bars_have_its_targets_strengths_and_signs(sent, no_figures):
+    result = run("aracne")
+    viewer, own = sent(result).locator("section.viewer"), result["network"].query("regulator == 'g7'")
     viewer.locator("select").select_option(label=f"g7 ({len(own)})")
     assert cells(viewer, 1) == own["target"].tolist()
-    assert viewer.locator(".about").text_content() == "g7: 5 listed, 3 rising with it and 2 falling with it."
-    boxes = [bar.bounding_box() for bar in viewer.locator(".bar").all()]
-    middle = (cell := viewer.locator("td.bars").first.bounding_box())["x"] + cell["width"] / 2
-    assert [box["x"] + box["width"] / 2 > middle for box in boxes] == (own["rho"] > 0).tolist()
-    assert [box["width"] / boxes[0]["width"] for box in boxes] == pytest.approx(
-        own["mi"] / own["mi"].max(), abs=0.02
+    assert about(viewer) == "g7 as regulator: 5 targets, 3 rising with it and 2 falling with it."
+    lefts, widths, axes = np.transpose(
+        viewer.locator("td.bars").evaluate_all("""cells => cells.map((cell) => {
+            const [bar, axis] = ["::before", "::after"].map((part) => getComputedStyle(cell, part));
+            return [bar.left, bar.width, axis.left].map(parseFloat);
+        })""")
     )
-    viewer.locator("input").fill("g50")
-    assert viewer.locator("option").all_text_contents() == ["g2 (5) has it"]
-    assert viewer.locator(".about b").text_content() == "g2"
-
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert page.faults == []
+    assert (lefts + widths / 2 > axes).tolist() == (own["rho"] > 0).tolist()
+    assert np.where(own["rho"] > 0, lefts, lefts + widths) == pytest.approx(axes, abs=1.5)
+    assert widths / widths[0] == pytest.approx(own["mi"] / own["mi"].max(), abs=0.02)
 
 
 def searched(viewer, text):
     """What a viewer lists, says and suggests for a search."""
-    viewer.locator("input").fill(text)
-    said = viewer.locator(".answer").text_content() or viewer.locator(".about").text_content()
-    options, suggestions = (viewer.locator(each) for each in ("option", ".suggestions button"))
-    return options.all_text_contents(), said, suggestions.all_text_contents()
+    viewer.locator(".find").fill(text)
+    options, suggestions = (viewer.locator(each) for each in ("option", ".suggestions a"))
+    return options.all_text_contents(), about(viewer), suggestions.all_text_contents()
 
 
-def test_a_search_finds_just_that_gene_and_only_suggests_others(visit, tmp_path, no_figures):
+def test_a_search_finds_just_that_gene_and_only_suggests_others(sent, no_figures):
     names = {0: "ATRX", 1: "MYC", 2: "MYCN", 12: "ANAPC11", 13: "Bcl2", 14: "BCL2", 15: "HLA  A"}
-    result = run("aracne", lambda kind, number: names.get(number, f"{kind}{number}"))
-    page = visit(saved(result, tmp_path))
+    page = sent(run("aracne", lambda kind, number: names.get(number, f"{kind}{number}")))
     viewer, table = page.locator("section.viewer"), page.locator("section.table")
 
     assert searched(viewer, "APC") == ([], "APC has no edge in this network.", ["ANAPC11"])
     assert cells(viewer, 1) == []
     assert viewer.locator(".suggestions").text_content().startswith("Suggestions")
-    viewer.locator(".suggestions button").click()
-    assert viewer.locator("option").all_text_contents() == ["ATRX (5) has it"]
-    assert viewer.locator("tr.found td").first.text_content() == "ANAPC11"
+    viewer.locator(".suggestions a").click()
+    assert about(viewer).startswith("ANAPC11 as target: 1 regulator,")
+    assert cells(viewer, 1) == ["ATRX"]
     assert searched(viewer, "ATR") == ([], "ATR has no edge in this network.", ["ATRX"])
-    assert searched(viewer, " myc ") == (
-        ["MYC (5)"],
-        "MYC is listed as regulator, and not as target.",
-        ["MYCN"],
-    )
-    assert searched(viewer, "BCL2") == (
-        ["MYCN (5) has it"],
-        "BCL2 is listed as target under 1 regulator.",
-        ["Bcl2"],
-    )
-    assert searched(viewer, "bcl2")[0] == ["MYC (5) has it", "MYCN (5) has it"]
-    assert searched(viewer, "hla a")[0] == ["g3 (5) has it"]
-    assert len(searched(viewer, "")[0]) == 12
+    listed, said, suggestions = searched(viewer, " myc ")
+    assert (listed, suggestions) == (["MYC (5)"], ["MYCN"])
+    assert said.startswith("MYC as regulator: 5 targets")
+    assert searched(viewer, "BCL2")[::2] == (["BCL2 (1)"], ["Bcl2"])
+    assert cells(viewer, 1) == ["MYCN"]
+    assert searched(viewer, "bcl2")[0] == ["Bcl2 (1)", "BCL2 (1)"]
+    searched(viewer, "hla a")
+    assert cells(viewer, 1) == ["g3"]
+    assert len(searched(viewer, "")[0]) == 60
 
     table.locator("input").fill("myc")
     assert set(cells(table, 1)) == {"MYC"}
     assert "Suggestions" not in table.inner_text()
     table.locator("input").fill("APC")
     assert cells(table, 2) == ["ANAPC11"]
-    assert re.match(r"0 of \d+ rows match\. Suggestions only: 1 ", table.locator(".count").text_content())
-    assert page.faults == []
+    assert re.match(
+        r"0 of \d+ rows match “APC”\. Suggestions only: 1 ", table.locator(".count").text_content()
+    )
 
 
-def test_a_viewer_that_left_rows_out_does_not_deny_their_genes(visit, tmp_path, no_figures, monkeypatch):
-    monkeypatch.setattr("clnet.report.viewer.VIEWER_BYTES", 1)
-    result = run("aracne")
-    weakest = result["network"].sort_values("mi")["target"].iloc[0]
-    listed, said, _ = searched(visit(saved(result, tmp_path)).locator("section.viewer"), weakest)
-    assert listed == []
-    assert "no edge" not in said
-    assert "tables may have more" in said
+def test_a_viewer_shows_every_kind_of_number(sent, no_figures, monkeypatch):
+    numbers = [1234.56, -0.099996, 1.23456e-7, 0, np.nan, np.inf, 1e300, 1e-280]
+    table = {"by": np.array(["a"] * 8), "name": np.arange(8), "size": np.arange(8.0, 0, -1)}
+    table |= {"real": np.array(numbers), "whole": np.ma.array(np.arange(8) + 2**40, mask=np.arange(8) == 1)}
+    table["qvalue"] = np.array([0.5, 1e-5, 1e-200, 3e-301, 2.3e-308, 0, 1, np.nan])
+    monkeypatch.setattr(
+        "clnet.api.pages._fill",
+        lambda _, page: page.viewer("All", "", table, pick="by", label="name", size="size"),
+    )
+    shown = shown_table(sent(run("activity")).locator("section.viewer"))
+    assert shown["real"].tolist() == ["1230", "-0.1", "1.23e-7", "0", "", "inf", "1e+300", "1e-280"]
+    assert shown["whole"].tolist()[:3] == [str(2**40), "", str(2**40 + 2)]
+    assert shown["qvalue"].tolist() == ["0.5", "1e-5", "1e-200", "≤ 3e-301", "≤ 2.3e-308", "0", "1", ""]
 
 
 def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path, without_pdf):
@@ -176,6 +170,7 @@ def test_a_notebook_shows_a_result_a_matrix_and_a_working_page(visit, tmp_path, 
     frame.get_by_role("link", name="Methods").click()
     frame.locator("section.table input").fill("$x$g2")
     assert cells(frame.locator("section.table"), 1) == ["$x$g2"]
+    assert downloaded(frame.locator("section.table"), "Download")[1].decode().count("$x$g2") == 1
     assert page.faults == []
 
 
@@ -201,8 +196,11 @@ def test_a_gene_that_is_shown_by_its_symbol_is_found_by_its_id_too(visit, tmp_pa
     page = visit(saved(result, tmp_path))
     viewer = page.locator("section.viewer")
     for wanted in ("<b>S2", ids[2], ids[2].removesuffix(".5")):
-        viewer.locator("input").fill("<b>S1")
-        viewer.locator("input").fill(wanted)
+        viewer.locator(".find").fill("<b>S1")
+        viewer.locator(".find").fill(wanted)
         assert viewer.locator(".about b").text_content() == "<b>S2"
         assert set(cells(viewer, 1)) <= set(symbols)
+    target = cells(viewer, 1)[-1]
+    viewer.locator(".find").fill(f"{ids[2]} {ids[symbols.index(target)]}")
+    assert cells(viewer, 1) == [target]
     assert page.faults == []

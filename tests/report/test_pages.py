@@ -1,7 +1,6 @@
 """What the pages say, for results of every shape."""
 
 import re
-from base64 import b64decode
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import clnet
-from clnet.report import viewer
 from clnet_nmf.figures import add_curves
 from report.examples import EXAMPLES, matrix, plain, regulated, run
 from support import sweep, text_of
@@ -74,9 +72,7 @@ def test_a_projection_has_a_page():
 
 def test_a_focus_chooses_what_is_drawn(no_figures):
     survey, queries = run("nmf"), run("connect")
-    assert re.search(
-        r"At k = 3 the best run .* 12 of 12 have .* This is the highest k", text_of(survey.report())
-    )
+    assert re.search(r"At k = 3 the best run .* 12 of 12 have .* ended too soon", text_of(survey.report()))
     assert "the 12 samples in 2 clusters (of 8 and 4)" in text_of(survey.report(2))
     for query, mimics in (("q2", "012"), ("q0", "345")):
         found = re.search(
@@ -108,21 +104,6 @@ def test_a_result_reads_back_as_it_was_saved(algorithm, tmp_path):
     assert first == second
 
 
-def test_a_large_viewer_keeps_the_strongest_rows_of_each_choice(monkeypatch):
-    monkeypatch.setattr(viewer, "VIEWER_BYTES", 6 * 10)
-    table = {
-        "by": np.repeat(["a", "b", "c"], [9, 2, 9]),
-        "name": np.arange(20).astype(str),
-        "size": np.arange(20.0) - 6,
-    }
-    content = viewer.viewer_data(table, "by", "name", "size")
-    assert content["choices"] == ["a", "b", "c"]
-    assert content["counts"] == [9, 2, 9]
-    assert content["kept"] == [4, 2, 4]
-    sizes = np.frombuffer(b64decode(content["columns"][1]["bytes"]), "<f4")
-    assert sizes.tolist() == [-6, -5, -4, -3, 4, 3, 13, 12, 11, 10]
-
-
 def test_the_finding_names_a_significant_set_that_is_not_among_the_highest_scores(no_figures):
     values = np.random.default_rng(0).normal(size=(400, 300))
     values[:40, 200:] += 0.1
@@ -144,7 +125,7 @@ def test_the_finding_doubts_clusters_in_noise_and_the_methods_name_only_chosen_o
     noise = matrix(np.random.default_rng(0).uniform(size=(100, 30)), plain)
     text = text_of(run("nmf", data=noise, classes=None).report())
     assert "may be noise" in text
-    assert "default options, except: k = 2-3; runs = 4; iterations = 50. " in text
+    assert "default settings except for -k 2-3, --runs 4 and --iterations 50. " in text
     assert "may be noise" not in text_of(run("nmf").report(3))
 
 

@@ -11,7 +11,10 @@ async function asPng(svg, text) {
   const { width, height } = svg.viewBox.baseVal;
   canvas.width = Math.round((width * PNG_DOTS_PER_INCH) / POINTS_PER_INCH);
   canvas.height = Math.round((height * PNG_DOTS_PER_INCH) / POINTS_PER_INCH);
-  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  const context = canvas.getContext("2d");
+  context.fillStyle = "white"; // the figure's own ground ends within a pixel
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(image, 0, 0, canvas.width, canvas.height);
   return new Promise((resolve) => canvas.toBlob(resolve));
 }
 

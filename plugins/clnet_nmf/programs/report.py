@@ -134,7 +134,6 @@ def _add_programs(names: Sequence[str], shares: Doubles, top: Table, folder: str
     if top:
         caption = f"Pick a program to see its markers, or type a gene's name. From {folder}top_genes.tsv."
         named = {**top, "program": "Program " + top["program"]}
-        absent = "is not among any program's top genes"
         page.viewer(
             "Top genes",
             caption,
@@ -142,8 +141,11 @@ def _add_programs(names: Sequence[str], shares: Doubles, top: Table, folder: str
             pick="program",
             label="gene",
             size="score",
-            absent=absent,
+            sign="score" if (top["score"] < 0).any() else None,
+            sides=("lowered", "raised"),
+            absent="is not among any program's top genes",
             genes=["gene"],
+            highest_first=True,
         )
         leaders = [", ".join(page.symbols.labels(own[:8])) for own in _genes_of(top, names)]
         programs["top_genes"] = np.array(leaders, object)
