@@ -240,7 +240,8 @@ class Report:
         title, caption
             Its heading, and the text under that.
         table, pick
-            The rows, and the column to pick from. Of a very large table, the page holds the longest bars.
+            The rows, and the column to pick from. Of a very large table, the page holds the longest bars,
+            and a few of every choice.
         label, size, sign
             The columns that give a bar its name, its length and its side. Other columns stand beside it.
         sides

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 SECTIONS_BYTES = 9_500_000  # which leaves room under 10 MB for the script, the styles and the methods
 VIEWER_BYTES = 7_800_000  # a first guess at what the other sections leave, which spares a second encoding
 _SECTION_ORDER = "failure", "figure", "viewer", "table"
-_SCRIPTS = "elements.js", "listing.js", "columns.js", "viewer.js", "figure.js", "page.js"
+_SCRIPTS = "elements.js", "listing.js", "columns.js", "names.js", "viewer.js", "figure.js", "page.js"
 
 
 @cache
@@ -68,7 +68,8 @@ def page_html(page: Page) -> str:
     own_lead = page.leads.get(shown) or page.leads.get(None)
     findings = [line for line in (own_lead, *record["summary"]) if line and line != prepared]
     lead, *summary = dict.fromkeys(filter(None, [*(findings or ["The run has ended."]), prepared]))
-    leads = {view: page.leads.get(view) or page.leads.get(None) or lead for view in views or [shown]}
+    common_lead = page.leads.get(None) or next((line for line in record["summary"] if line != prepared), "")
+    leads = {view: page.leads.get(view) or common_lead for view in views} | {shown: lead}
     return template("page.html").render(
         record=record,
         source=PurePath(source).name or source,

@@ -28,9 +28,11 @@ def settings_sentence(record: Mapping[str, Any]) -> str:
 
 def _changed_options(record: Mapping[str, Any]) -> Iterator[str]:
     """Spell the changed options as on the command line. An input that was given in memory has no spelling."""
-    for name in record["chosen"]:
+    options = {name: record["options"][name] for name in record["chosen"]} | record["inputs"]["data"][
+        "options"
+    ]
+    for name, value in options.items():
         inputs = [each for key, each in record["inputs"].items() if key.partition("[")[0] == name]
-        value = record["options"][name]
         if inputs:
             named = (
                 each.get("built_in", {}).get("name") or PurePath(each["path"] or "").name for each in inputs

@@ -19,7 +19,7 @@ from clnet.data.tables import Coded, Table, expanded, factorised, head_of, row_c
 from clnet.util.threads import thread_map
 
 _MOST_ROWS = 3_000_000  # no more can fit a page
-_SAMPLED_ROWS = 50_000
+_SAMPLED_ROWS, _LEAST_ROWS_EACH = 50_000, 20
 _SIZE_DIGITS, _OTHER_DIGITS = 4, 3
 _NO_VALUE = np.iinfo(np.int16).min  # as a mantissa
 _INFINITE = 999  # as an exponent
@@ -59,10 +59,7 @@ class Viewer:
 
     def data(self) -> dict[str, Any]:
         """Return what the script needs. A name whose rows are left out stays, with its count of rows."""
-        rows: slice | NDArray[np.intp] = slice(None)
-        if self.held < self.rows:
-            lengths = np.nan_to_num(np.abs(_as_floats(self.table[self.size])))
-            rows = np.sort(np.argpartition(-lengths, self.held - 1)[: self.held])
+        rows = self._strongest_rows() if self.held < self.rows else slice(None)
         columns = list(thread_map(lambda name: self._column(name, rows), self.table))
         return {
             **self.settings,
@@ -71,6 +68,20 @@ class Viewer:
             "rows": self.held,
             "columns": columns,
         }
+
+    def _strongest_rows(self) -> NDArray[np.intp]:
+        """Return the rows with the longest bars, rising. A choice whose bars are all short keeps a few."""
+        lengths = np.nan_to_num(np.abs(_as_floats(self.table[self.size])))
+        choices = factorised(self.table[self.picks[0]])
+        rows = np.argpartition(-lengths, self.held - 1)[: self.held]
+        least = min(_LEAST_ROWS_EACH, self.held // (2 * len(choices.values)))
+        is_short = np.bincount(choices.codes[rows], minlength=len(choices.values)) < least
+        if len(theirs := np.flatnonzero(is_short[choices.codes])):
+            theirs = theirs[np.lexsort((-lengths[theirs], choices.codes[theirs]))]
+            codes = choices.codes[theirs]
+            lengths[theirs[np.arange(len(theirs)) - np.searchsorted(codes, codes) < least]] = np.inf
+            rows = np.argpartition(-lengths, self.held - 1)[: self.held]
+        return np.sort(rows)
 
     def _column(self, name: str, rows: slice | NDArray[np.intp]) -> dict[str, Any]:
         column = self.table[name]

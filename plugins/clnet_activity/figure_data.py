@@ -20,7 +20,7 @@ from clnet import Context, Grid, Matrix, ops
 
 BROWSED_VALUES = 2_000_000  # which take about 6 MB of a page
 _DRAWN_REGULATORS, _DRAWN_SAMPLES = 40, 800
-_BROWSED_SAMPLES = 50_000  # whose names take room too
+_BROWSED_SAMPLES = 20_000  # whose names take room too
 _MOST_GROUPINGS, _MOST_GROUPS = 3, 30
 
 Groupings = Mapping[str, Sequence[str]]

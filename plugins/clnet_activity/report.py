@@ -122,11 +122,11 @@ def _add_viewer(result: Result, groups: Groups, page: Report) -> None:
     """Add every regulator's samples, the most variable regulator first. A lone sample has its regulators."""
     activity, left_out = _browsed(result)
     order = np.argsort(-activity.values.std(axis=1), kind="stable")
-    sample_of = np.tile(np.arange(len(activity.columns)), len(order))
+    sample_of = np.arange(len(activity.columns)).repeat(len(order))  # so that their groups take no room
     table: dict[str, Any] = {
-        "regulator": Coded(activity.rows, order.repeat(len(activity.columns))),
+        "regulator": Coded(activity.rows, np.tile(order, len(activity.columns))),
         "sample": Coded(activity.columns, sample_of),
-        "activity": activity.values[order].ravel(),
+        "activity": activity.values[order].T.ravel(),
     }
     titles = [f"{title} (annotation)" if title in table else title for title in groups]
     for title, group in zip(titles, groups.values(), strict=True):

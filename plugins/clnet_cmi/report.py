@@ -111,7 +111,7 @@ def _add_triplets(result: Result, modulators: Table, page: Report) -> None:
         size="delta_mi",
         sign="delta_mi",
         sides=("weaker", "stronger"),
-        absent="is in none of these triplets",
+        absent=f"is in none of the best {len(order):,} triplets" if part else "is in none of these triplets",
         genes=ROLES,
         meanings=_OF_TRIPLETS,
     )

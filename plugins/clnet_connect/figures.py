@@ -7,13 +7,13 @@ import numpy as np
 
 from clnet import Table, plots
 from clnet_connect.backend import Array
+from clnet_connect.inputs.sets import LONGEST_LABEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _NAMED, _VECTOR_POINTS = 5, 1500
-_LONGEST_NAME = 32
 _LINE = 0.055  # a name's share of the height
 _ROLES = "Mimics", "Reversers"
 
@@ -118,9 +118,9 @@ def _labels(sets: Table, count: int) -> list[str]:
         words = (
             name
             if name == key
-            else textwrap.wrap(name, _LONGEST_NAME, break_long_words=False, break_on_hyphens=False)[0]
+            else textwrap.wrap(name, LONGEST_LABEL, break_long_words=False, break_on_hyphens=False)[0]
         )
-        labels.append(plots.label(words, _LONGEST_NAME + 8))
+        labels.append(plots.label(words, LONGEST_LABEL + 8))
     return labels
 
 

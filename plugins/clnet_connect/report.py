@@ -99,7 +99,7 @@ def report(result: Result, page: Report) -> None:
 
     page.switch("Query", names, shown, add_query, most=CURVED_QUERIES)
     if len(names) > 1:
-        _add_browser(query, best, page)
+        _add_browser(query, best, options["null"] == "monte-carlo", page)
 
 
 def _add_query(result: Result, query: _Query, number: int, page: Report) -> None:
@@ -225,10 +225,14 @@ def _add_curves(query: _Query, walks: Table, genes: int, page: Report) -> None:
     page.figure("enrichment", "Enrichment curves", caption, draw, height=0.7 + 1.8 * rows)
 
 
-def _add_browser(query: _Query, best: Table, page: Report) -> None:
+def _add_browser(query: _Query, best: Table, has_draws: bool, page: Report) -> None:
     caption = "Pick a query to see the sets at its two ends, or a treatment to see where it is among them."
     if query.null == "reference":
         caption += " Only those marked significant stand clear of the background."
+    if has_draws:
+        caption += (
+            " The q-value of a set that no draw reached is an upper bound, which the query's tables mark."
+        )
     page.viewer(
         "Browse the queries",
         caption,

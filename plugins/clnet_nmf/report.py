@@ -112,7 +112,8 @@ def _add_rank(
     if survey:
         row = {name: survey[name][survey["k"] == rank].tolist()[0] for name in survey}
     clusters, h = result.columns(f"{folder}clusters"), result.grid(f"{folder}H")
-    lead = f"{on_validation(result, survey, rank)} {_lead(rank, clusters, survey, row, stable)}".lstrip()
+    validation = on_validation(result, survey, rank)
+    lead = f"{validation} {_lead(rank, clusters, survey, row, stable, bool(validation))}".lstrip()
     page.lead(lead + on_gene_sets(result, folder, "factor"))
     w = result.grid(f"{folder}W") if f"{folder}W" in result else None
     _add_h(result, h, w, classes, page)
@@ -159,15 +160,25 @@ def _ranks_beating_shuffles(survey: Table | None) -> list[int] | None:
     return [int(rank) for rank in survey["k"][survey["beats_shuffled"].astype(bool)]]
 
 
-def _lead(rank: int, clusters: Table, survey: Table | None, row: Row, stable: ranks.Advice | None) -> str:
-    """Return the page's first paragraph. ``row`` has the measures of the ``rank`` that is shown."""
+def _lead(
+    rank: int,
+    clusters: Table,
+    survey: Table | None,
+    row: Row,
+    stable: ranks.Advice | None,
+    is_validated: bool,
+) -> str:
+    """Return the page's first paragraph. ``row`` has the measures of the ``rank`` that is shown.
+
+    If the run was cross-validated, that has the say on k, and the most ``stable`` rank is not named.
+    """
     beating = _ranks_beating_shuffles(survey)
     several = survey is not None and len(survey["k"]) > 1
     text = _on_best_run(rank, clusters, row, "best run" if survey else "run")
     if beating == []:
         which = "No rank beats" if several else f"k = {rank} does not beat"
         return f"{which} shuffled data, so these clusters may be noise. {text}"
-    if several and (beating is None or stable):
+    if several and not is_validated and (beating is None or stable):
         among = " among those that beat shuffled data" if beating else ""
         text += ranks.on_stability(f"cophenetic correlation{among}", rank, stable)
     if beating and rank not in beating:

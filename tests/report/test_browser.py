@@ -195,7 +195,7 @@ def test_a_gene_that_is_shown_by_its_symbol_is_found_by_its_id_too(visit, tmp_pa
     result = clnet.run("aracne", matrix, regulators=ids[:4], resamples=5, device="numpy")
     page = visit(saved(result, tmp_path))
     viewer = page.locator("section.viewer")
-    for wanted in ("<b>S2", ids[2], ids[2].removesuffix(".5")):
+    for wanted in ("<b>S2", ids[2], ids[2].removesuffix(".5").lower()):
         viewer.locator(".find").fill("<b>S1")
         viewer.locator(".find").fill(wanted)
         assert viewer.locator(".about b").text_content() == "<b>S2"

@@ -56,6 +56,16 @@ def test_back_undoes_a_link_within_a_viewer(sent, no_figures):
     assert picked(viewer) == ("g19", "g19", ["g7"])
 
 
+def test_reloading_keeps_what_was_typed(sent, no_figures):
+    page = sent(run("aracne"))
+    viewer = page.locator("section.viewer")
+    viewer.locator(".find").fill("g19")
+    page.wait_for_function("() => JSON.stringify(history.state).includes('g19')")
+    page.reload()
+    wait_for_viewers(page)
+    assert picked(viewer) == ("g19", "g19", ["g7"])
+
+
 def has_focus(control):
     return control.evaluate(
         "each => each === document.activeElement && getComputedStyle(each).outlineStyle !== 'none'"

@@ -125,6 +125,76 @@ def test_activity_has_each_contrast(sent, scored):
     assert set(cells(edges, 1)) == set(expected["target"]) != set()
 
 
+def test_a_contrast_keeps_its_own_headline_whichever_is_in_focus(visit, scored, tmp_path):
+    result, _ = scored(group_by="class", control="control", permutations=0)
+    (file := tmp_path / "page.html").write_text(result.report("sham").html, "utf-8")
+    page = visit(file)
+    assert page.locator(".lead").text_content().startswith("sham vs control")
+    switch_to(page, "treated vs control")
+    assert page.locator(".lead").text_content().startswith("treated vs control")
+
+
+def test_the_scores_of_many_cells_with_many_groups_fit_a_page_uncut():
+    random, cells = np.random.default_rng(0), 20_000
+    names = [f"{number:016x}-1-sample" for number in random.integers(2**63, size=cells)]
+    groups = {title: random.integers(25, size=cells).astype(str) for title in "abc"}
+    data = clnet.Matrix(random.normal(size=(200, cells)), samples=names, sample_annotations=groups)
+    regulon = [(f"r{row // 2}", gene) for row, gene in enumerate(data.genes)]
+    page = run("activity", data=data, regulon=regulon, min_targets=2).report().html
+    assert '"rows":2000000' in page
+    assert len(page) < 7e6
+
+
+def test_several_names_are_found_whatever_their_sides_and_spaces(sent):
+    result = run("cmi")
+    viewer = section(sent(result), "Browse the modulators")
+    modulator, regulator, target = result["triplets"].iloc[0][["modulator", "regulator", "target"]]
+    for names in (
+        [regulator, target],
+        [target, regulator],
+        [modulator, regulator, target],
+        [f"{modulator},"],
+    ):
+        viewer.locator(".find").fill(" ".join(names))
+        assert viewer.locator(".answer").text_content() == ""
+        row = read_tsv(downloaded(viewer, "Download")[1].decode()).set_index(
+            ["modulator", "regulator", "target"]
+        )
+        assert (modulator, regulator, target) in row.index
+
+    result = run("programs", k=3)
+    viewer, gene = (
+        section(sent(result), "Top genes"),
+        result["top_genes"].query("program == '2'")["gene"].iloc[3],
+    )
+    viewer.locator(".find").fill(f"program 2 {gene.upper()}")
+    assert shown_table(viewer)[["gene", "place"]].to_numpy().tolist() == [[gene, "4"]]
+
+
+def test_a_gene_that_goes_by_a_number_is_not_mistaken_for_a_value(sent):
+    viewer = section(sent(run("aracne", lambda kind, number: str(number))), "Browse the network")
+    viewer.locator(".find").fill("7 2")
+    assert cells(viewer, 1) == []
+    assert viewer.locator(".answer").text_content() == "2 is not listed here with the regulator 7."
+    viewer.locator(".find").fill("19 7")
+    assert about(viewer).startswith("19 as target")
+    assert cells(viewer, 1) == ["7"]
+
+
+def test_a_cut_viewer_keeps_a_few_rows_of_a_weak_choice_and_gives_no_means(sent, monkeypatch):
+    sizes = np.r_[np.arange(100, 400), np.arange(100) / 100]
+    table = {"by": np.repeat(["strong", "weak"], [300, 100]), "name": np.arange(400), "size": sizes}
+    table |= {"is_up": sizes > 0.9, "kind": np.array(["a", "b"] * 200)}
+    columns = {"pick": "by", "label": "name", "size": "size", "sign": "is_up", "groups": "kind"}
+    monkeypatch.setattr("clnet.api.pages._fill", lambda _, page: page.viewer("All", "", table, **columns))
+    monkeypatch.setattr("clnet.report.viewer.Viewer.within", lambda viewer, room: viewer.shrunk(0.5))
+    viewer = section(sent(run("activity")), "All")
+    viewer.locator(".find").fill("weak")
+    assert cells(viewer, 1) == list(map(str, range(399, 379, -1)))
+    assert about(viewer) == "weak as by: 20 names (the strongest of 100), 9 positive and 11 negative."
+    assert viewer.locator(".means").text_content() == ""
+
+
 def test_connect_has_each_query(sent):
     page = sent(run("connect"))
     for query, mimics in (("q0", {"s3", "s4", "s5"}), ("q2", {"s0", "s1", "s2"})):
@@ -159,7 +229,7 @@ def test_a_network_ranks_a_targets_regulators_and_has_every_pair(algorithm, scor
     for column in (score, "rho", "qvalue"):
         assert own[column].tolist() == numbers(shown[column])
 
-    for between in (" ", ", ", " -> "):
+    for between in (" ", ", ", " -> ", "-", " and "):
         viewer.locator(".find").fill(f"{weakest['regulator']}{between}{weakest['target']}")
         assert about(viewer).startswith(f"{weakest['regulator']} as regulator")
         assert cells(viewer, 1) == [weakest["target"]]
@@ -167,7 +237,7 @@ def test_a_network_ranks_a_targets_regulators_and_has_every_pair(algorithm, scor
 
     stranger = next(gene for gene in crowded.genes[:12] if gene not in set(own["regulator"]))
     viewer.locator(".find").fill(f"{stranger} {weakest['target']}")
-    said = f"{weakest['target']} is not listed with the regulator {stranger}."
+    said = f"{weakest['target']} is not listed here with the regulator {stranger}."
     assert viewer.locator(".answer").text_content() == said
 
 

@@ -54,6 +54,7 @@ def test_the_methods_say_how_the_matrix_was_prepared(tmp_path):
         "Only the samples annotated with kind!=class2 were used. A matrix of 23 genes and 8 samples was",
         "--annotations sheet.csv",
         "--no-consensus",
+        "--missing median",
     ):
         assert said in methods
 
@@ -73,9 +74,18 @@ def test_cross_validation_can_end_too_soon_too_and_a_focus_is_not_called_its_cho
     assert "The survey ended too soon to choose. Cross-validation recommends k = 3." in text_of(
         result.report()
     )
+    assert text_of(result.report()).count("too soon") == 1
+    assert "too soon" not in text_of(run("nmf", k="2-4", cross_validate=True).report())
     assert "for k = 2, although k = 3 was the lowest rank whose held-out error" in methods_of(
         result.report(2)
     )
+
+
+def test_a_rank_that_gave_no_programs_is_in_the_methods_and_out_of_the_choice():
+    page = run("programs", k="3,6", density_threshold=0.01).report()
+    assert "at k = 3 and 6. " in methods_of(page)
+    assert "No programs were found at k = 6." in methods_of(page)
+    assert "best silhouette among the ranks that gave programs" in text_of(page)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 // A viewer's columns, from the form that viewer.py gives them.
 
 const ARRAYS = { uint16: Uint16Array, uint32: Uint32Array, int16: Int16Array, float64: Float64Array };
+const SIGNS = { yes: 1, no: -1 }; // of a column of booleans
 const NO_VALUE = -32768;
 
 async function unpacked({ type, bytes }) {
@@ -22,12 +23,12 @@ function numberText(value, digits) {
   return value && Math.abs(value) < 1e-4 ? rounded.toExponential() : String(rounded);
 }
 
-// It has `text(row)`, and either `number(row)` or the `texts` and each row's index among them in `codes`.
+// It has `text(row)`, `number(row)`, and for text the distinct `texts` and each row's index among them in `codes`.
 async function decodedColumn(column, floor) {
   const { name, texts, counts, digits } = column;
   if (texts) {
     const codes = await unpacked(column.codes);
-    return { name, texts, counts, codes, text: (row) => texts[codes[row]] };
+    return { name, texts, counts, codes, text: (row) => texts[codes[row]], number: (row) => SIGNS[texts[codes[row]]] ?? NaN };
   }
   let number;
   if (column.values) {

@@ -39,7 +39,8 @@ class Listing {
     this.input.parentNode.hidden = false;
   }
 
-  // A row has its `cells` as text, and `make`, which gives its element. `constants` are columns for the copies alone.
+  // A row has its `cells` as text, `make`, which gives its element, and `searched` if only some cells are.
+  // `constants` are columns for the copies alone.
   show(rows, constants = {}) {
     this.rows = rows;
     this.constants = constants;
@@ -52,7 +53,7 @@ class Listing {
   // Only if none does are the rows shown that have them within longer words, as suggestions.
   search() {
     const words = wordsOf(this.spell(this.input.value));
-    const ownWords = (row) => (row.words ??= row.cells.flatMap(wordsOf));
+    const ownWords = (row) => (row.words ??= (row.searched ?? row.cells).flatMap(wordsOf));
     const having = (test) => this.rows.filter((row) => words.every((word) => ownWords(row).some((own) => test(own, word))));
     const matches = having((own, word) => own === word);
     this.found = matches.length ? matches : having((own, word) => own.includes(word));

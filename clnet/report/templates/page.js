@@ -63,7 +63,13 @@ for (const anchor of document.querySelectorAll("nav a")) {
   });
 }
 document.addEventListener("focusout", remember); // which comes before the reader can leave the page
+let pause; // browsers refuse many changes of the history in a short time
+document.addEventListener("input", () => {
+  clearTimeout(pause);
+  pause = setTimeout(remember, 300);
+});
 window.addEventListener("popstate", recall);
+window.addEventListener("beforeprint", () => document.querySelector(".summary")?.setAttribute("open", ""));
 chooser?.addEventListener("change", () => {
   showView();
   remember();

@@ -5,19 +5,6 @@ const MOST_SUGGESTIONS = 20;
 const MOST_GROUPS = 30;
 const ROWS_AT_A_TIME = 1000;
 
-// Sorts names into those that a search means, and others that hold it, with those that start with it first.
-// Case counts only where it tells two names apart.
-function lookUp(wanted, names) {
-  const lower = wanted.toLowerCase();
-  const holding = names.map((name) => [name, tidied(name).toLowerCase()]).filter(([, text]) => text.includes(lower));
-  const equal = holding.filter(([, text]) => text === lower).map(([name]) => name);
-  const spelled = equal.filter((name) => tidied(name) === wanted);
-  const meant = spelled.length ? spelled : equal;
-  const similar = holding.filter(([name]) => !meant.includes(name));
-  similar.sort(([a, first], [b, second]) => second.startsWith(lower) - first.startsWith(lower) || byName(a, b));
-  return [meant, similar.map(([name]) => name)];
-}
-
 class Viewer {
   // `visit` is given the change that a link makes, so that the browser's Back can undo it.
   constructor(section, data, columns, visit) {
@@ -25,13 +12,11 @@ class Viewer {
     this.column = (name) => columns.find((each) => each.name === name);
     this.sides = data.picks.map(this.column).filter((each) => each.texts);
     for (const side of this.sides) side.codeOf = new Map(side.texts.map((name, code) => [name, code]));
-    this.names = [...new Set(this.sides.flatMap((side) => side.texts))];
-    // A gene that is shown by its symbol is also found by its id, with or without the version.
-    this.aliases = new Map((data.aliases ?? []).flatMap(([id, label]) => [[id.replace(/\.\d+$/, ""), label], [id, label]]));
+    this.names = new Names(this.sides.flatMap((side) => side.texts), data.aliases ?? []);
     this.find = section.querySelector(".find");
     this.select = section.querySelector("select");
     this.listing = new Listing(section, ROWS_AT_A_TIME);
-    this.listing.spell = (text) => this.spelled(text);
+    this.listing.spell = (text) => this.names.spelled(text);
     this.listing.onSearch = (matches) => this.answer(matches);
     this.radios = this.sides.map((side, at) => {
       const radio = Object.assign(element("input"), { type: "radio", name: section.id, autocomplete: "off" });
@@ -60,28 +45,30 @@ class Viewer {
     this.list();
   }
 
-  spelled(text) {
-    const typed = tidied(text);
-    return this.sides.some((side) => side.codeOf.has(typed)) ? typed : (this.aliases.get(typed) ?? typed);
-  }
-
-  // Returns what the box names: the names that it means, those like them, and the second of a pair.
+  // Returns what the box holds: a first name as it was typed, the names that this means, and any that follow it.
   sought() {
-    const wanted = this.spelled(this.find.value);
-    if (!wanted) return { wanted, meant: [], similar: [] };
-    const [meant, similar] = lookUp(wanted, this.names);
-    const pair = wanted.split(/(?:->|[\s,;→])+/).filter(Boolean);
-    const first = meant.length || pair.length !== 2 ? [] : lookUp(this.spelled(pair[0]), this.names)[0];
-    return first.length ? { wanted, meant: first, similar: [], second: pair[1] } : { wanted, meant, similar };
+    const [wanted = "", ...others] = this.names.split(tidied(this.find.value));
+    return { wanted, meant: this.names.meant(wanted), others };
   }
 
-  // A name is taken on the side that the reader chose, if it is there. A pair is read in the table's own order.
+  // One name is taken on the side that the reader chose, if it is there. Two are read in the table's own order
+  // if they can be, so that a pair is not mistaken for its reverse. Else they are taken on a side where they meet.
   search() {
-    const { meant, second } = this.sought();
-    const order = [second ? 0 : this.usualSide, ...this.sides.keys()];
-    this.side = order.find((at) => meant.some((name) => this.sides[at].codeOf.has(name))) ?? this.side;
-    if (meant.length) this.listing.input.value = second ?? "";
+    const { meant, others } = this.sought();
+    const holds = (at, names) => names.some((name) => this.sides[at]?.codeOf.has(name));
+    const possible = [others.length ? 0 : this.usualSide, ...this.sides.keys()].filter((at) => holds(at, meant));
+    const partners = others.map((text) => this.names.meant(text));
+    const isInOrder = this.sides.length === 2 && holds(0, meant) && holds(1, partners.flat());
+    const meet = (at) => meant.some((name) => this.haveRow(this.sides[at], name, partners));
+    this.side = (isInOrder ? 0 : possible.find(meet)) ?? possible[0] ?? this.side;
+    if (meant.length) this.listing.input.value = others.join(" ");
     this.list();
+  }
+
+  // Tells whether one of a name's rows has, on its other sides, a name of each of the `partners`.
+  haveRow(side, name, partners) {
+    const has = (row, names) => this.sides.some((other) => other !== side && names.includes(other.text(row)));
+    return this.rowsOf(side, name).some((row) => partners.every((names) => has(row, names)));
   }
 
   turnTo(side) {
@@ -99,7 +86,7 @@ class Viewer {
 
   list() {
     const side = this.sides[this.side];
-    const { wanted, meant, similar } = this.sought();
+    const { wanted, meant, others } = this.sought();
     side.inOrder ??= this.side ? [...side.texts].sort(byName) : side.texts;
     const found = wanted ? meant.filter((name) => side.codeOf.has(name)) : side.inOrder;
     if (found.length && !found.includes(this.name)) this.name = found[0];
@@ -111,11 +98,11 @@ class Viewer {
     this.radios[this.side].checked = true;
     const more = found.length > MOST_CHOICES ? ` The first ${counted(MOST_CHOICES)} are listed; search for another.` : "";
     this.say(".listed", `${wanted ? `${found.length} of ` : ""}${plural(side.texts.length, side.name)}.${more}`);
-    this.suggest(similar);
+    this.suggest(wanted && !others.length ? this.names.similar(wanted) : []);
     this.section.querySelector(".chosen").classList.toggle("empty", !found.length);
     if (found.length) return this.show();
     this.section.querySelector("tbody").replaceChildren();
-    const other = this.columns.find((column) => column.texts && lookUp(wanted, column.texts)[0].length);
+    const other = this.columns.find((column) => column.texts?.some((text) => text.toLowerCase() === wanted.toLowerCase()));
     this.say(".about", other ? `${wanted} is in the column ${other.name}. Pick a ${side.name}, and search its rows.` : `${wanted} ${this.data.absent}.`);
     this.say(".means");
     this.say(".answer");
@@ -168,7 +155,7 @@ class Viewer {
     this.describe(side, partner, rows.map(([row]) => row));
     const listed = rows.map(([row, value], at) => {
       const cells = [...shown.map((column) => column.text(row)), String(at + 1)];
-      return { cells, make: () => make(row, value, cells) };
+      return { cells, searched: cells.filter((_, column) => shown[column]?.texts), make: () => make(row, value, cells) };
     });
     this.listing.show(listed, { [side.name]: name });
   }
@@ -188,21 +175,20 @@ class Viewer {
       return [" See it ", this.linkTo(`as ${other.name} (${counted(other.counts[other.codeOf.get(name)])})`, at, name), "."];
     });
     this.say(".about", element("b", "", name), `${about}.`, ...elsewhere);
-    this.say(".means", groups && !this.side ? meansByGroup(rows, size, groups) : "");
+    this.say(".means", groups && !this.side && rows.length === all ? meansByGroup(rows, size, groups) : "");
   }
 
   // Says that the pair which the reader looked up is not here, and whether it is the other way round.
   answer(matches) {
-    const wanted = this.spelled(this.listing.input.value);
+    const wanted = this.names.spelled(this.listing.input.value);
     if (!wanted || matches.length) return this.say(".answer");
     const side = this.sides[this.side];
     const isCut = this.listing.rows.length < side.counts[side.codeOf.get(this.name)];
     const caveat = isCut ? " The page holds only its strongest rows, and the result's tables may have the pair." : "";
-    const partner = this.sides[this.side ? 0 : 1];
-    const [other] = lookUp(wanted, side.texts)[0];
-    const isReversed = other !== undefined && this.rowsOf(side, other).some((row) => partner?.text(row) === this.name);
+    const other = this.names.meant(wanted).find((name) => this.haveRow(side, name, [[this.name]]));
+    const isReversed = other !== undefined;
     const reverse = isReversed ? [" It is ", this.linkTo("the other way round", this.side, other, this.name), "."] : [];
-    this.say(".answer", `${wanted} is not listed with the ${side.name} ${this.name}.${caveat}`, ...reverse);
+    this.say(".answer", `${wanted} is not listed here with the ${side.name} ${this.name}.${caveat}`, ...reverse);
   }
 }
 

@@ -52,10 +52,9 @@ def add_contrasts(result: Result, page: Report) -> None:
     def add_contrast(title: str, page: Report) -> None:
         number = titles.index(title)
         group = groups[number]
-        if number:  # the summary opens with the first, and may have a line on this one
-            own_lines = (line for line in result.record["summary"] if line.startswith(f"{title} ("))
-            found = f"{overview['regulators'][number]:,} regulators differ at FDR {FDR}"
-            page.lead(next(own_lines, f"{title}: {found if overview['tested'][number] else 'not tested'}."))
+        own_lines = (line for line in result.record["summary"] if line.startswith(f"{title} ("))
+        found = f"{overview['regulators'][number]:,} regulators differ at FDR {FDR}"
+        page.lead(next(own_lines, f"{title}: {found if overview['tested'][number] else 'not tested'}."))
         if overview["tested"][number]:
             leaders = _leaders(rows, group, LISTED_REGULATORS)
             _add_leaders(title, leaders, _rows_of(targets, "group", group), page)

@@ -24,6 +24,7 @@ DRUG_NAMES = (
     "compound_name",
 )
 DRUG_IDS = "pert_id", "drug_id", "compound_id"
+LONGEST_LABEL = 32  # that a figure shows whole
 _DOSES = "pert_idose", "pert_dose", "dose"
 _FIELDS = {SSCMAP_FORMAT: ("drug", "dose", "cell", "instance"), SIGNATURE_SEARCH: ("drug", "cell", "type")}
 
@@ -147,7 +148,9 @@ class ProfileSets:
         values = [{cells[member] for member in members} for cells in self.naming]
         common = [own.pop() if len(own) == 1 else "" for own in values]
         if common and common[0]:
-            return " ".join(filter(None, common))
+            name = self.names[number]  # such as drug_7, which says more than the drug alone
+            is_enough = not any(common[1:]) and name.startswith(common[0]) and len(name) <= LONGEST_LABEL
+            return name if is_enough else " ".join(filter(None, common))
         shown = [] if self.grouped_by else [cells[number] for cells in self.shown.values() if cells[number]]
         return " ".join(shown[:2]) or self.names[number]
 

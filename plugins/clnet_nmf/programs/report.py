@@ -52,13 +52,14 @@ def report(result: Result, page: Report) -> None:
     stable = ranks.advise(
         survey,
         ranks.most_stable(survey, "silhouette", list(folders), _AS_STABLE) if survey else None,
-        f"the highest rank whose silhouette was within {_AS_STABLE} of the best",
+        f"the highest rank whose silhouette was within {_AS_STABLE} of the best{_among(survey, folders)}",
     )
     advice = recommendation(result, survey, list(folders)) or stable
     first = ranks.choose_rank(list(folders), advice, page)
-    _add_methods(
-        result, list(folders), len(result.columns(f"{folders[first]}density")["density"]) // first, page
-    )
+    surveyed = survey["k"].tolist() if survey else list(folders)
+    _add_methods(result, surveyed, len(result.columns(f"{folders[first]}density")["density"]) // first, page)
+    if failed := sorted({*surveyed} - {*folders}):
+        page.methods(f"No programs were found at {ranks.in_words(failed)}.")
     add_gene_set_methods(result, "program", page)
     add_validation(result, survey, page)
     if survey:
@@ -66,6 +67,11 @@ def report(result: Result, page: Report) -> None:
         figures.add_curves(page, caption, survey, _CURVES, first)
         page.table("The choices of k", "From k_selection.tsv.", survey, meanings=_MEANINGS)
     ranks.add_ranks(list(folders), first, advice, partial(_add_rank, result, folders, survey, stable), page)
+
+
+def _among(survey: Table | None, folders: Mapping[int, str]) -> str:
+    """Return the words that limit a claim to the ranks that have a result, if some have none."""
+    return " among the ranks that gave programs" if survey and len(folders) < len(survey["k"]) else ""
 
 
 def _add_rank(
@@ -82,7 +88,7 @@ def _add_rank(
     genes = _genes_of(top, usage.columns)
     names = [f"Program {program}" for program in usage.columns]
     why = on_validation(result, survey, rank)
-    why = why or (ranks.on_stability("silhouette", rank, stable) if stable else "")
+    why = why or (ranks.on_stability(f"silhouette{_among(survey, folders)}", rank, stable) if stable else "")
     leaders = ops.examples((page.symbols.label(own[0]) for own in genes), _NAMED_PROGRAMS)
     sets = on_gene_sets(result, folder, "program")
     page.lead(f"At k = {rank}, the programs of {len(usage.rows):,} cells are led by {leaders}.{why}{sets}")
