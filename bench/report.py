@@ -2,7 +2,7 @@
 
 A command runs with and without its report in turns, with warm caches. All algorithms read the cohort, which
 holds neither counts nor changes but is of a size that those have, except metacells, which needs counts and
-gets the cells of metacells.py.
+gets the cells of metacells_command.py.
 
 matplotlib loads while the algorithm runs, and the figures are drawn side by side, so both need spare cores;
 --cores shows what is lost without them. `clnet report` takes longer, since it has nothing to hide the loading
@@ -20,7 +20,7 @@ from statistics import median
 
 import pandas as pd
 
-import metacells
+import metacells_command
 from harness import clnet_command, fresh_caches, hardware, meets, timed
 from rows import ALGORITHMS
 
@@ -29,14 +29,14 @@ TARGET_SECONDS, TARGET_MB = 2, 10
 LISTED = 100  # genes on each side of a query, and candidate modulators
 
 
-def cases(name, cohort, folder, device, cells=metacells.CELLS):
+def cases(name, cohort, folder, device, cells=metacells_command.CELLS):
     """An algorithm's commands, by their descriptions. They run in the folder, which gets their inputs."""
     matrix, regulators = cohort.resolve() / "expr.tsv", cohort.resolve() / "regulators.txt"
     write_lists(matrix, folder)
     if name in ("activity", "cmi"):
         timed(clnet_command(cohort, "network", device), folder=folder)
     if name == "metacells" and not (folder / "counts.h5ad").exists():
-        metacells.simulate(folder / "counts.h5ad", cells)
+        metacells_command.simulate(folder / "counts.h5ad", cells)
 
     modulators = [matrix, "--network", "network", "-m", "up.txt", "--fdr", 1]  # else it finds none
     scores = [matrix, "--regulon", "network"]
@@ -100,7 +100,7 @@ def main():
     parser.add_argument("--device", default="0")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cores", type=int, help="use only so many")
-    parser.add_argument("--cells", type=int, default=metacells.CELLS, help="for metacells")
+    parser.add_argument("--cells", type=int, default=metacells_command.CELLS, help="for metacells")
     parser.add_argument("--only", nargs="+", choices=ALGORITHMS, default=ALGORITHMS)
     parser.add_argument("--targets-only", action="store_true", help="leave out cold times and clnet report")
     args = parser.parse_args()

@@ -9,7 +9,7 @@ The whole command is limited by the host, which also reads the counts again for 
 import numpy as np
 
 import clnet
-import metacells
+import metacells_command
 from clnet_metacells.backend import MOST_GENES, MOST_WIDTH, Projection
 from clnet_metacells.counts import blocks_of
 from clnet_metacells.opencl_backend import OpenCLBackend
@@ -21,20 +21,20 @@ class Metacells(Row):
     name = "metacells"
 
     def prepare(self):
-        self.cells = self.scaled(metacells.CELLS, metacells.FEW)
-        metacells.simulate(self.folder / "counts.h5ad", self.cells)
+        self.cells = self.scaled(metacells_command.CELLS, metacells_command.FEW)
+        metacells_command.simulate(self.folder / "counts.h5ad", self.cells)
 
     def command(self):
-        case = f"{self.cells:,} cells, {metacells.GENES:,} genes; defaults, with the report"
+        case = f"{self.cells:,} cells, {metacells_command.GENES:,} genes; defaults, with the report"
         figures = self.time_command(case, "counts.h5ad", "--report")
-        self.target("Whole command", figures["warm"], " s", most=metacells.SECONDS)
+        self.target("Whole command", figures["warm"], " s", most=metacells_command.SECONDS)
 
     def reports(self):
         super().reports(cells=self.cells)
 
     def kernels(self):
         blocks = list(blocks_of(clnet.read_matrix(self.folder / "counts.h5ad"), lambda cells: None))
-        places = np.random.default_rng(0).permutation(metacells.GENES).astype(np.int32)
+        places = np.random.default_rng(0).permutation(metacells_command.GENES).astype(np.int32)
         places[places >= MOST_GENES] = -1
         width, backend = 2 * MOST_WIDTH, OpenCLBackend(self.engine)
         tables = np.ones((MOST_GENES, 2), np.float32), np.ones((MOST_GENES, width), np.int16)
