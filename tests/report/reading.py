@@ -35,6 +35,7 @@ def shown_table(part):
 
 def downloaded(part, button):
     """The name and the bytes of the file that a button gives."""
+    part.page.wait_for_timeout(100)  # Chromium drops the eleventh download of a second
     with part.page.expect_download() as started:
         part.get_by_role("button", name=button, exact=True).click()
     return started.value.suggested_filename, started.value.path().read_bytes()
