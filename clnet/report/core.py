@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from clnet.data.listing import list_table
 from clnet.data.symbols import Symbols, labelled
@@ -209,10 +209,7 @@ class Report:
             explained = _meanings_of(listing.names, meanings)
             if has_bounds:
                 explained[bounds.AT_MOST] = bounds.MEANING
-            content = {"listing": listing, "meanings": explained}
-            self._page.sections.append(
-                written_out(Section("table", title, caption, content, self._page.view))
-            )
+            self._add("table", title, caption, {"listing": listing, "meanings": explained})
 
     def viewer(
         self,
@@ -259,9 +256,8 @@ class Report:
         """
         with self._page.guard(title):
             checked = _checked(table)
-            if isinstance(checked, Grid) or not {pick, label, size, sign or size, groups or size} <= set(
-                checked
-            ):
+            needed = {pick, label, size, sign or size, groups or size}
+            if isinstance(checked, Grid) or not needed <= set(checked):
                 raise ValueError("pick, label, size, sign and groups must be columns of a table")
             settings: dict[str, Any] = {
                 "sign": sign,
@@ -279,12 +275,12 @@ class Report:
                 if len(aliases) < len(ids):
                     caption += " A gene whose symbol is not known is listed, and found, by its id alone."
             picks = list(dict.fromkeys([pick, label, *genes]))
-            viewer = Viewer(labelled(checked, genes, self.symbols), picks, size, settings).within(
-                VIEWER_BYTES
-            )
-            self._page.sections.append(
-                written_out(Section("viewer", title, caption, viewer, self._page.view))
-            )
+            viewer = Viewer(labelled(checked, genes, self.symbols), picks, size, settings)
+            self._add("viewer", title, caption, viewer.within(VIEWER_BYTES))
+
+    def _add(self, kind: Literal["table", "viewer"], title: str, caption: str, content: Any) -> None:
+        """Add a section and write it out now, while the figures are being drawn."""
+        self._page.sections.append(written_out(Section(kind, title, caption, content, self._page.view)))
 
     @cached_property
     def html(self) -> str:

@@ -65,11 +65,10 @@ def page_html(page: Page) -> str:
 
     # The line about preparing the values is no finding, so it goes last and never leads.
     prepared = record.get("preparation", {}).get("message")
-    own_lead = page.leads.get(shown) or page.leads.get(None)
-    findings = [line for line in (own_lead, *record["summary"]) if line and line != prepared]
-    lead, *summary = dict.fromkeys(filter(None, [*(findings or ["The run has ended."]), prepared]))
-    common_lead = page.leads.get(None) or next((line for line in record["summary"] if line != prepared), "")
-    leads = {view: page.leads.get(view) or common_lead for view in views} | {shown: lead}
+    findings = [line for line in record["summary"] if line and line != prepared]
+    usual_lead = page.leads.get(None) or next(iter(findings), "The run has ended.")
+    leads = {view: page.leads.get(view) or usual_lead for view in (shown, *views)}
+    summary = [line for line in dict.fromkeys([*findings, prepared]) if line and line != leads[shown]]
     return template("page.html").render(
         record=record,
         source=PurePath(source).name or source,

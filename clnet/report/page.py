@@ -72,7 +72,7 @@ class Page:
     problems: list[str] = field(default_factory=list)  # to tell whoever asked for the page
 
     @contextmanager
-    def guard(self, title: str) -> Iterator[None]:
+    def guard(self, title: str, view: str | None = None) -> Iterator[None]:
         """Turn an error in the block into a failed section of this title, so that the others stand."""
         try:
             yield
@@ -81,35 +81,32 @@ class Page:
         except (Exception, SystemExit) as error:
             reason = explain(error)
             self.problems.append(f"{title} could not be made. {reason}")
-            self.sections.append(Section("failure", title, reason, view=self.view))
+            self.sections.append(Section("failure", title, reason, view=view or self.view))
 
     def wait_for_figures(self) -> None:
         """Give each figure's section its picture, or put a failure in its place."""
         started, self.sections = self.sections, []
         for section in started:
-            self.view = section.view
-            with self.guard(section.title):
+            with self.guard(section.title, section.view):
                 if section.kind == "figure":
                     picture = section.content()  # until now, the function that waits for it
                     section = section._replace(content=picture)
                     if picture.why_no_pdf:
                         self.problems.append(f"{section.title}: {picture.why_no_pdf}")
                 self.sections.append(section)
-        self.view = None
 
     def wait_for_views(self) -> None:
         """Put the parts of the switch's other views beside those of the one that is shown."""
         if not (switch := self.switch):
             return
-        for self.view, wait in switch.others.items():
-            with self.guard(f"The part for {self.view}"):
+        for name, wait in switch.others.items():
+            with self.guard(f"The part for {name}", name):
                 view = wait()
-                self.leads[self.view] = view.lead
+                self.leads[name] = view.lead
                 self.sections[switch.sections_before : switch.sections_before] = view.sections
                 self.methods[switch.methods_before : switch.methods_before] = view.methods
                 self.papers += [paper for paper in view.papers if paper not in self.papers]
-                self.problems += [f"For {self.view}: {problem}" for problem in view.problems]
-        self.view = None
+                self.problems += [f"For {name}: {problem}" for problem in view.problems]
 
 
 def explain(error: BaseException) -> str:

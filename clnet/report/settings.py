@@ -28,10 +28,8 @@ def settings_sentence(record: Mapping[str, Any]) -> str:
 
 def _changed_options(record: Mapping[str, Any]) -> Iterator[str]:
     """Spell the changed options as on the command line. An input that was given in memory has no spelling."""
-    options = {name: record["options"][name] for name in record["chosen"]} | record["inputs"]["data"][
-        "options"
-    ]
-    for name, value in options.items():
+    chosen = {name: record["options"][name] for name in record["chosen"]}
+    for name, value in (chosen | record["inputs"]["data"]["options"]).items():
         inputs = [each for key, each in record["inputs"].items() if key.partition("[")[0] == name]
         if inputs:
             named = (

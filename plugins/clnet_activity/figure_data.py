@@ -22,6 +22,7 @@ BROWSED_VALUES = 2_000_000  # which take about 6 MB of a page
 _DRAWN_REGULATORS, _DRAWN_SAMPLES = 40, 800
 _BROWSED_SAMPLES = 20_000  # whose names take room too
 _MOST_GROUPINGS, _MOST_GROUPS = 3, 30
+_SAMPLES_TRIED_FIRST = 1000
 
 Groupings = Mapping[str, Sequence[str]]
 
@@ -37,11 +38,18 @@ def groupings_of(data: Matrix, named: Sequence[str | None]) -> Groupings:
         return {title: ops.annotation_of(data, title, "--group-by") for title in titles}
     found: dict[str, Sequence[str]] = {}
     for title, values in data.sample_annotations.items():
-        if len(found) < _MOST_GROUPINGS and values.dtype.kind != "f" and title != "sample":
+        if len(found) == _MOST_GROUPINGS or values.dtype.kind == "f" or title == "sample":
+            continue
+        # The first samples rule out most annotations, so a million cells' counts need not be spelled.
+        if _count_groups(ops.annotation_texts({title: values[:_SAMPLES_TRIED_FIRST]})[title]) <= _MOST_GROUPS:
             labels = ops.annotation_of(data, title, "--group-by")
-            if 1 < len({*labels} - {""}) <= min(_MOST_GROUPS, len(labels) // 2):
+            if 1 < _count_groups(labels) <= min(_MOST_GROUPS, len(labels) // 2):
                 found[title] = labels
     return found
+
+
+def _count_groups(labels: Sequence[str]) -> int:
+    return len({*labels} - {""})
 
 
 def keep_figure_data(

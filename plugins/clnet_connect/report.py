@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -88,14 +88,16 @@ def report(result: Result, page: Report) -> None:
     best = result.columns("figure_data/best")
     names = list(dict.fromkeys(best["query"].tolist()))
     shown = page.choose("query", names, names[0])
-    query = _read_query(result, best, shown, names.index(shown))
+    per_query = min(findings["sets"], 2 * (options["top"] or findings["sets"]))
+    connections = result.columns("connections", rows=per_query * (names.index(shown) + CURVED_QUERIES))
+    query_of = cache(partial(_query_of, result.record, connections, best))
+    query = query_of(shown)
     _add_methods(query.null, options, findings, page)
     if "classes" in result:
         add_class_methods(result, page)
 
     def add_query(name: str, page: Report) -> None:
-        number = names.index(name)
-        _add_query(result, query if name == shown else _read_query(result, best, name, number), number, page)
+        _add_query(result, query_of(name), names.index(name), page)
 
     page.switch("Query", names, shown, add_query, most=CURVED_QUERIES)
     if len(names) > 1:
@@ -114,15 +116,13 @@ def _add_query(result: Result, query: _Query, number: int, page: Report) -> None
     _add_tables(query, score, page)
 
 
-def _read_query(result: Result, best: Table, name: str, number: int) -> _Query:
-    options, findings = result.record["options"], result.record["findings"]
+def _query_of(record: Mapping[str, Any], connections: Table, best: Table, name: str) -> _Query:
+    options, findings = record["options"], record["findings"]
     order_by = "z" if "background_sets" in findings else "score"
     null: Literal["reference", "sscmap"] | None = "sscmap" if "threshold" in findings else None
     if findings.get("background_sets", 0) >= LEAST_SETS:
         null = "reference"
-    per_query = min(findings["sets"], 2 * (options["top"] or findings["sets"]))
-    first = result.columns("connections", rows=per_query * (number + 1))
-    sets = _rows(first, first["query"] == name)
+    sets = _rows(connections, connections["query"] == name)
     labels = dict(zip(best["set"].tolist(), best["name"].tolist(), strict=True))
     drugs = next((sets[column] for column in TREATMENT if column in sets), sets["set"]).tolist()
     pairs = zip(sets["set"].tolist(), drugs, strict=True)

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from clnet import Context, Table
+from clnet import Context, Table, ops
 from clnet_nmf.backend import Model
 from clnet_nmf.classes import Classes
 from clnet_nmf.consensus import MANY_SAMPLES, Restarts
@@ -135,4 +135,4 @@ def _verdict(rows: Sequence[Row]) -> str:
         return f"{which} shuffled data, so the clusters may be noise."
     if len(beating) == 1:
         return f"{'Only k' if len(rows) > 1 else 'k'} = {beating[0]} beats shuffled data."
-    return f"k = {', '.join(beating[:-1])} and {beating[-1]} beat shuffled data."
+    return f"k = {ops.joined(beating)} beat shuffled data."

@@ -124,7 +124,7 @@ def _description(command: Any, usage: str) -> Iterator[str]:
 
 def _operand(argument: Any) -> str:
     name: str = argument.metavar or argument.name.upper()
-    return name if argument.required or "[" in name else f"[{name}]"
+    return name if argument.required else f"[{name}]"
 
 
 def _row(parameter: Any, declared: Parameter | None = None) -> Row:

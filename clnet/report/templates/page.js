@@ -30,7 +30,7 @@ function visit(change) {
 function showView(states = {}) {
   const scrolled = window.scrollY;
   for (const [mark, part] of partsOfViews) {
-    if (Number(part.dataset.view) !== chooser?.selectedIndex && chooser) part.remove();
+    if (chooser && Number(part.dataset.view) !== chooser.selectedIndex) part.remove();
     else if (!part.isConnected) mark.after(part);
   }
   for (const [id, state] of Object.entries(states)) viewers.get(id)?.restore(state);
