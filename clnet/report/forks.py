@@ -1,6 +1,6 @@
 """Drawing figures and views side by side, each in a fork of a process that has matplotlib loaded.
 
-On 16 cores this saves 1.1 s of a run of aracne, and 1.2 s of a survey of nmf.
+A page has up to dozens of figures, and each takes some tenths of a second.
 A fork hangs once OpenCL has started, so only the renderer's process may do this. A pool would not serve:
 a figure is drawn by any function, which need not pickle, and a crash must cost only that figure.
 """

@@ -96,10 +96,9 @@ def fill_page(
     page.viewer(
         "Browse the network",
         "Pick a regulator to see its targets, or a target to see its regulators, the strongest first. To "
-        "look up a pair, type both names. A pair that is not listed was not kept as an edge, and has no "
-        f"q-value. A bar is as long as the {label}, and points to the sign of the correlation, which "
-        "suggests activation or repression unless it is near 0. An edge is a dependence, and no proof of "
-        "regulation.",
+        "look up a pair, type both names. Only a pair that was kept as an edge has a q-value. A bar is as "
+        f"long as the {label}, and points to the sign of the correlation, which suggests activation or "
+        "repression unless it is near 0. An edge is a dependence, and no proof of regulation.",
         _take(network, [*shown, *tests[-1:]], by_size),
         pick="regulator",
         label="target",
@@ -113,7 +112,7 @@ def fill_page(
 
     best = np.flatnonzero(scores >= np.sort(scores)[-_LISTED_EDGES:][0])
     best = best[np.argsort(-scores[best], kind="stable")[:_LISTED_EDGES]]
-    caption = f"{len(best):,} of the {len(regulators):,} in network.tsv. The viewer above finds the others."
+    caption = f"{len(best):,} of the {len(regulators):,} in network.tsv. Look for others in the viewer."
     if not directed:
         caption += f" An edge between two regulators is listed both ways, since {label} has no direction."
     strongest = expanded(_take(network, [*shown, *tests], best))

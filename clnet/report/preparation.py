@@ -72,6 +72,8 @@ def _describe_values(preparation: Mapping[str, Any], page: Report) -> None:
         page.methods(f"The counts were taken from the layer {layer}.")
     elif form:
         page.methods(f"The input was recognised as {form}.")
+        if "depth_removed" not in preparation:  # then it was recorded by a method that needs counts
+            page.methods("Whole counts were recovered from these values.")
     if preparation.get("method") == "quantile residuals":
         page.methods(
             "Sequencing depth was removed by replacing each count with its randomised quantile residual "

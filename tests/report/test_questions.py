@@ -1,5 +1,7 @@
 """A colleague who is sent the page alone asks what the run found, and gets the tables' answers."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -249,6 +251,7 @@ def test_a_viewer_without_room_for_all_keeps_the_strongest_and_denies_no_edge(cr
     viewer = section(sent(result), "Browse the network")
     held = int(viewer.locator(".left-out").text_content().split("strongest ")[1].split()[0])
     assert 0 < held < len(network)
+    assert not re.search("not listed was not kept|finds the others", viewer.page.inner_text("main"))
     assert f"of these {len(network)} rows" in viewer.locator(".left-out").text_content()
 
     regulator, target = network.iloc[-1][["regulator", "target"]]

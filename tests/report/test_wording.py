@@ -59,6 +59,16 @@ def test_the_methods_say_how_the_matrix_was_prepared(tmp_path):
         assert said in methods
 
 
+def test_the_methods_say_that_counts_were_recovered():
+    data, _ = grouped(plain, 45)
+    counts = data.values * (np.random.default_rng(0).random(data.values.shape) > 0.4)
+    logs = clnet.Matrix(np.log1p(1e4 * counts / counts.sum(axis=0)), data.genes, data.samples)
+    said = "Whole counts were recovered from these values."
+    assert said in methods_of(run("programs", data=logs, k=3).report())
+    assert said not in methods_of(run("programs", k=3).report())
+    assert said not in methods_of(run("aracne").report())
+
+
 @pytest.mark.parametrize("algorithm", ["nmf", "programs"])
 def test_a_survey_that_ends_at_its_best_rank_ended_too_soon(algorithm):
     short, long = (run(algorithm, k=ranks).report() for ranks in ("2-3", "2-6"))
